@@ -1,0 +1,12 @@
+/* libgdrt: tasks, shuffles and tables for GPU clusters. This header includes the whole API. */
+#ifndef GDRT_GDRT_H
+#define GDRT_GDRT_H
+
+#include <gdrt/future.h>
+#include <gdrt/runtime.h>
+#include <gdrt/stats.h>
+#include <gdrt/table.h>
+#include <gdrt/task.h>
+#include <gdrt/types.h>
+
+#endif

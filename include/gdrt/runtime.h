@@ -1,0 +1,34 @@
+/* Setting up and running a job. */
+#ifndef GDRT_RUNTIME_H
+#define GDRT_RUNTIME_H
+
+#include <gdrt/types.h>
+
+typedef gdrt_status_t (*gdrt_task_fn)(gdrt_task_t *task);
+typedef int (*gdrt_driver_fn)(gdrt_t *rt, int argc, char **argv);
+
+/** Name a kind of task. Every rank registers the same names before gdrt_main, in any order.
+ *  Any thread. `name` is copied; names that start with "gdrt." are reserved.
+ *  The status may be ignored: a bad or duplicate name also fails the next start. */
+GDRT_API gdrt_status_t gdrt_register(const char *name, gdrt_task_fn function);
+
+/** Give a setting, such as "GDRT_DEVICE", a value that overrides the environment at the next start.
+ *  Any thread. A NULL value removes the override.
+ *  Fails with GDRT_ERR_INVALID for an unknown name or a value that cannot be read. */
+GDRT_API gdrt_status_t gdrt_configure(const char *name, const char *value);
+
+/** Run a job on MPI_COMM_WORLD: `driver` on rank 0, and tasks on the calling thread of every other
+ *  rank. Starts and finalises MPI unless the caller has started it.
+ *
+ *  When the driver returns 0, every submitted task is run to its end first. After any other status,
+ *  tasks that have not started are dropped.
+ *
+ *  Returns the driver's status on rank 0 and 0 on workers. Returns non-zero on every rank, with the
+ *  cause on stderr, if start-up fails or a rank dies. If a task or the driver still holds the
+ *  thread 3 s after a rank's death, the process is ended with status 1. */
+GDRT_API int gdrt_main(int argc, char **argv, gdrt_driver_fn driver);
+
+/** How many workers the job has. They are numbered from 0. Any thread. */
+GDRT_API uint32_t gdrt_worker_count(const gdrt_t *rt);
+
+#endif

@@ -1,0 +1,48 @@
+/* What a task's function can call. `task` and every pointer that it hands out are valid until the
+ * function has returned and its stream has drained. One thread at a time may use a task. */
+#ifndef GDRT_TASK_H
+#define GDRT_TASK_H
+
+#include <gdrt/types.h>
+
+/** The copy of the arguments, aligned for any type. */
+GDRT_API const void *gdrt_task_args(const gdrt_task_t *task);
+GDRT_API size_t gdrt_task_args_size(const gdrt_task_t *task);
+
+GDRT_API uint32_t gdrt_task_input_count(const gdrt_task_t *task);
+GDRT_API uint32_t gdrt_task_output_count(const gdrt_task_t *task);
+
+/** In a shuffle, the number of this split or partition; otherwise 0. */
+GDRT_API uint32_t gdrt_task_index(const gdrt_task_t *task);
+
+/** The worker that runs the task, from 0. */
+GDRT_API uint32_t gdrt_task_worker(const gdrt_task_t *task);
+
+/** The cudaStream_t to launch on, or NULL on a host worker. The task need not wait for it: outputs
+ *  count as ready when the stream has done all that was queued before the function returned. */
+GDRT_API void *gdrt_task_stream(gdrt_task_t *task);
+
+/** Borrow an input, read-only, in the memory asked for. It is copied only if it lives in the other.
+ *  Host data is ready on return, and device data in stream order. `size` may be NULL. */
+GDRT_API gdrt_status_t gdrt_task_input(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory,
+                                       const void **data, size_t *size);
+
+/** Make an output in the worker's pool, for the task to fill. It stays there until it is needed
+ *  elsewhere. An output that is never made is empty, and one made twice is an error.
+ *  Fails with GDRT_ERR_MEMORY if the pool cannot hold it. */
+GDRT_API gdrt_status_t gdrt_task_output(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory,
+                                        size_t size, void **data);
+
+/** Make an output of `size` bytes of an input, from `offset` on, without a copy. */
+GDRT_API gdrt_status_t gdrt_task_forward(gdrt_task_t *task, uint32_t output, uint32_t input,
+                                         size_t offset, size_t size);
+
+/** Make output 0 as a copy of host memory. */
+GDRT_API gdrt_status_t gdrt_task_return(gdrt_task_t *task, const void *data, size_t size);
+
+/** Fail the task with a printf-style message. Returns GDRT_ERR_TASK, for the function to return.
+ *  A function that returns the status of another failed call fails with that call's message. */
+GDRT_API gdrt_status_t gdrt_task_fail(gdrt_task_t *task, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+#endif

@@ -1,0 +1,78 @@
+/* A worker's device: the host's cores, or one GPU behind a plug-in. */
+#ifndef GDRT_DEVICE_DEVICE_H
+#define GDRT_DEVICE_DEVICE_H
+
+#include "device/kernels.h"
+
+typedef struct device device_t;
+
+typedef enum gpu_space {
+    GPU_SPACE_DEVICE, /* allocated so that other processes can map it */
+    GPU_SPACE_PINNED, /* page-locked host memory */
+} gpu_space_t;
+
+typedef enum gpu_stream {
+    GPU_STREAM_TASK, /* ordered with CUDA's legacy default stream, in case a task launches there */
+    GPU_STREAM_UPLOAD,   /* staging copies, which must not wait for tasks */
+    GPU_STREAM_DOWNLOAD, /* likewise */
+    GPU_STREAM_COUNT,
+} gpu_stream_t;
+
+/* Any thread may call these, also while another runs an operator. Each makes the GPU current. */
+typedef struct gpu_ops {
+    /* Makes the GPU current on this thread, as tasks and UCX need it to be. */
+    bool (*make_current)(device_t *device, fault_t *fault);
+    bool (*memory_info)(device_t *device, size_t *free_bytes, size_t *total_bytes, fault_t *fault);
+    /* Aligned to KERNEL_ALIGNMENT. Fails with GDRT_ERR_MEMORY, and stays usable, when full. */
+    void *(*allocate)(device_t *device, gpu_space_t space, size_t size, fault_t *fault);
+    void (*release)(device_t *device, gpu_space_t space, void *block);
+
+    /* The native handle of one of the device's streams. */
+    void *(*stream)(device_t *device, gpu_stream_t which);
+    /* Queues a copy in any direction. Both buffers must live until the stream has passed it. */
+    bool (*copy)(device_t *device, gpu_stream_t stream, void *to, const void *from, size_t size,
+                 fault_t *fault);
+    bool (*synchronize)(device_t *device, gpu_stream_t stream, fault_t *fault);
+    /* Fails if a launch from this thread has failed since the last call, and clears that error. */
+    bool (*check_launches)(device_t *device, fault_t *fault);
+
+    /* Marks the present end of a stream. */
+    void *(*event_record)(device_t *device, gpu_stream_t stream, fault_t *fault);
+    /* Never waits. Fails if the work before the event did. */
+    bool (*event_poll)(device_t *device, void *event, bool *reached, fault_t *fault);
+    void (*event_release)(device_t *device, void *event);
+} gpu_ops_t;
+
+/* A back end's own struct starts with this one. */
+struct device {
+    const char *name;         /* "host" or "cuda" */
+    const kernels_t *kernels; /* one thread at a time */
+    const gpu_ops_t *gpu;     /* NULL on the host, whose memory is the host pool */
+    void (*close)(device_t *device);
+};
+
+/* The host back end. Operators use the calling thread and up to `threads - 1` more, which start on
+ * first use with that thread's CPU mask. `simd` caps the vector instructions that are used. */
+typedef enum host_simd { HOST_SIMD_PORTABLE, HOST_SIMD_AVX2, HOST_SIMD_AVX512 } host_simd_t;
+device_t *host_device_open(unsigned threads, host_simd_t simd, fault_t *fault);
+
+enum { GPU_PLUGIN_VERSION = 1, GPU_MAX_VISIBLE = 64 };
+
+/* Ordinals differ between processes, so a GPU is known by these. */
+typedef struct gpu_identity {
+    char bus_id[16];  /* lower case: "0000:03:00.0" */
+    uint8_t uuid[16]; /* tells apart MIG instances, which share a bus id */
+} gpu_identity_t;
+
+/* What a plug-in exports, under the name GPU_PLUGIN_SYMBOL. */
+typedef struct gpu_plugin {
+    uint32_t version;
+    /* Lists the visible GPUs by ordinal, without creating a context. A driver that sees none is no
+     * failure; a missing or broken one is. */
+    bool (*list)(gpu_identity_t gpus[GPU_MAX_VISIBLE], uint32_t *count, fault_t *fault);
+    device_t *(*open)(uint32_t ordinal, fault_t *fault);
+} gpu_plugin_t;
+
+#define GPU_PLUGIN_SYMBOL "gdrt_gpu_plugin"
+
+#endif

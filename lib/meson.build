@@ -1,0 +1,32 @@
+lib_include = include_directories('.')
+lib_sources = files(
+  'base/fault.c',
+)
+subdir('device/host')
+subdir('place')
+lib_sources += host_device_sources + place_sources
+lib_deps = [mpi_dep, ucx_dep, hwloc_dep, numa_dep, threads_dep, dl_dep, m_dep]
+
+# Unit tests link this, to reach the symbols that the shared library hides.
+gdrt_internal = static_library('gdrt-internal', lib_sources,
+                               include_directories: [public_include, lib_include],
+                               dependencies: lib_deps,
+                               gnu_symbol_visibility: 'hidden', pic: true)
+gdrt_internal_dep = declare_dependency(link_with: gdrt_internal, dependencies: lib_deps,
+                                       include_directories: [public_include, lib_include])
+
+# nodelete: the exit handler must outlive a dlclose.
+gdrt = shared_library('gdrt', link_whole: gdrt_internal, dependencies: lib_deps,
+                      link_args: '-Wl,-z,nodelete',
+                      version: meson.project_version(), install: true)
+gdrt_dep = declare_dependency(link_with: gdrt, include_directories: public_include)
+import('pkgconfig').generate(gdrt, description: 'Tasks, shuffles and tables for GPU clusters')
+
+# The plug-in is declared here because libgdrt looks for it in its own folder.
+subdir('device/cuda')
+if have_cuda
+  gdrt_cuda = shared_module('gdrt-cuda', cuda_plugin_sources,
+                            include_directories: [public_include, lib_include],
+                            dependencies: cuda_plugin_deps,
+                            gnu_symbol_visibility: 'hidden', install: true)
+endif

@@ -1,0 +1,31 @@
+project('libgdrt', 'c',
+        version: '0.1.0',
+        meson_version: '>=0.61',
+        default_options: ['c_std=c11', 'warning_level=3', 'buildtype=debugoptimized', 'optimization=3'])
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE',
+                      cc.get_supported_arguments('-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla'),
+                      language: 'c')
+
+# The compiler wrapper comes first, so that a loaded module's MPICC wins over the system's MPI.
+mpi_dep = dependency('mpi', language: 'c', method: 'config-tool', required: false, include_type: 'system')
+if not mpi_dep.found()
+  mpi_dep = dependency('mpi', language: 'c', include_type: 'system')
+endif
+ucx_dep = dependency('ucx', version: '>=1.12', include_type: 'system')
+hwloc_dep = dependency('hwloc', version: '>=2.0', include_type: 'system')
+numa_dep = dependency('numa', include_type: 'system')
+threads_dep = dependency('threads')
+dl_dep = cc.find_library('dl', required: false)
+m_dep = cc.find_library('m', required: false)
+
+subdir('include')
+subdir('lib')
+subdir('benchmarks')
+
+cmocka_dep = dependency('cmocka', required: get_option('tests'), include_type: 'system')
+if cmocka_dep.found()
+  subdir('docs/examples')
+  subdir('tests')
+endif

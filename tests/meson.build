@@ -1,0 +1,5 @@
+subdir('emulator')
+subdir('unit')
+subdir('place')
+subdir('device')
+subdir('system')
