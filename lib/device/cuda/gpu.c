@@ -1,0 +1,230 @@
+/* Memory, streams and events over the CUDA runtime API, which is itself thread-safe. */
+#include "device/cuda/gpu.h"
+
+#include <stdlib.h>
+
+static const char *advice_for(cudaError_t error)
+{
+    switch (error) {
+    case cudaErrorInsufficientDriver:
+    case cudaErrorStubLibrary:
+        return "; the NVIDIA driver is missing, or older than this CUDA toolkit";
+    case cudaErrorNoKernelImageForDevice:
+    case cudaErrorUnsupportedPtxVersion:
+        return "; rebuild with this GPU's architecture in -Dgpu_archs";
+    case cudaErrorDevicesUnavailable:
+        return "; another process may hold the GPU in exclusive mode";
+    default:
+        return "";
+    }
+}
+
+void gpu_describe(cudaError_t error, const char *action, fault_t *fault)
+{
+    (void)cudaGetLastError();
+    fault_format(fault, error == cudaErrorMemoryAllocation ? GDRT_ERR_MEMORY : GDRT_ERR_DEVICE,
+                 "CUDA could not %s: %s (%s)%s", action, cudaGetErrorString(error),
+                 cudaGetErrorName(error), advice_for(error));
+}
+
+static gpu_t *gpu_of(device_t *device)
+{
+    return (gpu_t *)device;
+}
+
+static bool make_current(device_t *device, fault_t *fault)
+{
+    return gpu_make_current(gpu_of(device), fault);
+}
+
+/* Clean-up has nobody to report to, and must not leave an error for check_launches to find. */
+static void ignore(cudaError_t error)
+{
+    if (error != cudaSuccess)
+        (void)cudaGetLastError();
+}
+
+static bool memory_info(device_t *device, size_t *free_bytes, size_t *total_bytes, fault_t *fault)
+{
+    return make_current(device, fault) &&
+           gpu_check(cudaMemGetInfo(free_bytes, total_bytes), "report its memory", fault);
+}
+
+static void *allocate(device_t *device, gpu_space_t space, size_t size, fault_t *fault)
+{
+    if (!make_current(device, fault))
+        return NULL;
+    /* CUDA answers a request for nothing with NULL, which here means failure. */
+    size_t bytes = size > 0 ? size : 1;
+    void *block = NULL;
+    /* Not cudaMallocAsync, whose memory UCX cannot always share between processes. */
+    cudaError_t error = space == GPU_SPACE_DEVICE
+                            ? cudaMalloc(&block, bytes)
+                            : cudaHostAlloc(&block, bytes, cudaHostAllocPortable);
+    if (error == cudaSuccess)
+        return block;
+
+    char action[80];
+    (void)snprintf(action, sizeof action, "allocate %zu bytes of %s memory", size,
+                   space == GPU_SPACE_DEVICE ? "device" : "pinned host");
+    gpu_describe(error, action, fault);
+    return NULL;
+}
+
+static void release(device_t *device, gpu_space_t space, void *block)
+{
+    ignore(cudaSetDevice(gpu_of(device)->ordinal));
+    ignore(space == GPU_SPACE_DEVICE ? cudaFree(block) : cudaFreeHost(block));
+}
+
+static void *native_stream(device_t *device, gpu_stream_t which)
+{
+    ignore(cudaSetDevice(gpu_of(device)->ordinal));
+    return gpu_of(device)->streams[which];
+}
+
+static bool copy(device_t *device, gpu_stream_t stream, void *to, const void *from, size_t size,
+                 fault_t *fault)
+{
+    if (!make_current(device, fault))
+        return false;
+    cudaStream_t queue = gpu_of(device)->streams[stream];
+    return size == 0 ||
+           gpu_check(cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, queue), "copy", fault);
+}
+
+static bool synchronize(device_t *device, gpu_stream_t stream, fault_t *fault)
+{
+    return make_current(device, fault) &&
+           gpu_check(cudaStreamSynchronize(gpu_of(device)->streams[stream]),
+                     "finish the queued work", fault);
+}
+
+static bool check_launches(device_t *device, fault_t *fault)
+{
+    cudaError_t error = cudaGetLastError();
+    return make_current(device, fault) && gpu_check(error, "launch a kernel", fault);
+}
+
+static cudaEvent_t take_spare_event(gpu_t *gpu)
+{
+    pthread_mutex_lock(&gpu->events_lock);
+    cudaEvent_t event = gpu->n_spare_events > 0 ? gpu->spare_events[--gpu->n_spare_events] : NULL;
+    pthread_mutex_unlock(&gpu->events_lock);
+    return event;
+}
+
+/* An event that is still pending may be reused: recording it again replaces what it marks. */
+static void event_release(device_t *device, void *event)
+{
+    gpu_t *gpu = gpu_of(device);
+    ignore(cudaSetDevice(gpu->ordinal));
+    if (!event)
+        return;
+    pthread_mutex_lock(&gpu->events_lock);
+    bool kept = gpu->n_spare_events < GPU_CACHED_EVENTS;
+    if (kept)
+        gpu->spare_events[gpu->n_spare_events++] = event;
+    pthread_mutex_unlock(&gpu->events_lock);
+    if (!kept)
+        ignore(cudaEventDestroy(event));
+}
+
+static void *event_record(device_t *device, gpu_stream_t stream, fault_t *fault)
+{
+    gpu_t *gpu = gpu_of(device);
+    if (!make_current(device, fault))
+        return NULL;
+    cudaEvent_t event = take_spare_event(gpu);
+    if (!event && !gpu_check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming),
+                             "create an event", fault))
+        return NULL;
+    if (gpu_check(cudaEventRecord(event, gpu->streams[stream]), "record an event", fault))
+        return event;
+    event_release(device, event);
+    return NULL;
+}
+
+static bool event_poll(device_t *device, void *event, bool *reached, fault_t *fault)
+{
+    *reached = false;
+    if (!make_current(device, fault))
+        return false;
+    cudaError_t state = cudaEventQuery(event);
+    *reached = state == cudaSuccess;
+    return state == cudaErrorNotReady || gpu_check(state, "finish the queued work", fault);
+}
+
+static const gpu_ops_t gpu_ops = {
+    .make_current = make_current,
+    .memory_info = memory_info,
+    .allocate = allocate,
+    .release = release,
+    .stream = native_stream,
+    .copy = copy,
+    .synchronize = synchronize,
+    .check_launches = check_launches,
+    .event_record = event_record,
+    .event_poll = event_poll,
+    .event_release = event_release,
+};
+
+/* The context is left alone: the application may be using it too. */
+static void gpu_close(device_t *device)
+{
+    gpu_t *gpu = gpu_of(device);
+    if (!gpu)
+        return;
+    ignore(cudaSetDevice(gpu->ordinal));
+    for (int i = 0; i < GPU_STREAM_COUNT && gpu->streams[i]; i++) {
+        ignore(cudaStreamSynchronize(gpu->streams[i]));
+        ignore(cudaStreamDestroy(gpu->streams[i]));
+    }
+    for (uint32_t i = 0; i < gpu->n_spare_events; i++)
+        ignore(cudaEventDestroy(gpu->spare_events[i]));
+    pthread_mutex_destroy(&gpu->events_lock);
+    free(gpu);
+}
+
+static bool create_streams(gpu_t *gpu, fault_t *fault)
+{
+    for (int i = 0; i < GPU_STREAM_COUNT; i++) {
+        unsigned flags = i == GPU_STREAM_TASK ? cudaStreamDefault : cudaStreamNonBlocking;
+        cudaStream_t stream;
+        if (!gpu_check(cudaStreamCreateWithFlags(&stream, flags), "create a stream", fault))
+            return false;
+        gpu->streams[i] = stream;
+    }
+    return true;
+}
+
+static bool count_multiprocessors(gpu_t *gpu, fault_t *fault)
+{
+    int count = 0;
+    if (!gpu_check(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, gpu->ordinal),
+                   "describe the GPU", fault))
+        return false;
+    gpu->multiprocessors = (uint32_t)count;
+    return true;
+}
+
+gpu_t *gpu_open(uint32_t ordinal, fault_t *fault)
+{
+    char action[40];
+    (void)snprintf(action, sizeof action, "open GPU %u", ordinal);
+    if (!gpu_check(cudaSetDevice((int)ordinal), action, fault))
+        return NULL;
+
+    gpu_t *gpu = calloc(1, sizeof *gpu);
+    if (!gpu) {
+        (void)FAIL_NO_HEAP(fault);
+        return NULL;
+    }
+    gpu->device = (device_t){.name = "cuda", .gpu = &gpu_ops, .close = gpu_close};
+    gpu->ordinal = (int)ordinal;
+    pthread_mutex_init(&gpu->events_lock, NULL);
+    if (count_multiprocessors(gpu, fault) && create_streams(gpu, fault))
+        return gpu;
+    gpu_close(&gpu->device);
+    return NULL;
+}

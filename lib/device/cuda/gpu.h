@@ -1,0 +1,43 @@
+/* One open GPU, and how CUDA's errors become faults. */
+#ifndef GDRT_DEVICE_CUDA_GPU_H
+#define GDRT_DEVICE_CUDA_GPU_H
+
+#include "device/device.h"
+
+#include <cuda_runtime_api.h>
+#include <pthread.h>
+
+enum { GPU_CACHED_EVENTS = 256 };
+
+typedef struct gpu {
+    device_t device;
+    int ordinal;
+    uint32_t multiprocessors;
+    cudaStream_t streams[GPU_STREAM_COUNT];
+
+    pthread_mutex_t events_lock;
+    uint32_t n_spare_events;
+    cudaEvent_t spare_events[GPU_CACHED_EVENTS];
+} gpu_t;
+
+/* The device has no kernels yet. */
+gpu_t *gpu_open(uint32_t ordinal, fault_t *fault);
+
+/* Fills `fault` with "CUDA could not <action>: <error>", and takes the error off the thread, so
+ * that it is not blamed on the next launch. */
+void gpu_describe(cudaError_t error, const char *action, fault_t *fault);
+
+static inline bool gpu_check(cudaError_t error, const char *action, fault_t *fault)
+{
+    if (error == cudaSuccess)
+        return true;
+    gpu_describe(error, action, fault);
+    return false;
+}
+
+static inline bool gpu_make_current(const gpu_t *gpu, fault_t *fault)
+{
+    return gpu_check(cudaSetDevice(gpu->ordinal), "select the GPU", fault);
+}
+
+#endif

@@ -1,0 +1,51 @@
+/* The entry points of libgdrt-cuda.so. */
+#include "device/cuda/gpu.h"
+
+#include <string.h>
+
+/* Reading a GPU's properties creates no context. */
+static bool identify(int ordinal, gpu_identity_t *identity, fault_t *fault)
+{
+    struct cudaDeviceProp properties;
+    if (!gpu_check(cudaGetDeviceProperties(&properties, ordinal), "describe a GPU", fault))
+        return false;
+    (void)snprintf(identity->bus_id, sizeof identity->bus_id, "%04x:%02x:%02x.0",
+                   (unsigned)properties.pciDomainID, (unsigned)properties.pciBusID,
+                   (unsigned)properties.pciDeviceID);
+    memcpy(identity->uuid, properties.uuid.bytes, sizeof identity->uuid);
+    return true;
+}
+
+static bool list_gpus(gpu_identity_t gpus[GPU_MAX_VISIBLE], uint32_t *count, fault_t *fault)
+{
+    *count = 0;
+    int visible = 0;
+    cudaError_t error = cudaGetDeviceCount(&visible);
+    if (error == cudaErrorNoDevice) {
+        (void)cudaGetLastError();
+        return true;
+    }
+    if (!gpu_check(error, "list the GPUs", fault))
+        return false;
+    if (visible > GPU_MAX_VISIBLE)
+        visible = GPU_MAX_VISIBLE;
+    for (int ordinal = 0; ordinal < visible; ordinal++)
+        if (!identify(ordinal, &gpus[ordinal], fault))
+            return false;
+    *count = (uint32_t)visible;
+    return true;
+}
+
+static device_t *open_gpu(uint32_t ordinal, fault_t *fault)
+{
+    gpu_t *gpu = gpu_open(ordinal, fault);
+    if (!gpu)
+        return NULL;
+    return &gpu->device;
+}
+
+__attribute__((visibility("default"))) const gpu_plugin_t gdrt_gpu_plugin = {
+    .version = GPU_PLUGIN_VERSION,
+    .list = list_gpus,
+    .open = open_gpu,
+};
