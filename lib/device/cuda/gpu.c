@@ -74,7 +74,8 @@ static void *allocate(device_t *device, gpu_space_t space, size_t size, fault_t 
 static void release(device_t *device, gpu_space_t space, void *block)
 {
     ignore(cudaSetDevice(gpu_of(device)->ordinal));
-    ignore(space == GPU_SPACE_DEVICE ? cudaFree(block) : cudaFreeHost(block));
+    if (block)
+        ignore(space == GPU_SPACE_DEVICE ? cudaFree(block) : cudaFreeHost(block));
 }
 
 static void *native_stream(device_t *device, gpu_stream_t which)
@@ -180,6 +181,8 @@ static void gpu_close(device_t *device)
         ignore(cudaStreamSynchronize(gpu->streams[i]));
         ignore(cudaStreamDestroy(gpu->streams[i]));
     }
+    event_release(device, gpu->mailbox_read);
+    release(device, GPU_SPACE_PINNED, gpu->mailbox);
     for (uint32_t i = 0; i < gpu->n_spare_events; i++)
         ignore(cudaEventDestroy(gpu->spare_events[i]));
     pthread_mutex_destroy(&gpu->events_lock);
@@ -208,7 +211,14 @@ static bool count_multiprocessors(gpu_t *gpu, fault_t *fault)
     return true;
 }
 
-gpu_t *gpu_open(uint32_t ordinal, fault_t *fault)
+static bool create_mailbox(gpu_t *gpu, fault_t *fault)
+{
+    gpu->mailbox = allocate(&gpu->device, GPU_SPACE_PINNED, GPU_MAILBOX_BYTES, fault);
+    gpu->mailbox_read = gpu->mailbox ? event_record(&gpu->device, GPU_STREAM_UPLOAD, fault) : NULL;
+    return gpu->mailbox_read != NULL;
+}
+
+device_t *gpu_open(uint32_t ordinal, const kernels_t *kernels, fault_t *fault)
 {
     char action[40];
     (void)snprintf(action, sizeof action, "open GPU %u", ordinal);
@@ -220,11 +230,13 @@ gpu_t *gpu_open(uint32_t ordinal, fault_t *fault)
         (void)FAIL_NO_HEAP(fault);
         return NULL;
     }
-    gpu->device = (device_t){.name = "cuda", .gpu = &gpu_ops, .close = gpu_close};
+    gpu->device =
+        (device_t){.name = "cuda", .kernels = kernels, .gpu = &gpu_ops, .close = gpu_close};
     gpu->ordinal = (int)ordinal;
     pthread_mutex_init(&gpu->events_lock, NULL);
-    if (count_multiprocessors(gpu, fault) && create_streams(gpu, fault))
-        return gpu;
+    if (count_multiprocessors(gpu, fault) && create_streams(gpu, fault) &&
+        create_mailbox(gpu, fault))
+        return &gpu->device;
     gpu_close(&gpu->device);
     return NULL;
 }

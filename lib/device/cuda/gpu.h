@@ -7,7 +7,7 @@
 #include <cuda_runtime_api.h>
 #include <pthread.h>
 
-enum { GPU_CACHED_EVENTS = 256 };
+enum { GPU_CACHED_EVENTS = 256, GPU_MAILBOX_BYTES = 256 << 10 };
 
 typedef struct gpu {
     device_t device;
@@ -15,13 +15,16 @@ typedef struct gpu {
     uint32_t multiprocessors;
     cudaStream_t streams[GPU_STREAM_COUNT];
 
+    /* Pinned memory for the running operator's tables, and the end of the last upload from it. */
+    char *mailbox;
+    cudaEvent_t mailbox_read;
+
     pthread_mutex_t events_lock;
     uint32_t n_spare_events;
     cudaEvent_t spare_events[GPU_CACHED_EVENTS];
 } gpu_t;
 
-/* The device has no kernels yet. */
-gpu_t *gpu_open(uint32_t ordinal, fault_t *fault);
+device_t *gpu_open(uint32_t ordinal, const kernels_t *kernels, fault_t *fault);
 
 /* Fills `fault` with "CUDA could not <action>: <error>", and takes the error off the thread, so
  * that it is not blamed on the next launch. */

@@ -98,6 +98,12 @@ if get_option('werror')
   nvcc_command += ['-Werror', 'all-warnings', '-Xcompiler', '-Werror']
 endif
 
-cuda_plugin_sources = files('plugin.c', 'gpu.c')
+cuda_plugin_sources = files('gpu.c', 'join.c', 'operation.c', 'partition.c', 'plugin.c')
+foreach name : ['join_gather', 'join_table', 'partition_count', 'partition_scatter', 'scan']
+  cuda_plugin_sources += custom_target(name + '.o',
+                                       input: name + '.cu', output: name + '.o', depfile: name + '.d',
+                                       command: [nvcc_command, '-MD', '-MF', '@DEPFILE@',
+                                                 '-c', '@INPUT@', '-o', '@OUTPUT@'])
+endforeach
 cuda_plugin_deps = [cudart_dep, threads_dep]
 have_cuda = true

@@ -1,5 +1,6 @@
 /* The entry points of libgdrt-cuda.so. */
 #include "device/cuda/gpu.h"
+#include "device/cuda/operators.h"
 
 #include <string.h>
 
@@ -38,10 +39,8 @@ static bool list_gpus(gpu_identity_t gpus[GPU_MAX_VISIBLE], uint32_t *count, fau
 
 static device_t *open_gpu(uint32_t ordinal, fault_t *fault)
 {
-    gpu_t *gpu = gpu_open(ordinal, fault);
-    if (!gpu)
-        return NULL;
-    return &gpu->device;
+    static const kernels_t kernels = {.partition = cuda_partition, .join = cuda_join};
+    return gpu_open(ordinal, &kernels, fault);
 }
 
 __attribute__((visibility("default"))) const gpu_plugin_t gdrt_gpu_plugin = {

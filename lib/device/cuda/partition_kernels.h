@@ -1,0 +1,48 @@
+/* The kernels of one partitioning pass: a stable sort of rows by a digit of their partition. */
+#ifndef GDRT_DEVICE_CUDA_PARTITION_KERNELS_H
+#define GDRT_DEVICE_CUDA_PARTITION_KERNELS_H
+
+#include "device/cuda/launch.h"
+
+enum { PARTITION_TILE_ROWS = 3072, PARTITION_MAX_DIGIT_BITS = 10 };
+
+typedef struct partition_column {
+    const void *values;
+    uint64_t width;
+} partition_column_t;
+
+typedef struct partition_pass {
+    partition_column_t key;
+    uint64_t rows;
+    uint32_t n_partitions;
+    uint32_t digit_shift, digit_bits;
+    uint32_t n_blocks; /* each takes an equal run of tiles; there are no more blocks than tiles */
+
+    /* [digit][block]: the digit's rows in that block, and after the scan, in the blocks before. */
+    uint64_t *block_counts;
+    uint64_t *digit_counts;
+    uint64_t *digit_starts;
+} partition_pass_t;
+
+typedef struct partition_routes {
+    const partition_column_t *columns; /* the key comes first */
+    uint32_t n_columns;
+    /* Either one target for each partition, or a single one for all rows. */
+    uint32_t n_targets;
+    /* [column][target]: the address that row 0 of the sorted order would have, so that a row's
+     * place in that order is all that is needed to store it. */
+    const uintptr_t *origins;
+} partition_routes_t;
+
+/* Fills the pass's counts and starts. */
+LAUNCHER launch_count_digits(const partition_pass_t *pass, cudaStream_t stream);
+
+/* Adds up the rows of every partition, whatever the pass's digit, in `counts`. */
+LAUNCHER launch_count_partitions(const partition_pass_t *pass, uint64_t *counts,
+                                 cudaStream_t stream);
+
+/* Moves the rows of a pass whose digits have been counted. */
+LAUNCHER launch_scatter(const partition_pass_t *pass, const partition_routes_t *routes,
+                        cudaStream_t stream);
+
+#endif
