@@ -80,7 +80,8 @@ DEVICE_FUNCTION void copy_value(const join_column_t &column, uint64_t output_row
     });
 }
 
-static __global__ void __launch_bounds__(THREADS)
+/* Left to aim for six blocks, the compiler spills registers. */
+static __global__ void __launch_bounds__(THREADS, 4)
     gather_rows(const join_side_t build, const join_side_t probe, const uint32_t *grouped_rows,
                 const join_matches_t matches, const join_output_t output)
 {

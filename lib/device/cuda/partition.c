@@ -10,9 +10,6 @@
 
 #include <stdlib.h>
 
-/* Several waves of blocks even out the multiprocessors, and still keep the counts small. */
-enum { BLOCKS_PER_MULTIPROCESSOR = 12 };
-
 _Static_assert(KERNEL_MAX_PARTITIONS <= 1 << 2 * PARTITION_MAX_DIGIT_BITS, "two passes suffice");
 
 typedef struct partitioning {
@@ -39,7 +36,7 @@ static bool plan_pass(partitioning_t *job, uint32_t shift, uint32_t bits, partit
 {
     uint64_t n_blocks =
         smaller_of(divide_up(job->rows, PARTITION_TILE_ROWS),
-                   (uint64_t)job->op.gpu->multiprocessors * BLOCKS_PER_MULTIPROCESSOR);
+                   (uint64_t)job->op.gpu->multiprocessors * PARTITION_BLOCKS_PER_MULTIPROCESSOR);
     size_t digits = (size_t)1 << bits;
     uint64_t *counts = operation_scratch(&job->op, digits * (n_blocks + 2) * sizeof *counts);
     if (!counts)

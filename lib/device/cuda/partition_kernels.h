@@ -4,7 +4,12 @@
 
 #include "device/cuda/launch.h"
 
-enum { PARTITION_TILE_ROWS = 3072, PARTITION_MAX_DIGIT_BITS = 10 };
+enum {
+    PARTITION_TILE_ROWS = 3072,
+    PARTITION_MAX_DIGIT_BITS = 10,
+    /* Several waves of blocks even out the multiprocessors, and still keep the counts small. */
+    PARTITION_BLOCKS_PER_MULTIPROCESSOR = 12,
+};
 
 typedef struct partition_column {
     const void *values;

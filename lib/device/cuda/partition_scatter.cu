@@ -155,17 +155,14 @@ DEVICE_FUNCTION void store_sorted(const partition_pass_t &pass, const partition_
 {
     const uintptr_t *origins = routes.origins + uint64_t{column} * routes.n_targets;
     with_type(__ldg(&routes.columns[column].width), [&](auto type) {
-        using Value = decltype(type);
 #pragma unroll
         for (uint32_t i = 0; i < ITEMS; i++) {
             uint32_t place = sorted_place(i);
             uint64_t row = shared.digit_offsets[digit_of(pass, partitions[i])] + place;
             uintptr_t origin = __ldg(origins + min(partitions[i], routes.n_targets - 1));
-            auto to = reinterpret_cast<Value *>(origin + row * sizeof(Value));
-            if (place < rows) {
-                __builtin_assume(__isGlobal(to));
-                *to = static_cast<Value>(shared.sorted[place]);
-            }
+            auto value = static_cast<decltype(type)>(shared.sorted[place]);
+            if (place < rows)
+                *reinterpret_cast<decltype(type) *>(origin + row * sizeof value) = value;
         }
     });
 }

@@ -1,0 +1,147 @@
+/* What the CUDA operators promise beyond kernels.h, and the edges of their tiles and passes. */
+#include "../reference.h"
+#include "../rig.h"
+#include "device/cuda/gpu.h"
+#include "device/cuda/join_kernels.h"
+#include "device/cuda/partition_kernels.h"
+#include "device/hash.h"
+#include "fixture.h"
+
+#include <string.h>
+
+static rig_t rig_for(void **state)
+{
+    return (rig_t){.device = ((fixture_t *)*state)->device};
+}
+
+/* Every input row must be the next one of its partition. */
+static void check_stable_partition(void **state, sample_spec_t spec, uint32_t n_partitions)
+{
+    rig_t rig = rig_for(state);
+    sample_t input = sample_make(&spec, n_partitions);
+    sample_t outputs = {0};
+    if (!rig_partition(&rig, &input, n_partitions, false, &outputs))
+        fail_msg("%s", rig.fault.text);
+    assert_int_equal(sample_rows(&outputs), sample_rows(&input));
+
+    uint64_t *seen = must_calloc(n_partitions, sizeof *seen);
+    for (uint64_t row = 0; row < input.slabs->rows; row++) {
+        uint64_t key = sample_value(&input, input.slabs, input.key, row);
+        uint32_t partition = hash_range(hash_key(key), n_partitions);
+        const slab_t *output = &outputs.slabs[partition];
+        assert_true(seen[partition] < output->rows);
+        for (uint32_t column = 0; column < input.n_columns; column++)
+            assert_int_equal(sample_value(&outputs, output, column, seen[partition]),
+                             sample_value(&input, input.slabs, column, row));
+        seen[partition]++;
+    }
+    free(seen);
+    sample_free(&input);
+    sample_free(&outputs);
+}
+
+static void partition_keeps_order_at_tile_edges(void **state)
+{
+    for (uint64_t rows = PARTITION_TILE_ROWS - 1; rows <= PARTITION_TILE_ROWS + 1; rows++) {
+        check_stable_partition(state, (sample_spec_t){.rows = rows}, 4);
+        check_stable_partition(state, (sample_spec_t){.rows = rows, .hot_percent = 100}, 5);
+    }
+}
+
+static void partition_keeps_order_in_one_pass_or_two(void **state)
+{
+    const uint32_t most_in_one_pass = 1 << PARTITION_MAX_DIGIT_BITS;
+    sample_spec_t spec = {.rows = 20011, .widths = "2814", .key = 3, .scrambled = true};
+    check_stable_partition(state, spec, most_in_one_pass);
+    check_stable_partition(state, spec, most_in_one_pass + 1);
+    spec.hot_percent = 90;
+    check_stable_partition(state, spec, KERNEL_MAX_PARTITIONS);
+}
+
+static void partition_keeps_order_over_several_tiles_per_block(void **state)
+{
+    const gpu_t *gpu = (const gpu_t *)rig_for(state).device;
+    uint64_t blocks = (uint64_t)gpu->multiprocessors * PARTITION_BLOCKS_PER_MULTIPROCESSOR;
+    sample_spec_t spec = {.rows = blocks * PARTITION_TILE_ROWS * 5 / 2 + 7, .widths = "48"};
+    check_stable_partition(state, spec, 61);
+    spec.hot_percent = 50;
+    check_stable_partition(state, spec, 1500);
+}
+
+/* Gives the most scratch memory that was in use. */
+static size_t check_join(void **state, sample_spec_t left_spec, sample_spec_t right_spec)
+{
+    rig_t rig = rig_for(state);
+    sample_t left = sample_make(&left_spec, 1);
+    sample_t right = sample_make(&right_spec, 2);
+    sample_t output = {0};
+    if (!rig_join(&rig, &left, &right, 1, &output))
+        fail_msg("%s", rig.fault.text);
+    digest_t expected = reference_join(&left, &right);
+    digest_t found = digest_of(&output);
+    assert_true(expected.rows > 0);
+    assert_int_equal(found.rows, expected.rows);
+    assert_int_equal(found.sum, expected.sum);
+    sample_free(&left);
+    sample_free(&right);
+    sample_free(&output);
+    return rig.peak_scratch;
+}
+
+static void join_where_tiles_and_windows_end_together(void **state)
+{
+    const uint64_t filling_a_window = JOIN_WINDOW_ROWS / JOIN_TILE_ROWS;
+    for (uint64_t rows = 2 * JOIN_TILE_ROWS - 1; rows <= 2 * JOIN_TILE_ROWS + 1; rows++)
+        check_join(state, (sample_spec_t){.rows = filling_a_window, .key_range = 1},
+                   (sample_spec_t){.rows = rows, .key_range = 1});
+}
+
+static void join_where_one_row_fills_several_windows(void **state)
+{
+    const uint64_t rows = 3 * JOIN_WINDOW_ROWS;
+    check_join(state, (sample_spec_t){.rows = rows, .hot_percent = 90, .n_slabs = 7},
+               (sample_spec_t){.rows = rows, .hot_rows = 3});
+}
+
+/* Their table outgrows the mailbox, and their tiles one step of the scan. */
+static void join_thousands_of_slabs(void **state)
+{
+    check_join(state, (sample_spec_t){.rows = 9000, .widths = "4", .n_slabs = 3},
+               (sample_spec_t){.rows = 90000, .widths = "4", .n_slabs = 12000});
+}
+
+static void join_builds_on_the_smaller_side(void **state)
+{
+    const sample_spec_t small = {.rows = 1000};
+    const sample_spec_t large = {.rows = 30000};
+    const size_t most_scratch = 36 * small.rows + 8 * large.rows + 1024;
+    assert_in_range(check_join(state, small, large), 0, most_scratch);
+    assert_in_range(check_join(state, large, small), 0, most_scratch);
+}
+
+static void join_refuses_rows_that_it_cannot_number(void **state)
+{
+    fixture_t *f = *state;
+    const uint8_t width = 1;
+    const slab_t slab = {.rows = UINT64_C(1) << 32};
+    const relation_t side = {.slabs = &slab, .n_slabs = 1, .n_columns = 1, .widths = &width};
+    const kernel_env_t env = {.stream = f->gpu->stream(f->device, GPU_STREAM_TASK)};
+    assert_false(f->device->kernels->join(f->device, &env, &side, &side, 1, &f->fault));
+    assert_int_equal(f->fault.status, GDRT_ERR_MEMORY);
+    assert_non_null(strstr(f->fault.text, "more partitions"));
+}
+
+int run_operator_tests(fixture_t *fixture)
+{
+    const struct CMUnitTest operator_tests[] = {
+        cmocka_unit_test_prestate(partition_keeps_order_at_tile_edges, fixture),
+        cmocka_unit_test_prestate(partition_keeps_order_in_one_pass_or_two, fixture),
+        cmocka_unit_test_prestate(partition_keeps_order_over_several_tiles_per_block, fixture),
+        cmocka_unit_test_prestate(join_where_tiles_and_windows_end_together, fixture),
+        cmocka_unit_test_prestate(join_where_one_row_fills_several_windows, fixture),
+        cmocka_unit_test_prestate(join_thousands_of_slabs, fixture),
+        cmocka_unit_test_prestate(join_builds_on_the_smaller_side, fixture),
+        cmocka_unit_test_prestate(join_refuses_rows_that_it_cannot_number, fixture),
+    };
+    return cmocka_run_group_tests(operator_tests, NULL, NULL);
+}
