@@ -1,1 +1,10 @@
-place_sources = files()
+place_sources = files(
+  'apply.c',
+  'cores.c',
+  'cpus.c',
+  'gpus.c',
+  'matching.c',
+  'observe.c',
+  'plan.c',
+  'topology.c',
+)

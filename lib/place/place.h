@@ -17,8 +17,8 @@ typedef struct place_numa {
 } place_numa_t;
 
 typedef struct place_gpu {
-    char bus_id[16]; /* lower case: "0000:03:00.0" */
-    uint8_t uuid[16];
+    char bus_id[16];  /* lower case: "0000:03:00.0" */
+    uint8_t uuid[16]; /* tells apart the MIG slices of one bus id; all zero if not known */
 } place_gpu_t;
 
 /* What one rank finds when it starts. */
@@ -26,18 +26,19 @@ typedef struct place_request {
     uint32_t rank;
     bool works;                       /* false for a rank 0 that only schedules */
     bool default_binding;             /* `cpus` is mpirun's default binding, which may be widened */
+    bool openmp_binds;                /* OpenMP pins its teams within `cpus`, whatever the seat */
     uint32_t cpus_granted;            /* Slurm's --cpus-per-task, or 0 */
     place_cpus_t cpus;                /* the mask that it was started with */
-    place_cpus_t job_cpus;            /* what it may be widened to */
+    place_cpus_t job_cpus;            /* what mpirun had to give; else the same as `cpus` */
     uint32_t n_gpus;                  /* 0 for a host worker */
     place_gpu_t gpus[PLACE_MAX_GPUS]; /* the ones that it can see, by ordinal */
 } place_request_t;
 
 typedef struct place_seat {
-    int32_t gpu;      /* an index into the request's gpus, or PLACE_NO_GPU */
-    uint32_t threads; /* how many threads its operators should use; at least 1 */
-    place_cpus_t cpus;
-    place_numa_t numa;
+    int32_t gpu;       /* an index into the request's gpus, or PLACE_NO_GPU */
+    uint32_t threads;  /* its physical cores, at most those granted; at least 1 */
+    place_cpus_t cpus; /* never empty */
+    place_numa_t numa; /* the memory next to those CPUs */
 } place_seat_t;
 
 typedef struct place_topology place_topology_t;
@@ -59,13 +60,14 @@ bool place_plan(const place_topology_t *topology, const place_request_t *request
 typedef struct place_binding place_binding_t;
 
 /* Binds the calling thread, and so the threads that it starts later, to a seat's CPUs, and makes it
- * prefer the seat's memory. */
+ * prefer the seat's memory, unless the user chose a memory policy or the system forbids one.
+ * The topology need not outlive the binding. */
 place_binding_t *place_apply(const place_topology_t *topology, const place_seat_t *seat,
                              fault_t *fault);
 /* On the same thread. Frees `binding`, which may be NULL. */
 void place_restore(place_binding_t *binding);
 
-/* Writes a set as a list, such as "0-3,8". */
+/* Writes a set as a list, such as "0-3,8". One that does not fit ends in "...". */
 void place_cpus_format(const place_cpus_t *cpus, char *text, size_t size);
 
 #endif

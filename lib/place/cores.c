@@ -1,0 +1,264 @@
+/* Shares a node's cores out. First each worker gets one core of its own, as far as that is
+ * possible; then the rest are dealt evenly to the workers that want them; the scheduler comes last.
+ */
+#include "place/matching.h"
+#include "place/planner.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { NO_OWNER = -1 };
+
+/* What a core is to a worker. */
+typedef enum interest { INTEREST_NONE, INTEREST_ALLOWED, INTEREST_WANTED } interest_t;
+
+typedef struct core {
+    place_cpus_t cpus;
+    uint8_t *interest;  /* an interest_t for each worker */
+    uint32_t n_wanting; /* workers with INTEREST_WANTED */
+    uint32_t kind;      /* the first core that is the same as this one to every worker */
+    int32_t owner;      /* a worker, or NO_OWNER */
+    uint32_t n_guests;  /* workers that use it for want of a core of their own */
+} core_t;
+
+typedef struct deal {
+    planner_t *planner;
+    core_t *cores; /* those that some rank may use, in the topology's order */
+    uint32_t n_cores;
+    uint8_t *interests; /* the storage behind each core's `interest` */
+    uint32_t *n_owned;  /* for each worker */
+} deal_t;
+
+static void list_cores(deal_t *deal, place_cpus_t usable)
+{
+    const place_topology_t *topology = deal->planner->topology;
+    for (uint32_t i = 0; i < topology->n_cores; i++) {
+        const place_cpus_t *cpus = &topology->cores[i].cpus;
+        if (cpus_overlap(cpus, &usable))
+            deal->cores[deal->n_cores++].cpus = *cpus;
+        cpus_remove_all(&usable, cpus);
+    }
+    /* A stale HWLOC_XMLFILE can leave CPUs out. Each then counts as a core. */
+    for (unsigned cpu = 0; cpu < PLACE_MAX_CPUS; cpu++)
+        if (cpus_has(&usable, cpu))
+            cpus_add(&deal->cores[deal->n_cores++].cpus, cpu);
+}
+
+static interest_t interest_in(const planner_rank_t *worker, const core_t *core)
+{
+    if (!cpus_overlap(&core->cpus, &worker->allowed))
+        return INTEREST_NONE;
+    if (cpus_overlap(&core->cpus, &worker->near) || cpus_count(&worker->near) == 0)
+        return INTEREST_WANTED;
+    return INTEREST_ALLOWED;
+}
+
+static void describe_core(deal_t *deal, uint32_t index)
+{
+    const uint32_t n_workers = deal->planner->n_workers;
+    core_t *core = &deal->cores[index];
+    core->owner = NO_OWNER;
+    core->interest = &deal->interests[(size_t)index * n_workers];
+    for (uint32_t w = 0; w < n_workers; w++) {
+        core->interest[w] = (uint8_t)interest_in(&deal->planner->ranks[w], core);
+        core->n_wanting += core->interest[w] == INTEREST_WANTED;
+    }
+    while (memcmp(&deal->interests[(size_t)core->kind * n_workers], core->interest, n_workers) != 0)
+        core->kind++;
+}
+
+static bool deal_init(deal_t *deal, planner_t *planner, fault_t *fault)
+{
+    place_cpus_t usable = {0};
+    for (uint32_t r = 0; r < planner->n_ranks; r++)
+        cpus_add_all(&usable, &planner->ranks[r].allowed);
+    const size_t most_cores = cpus_count(&usable);
+    *deal = (deal_t){.planner = planner,
+                     .cores = calloc(most_cores + 1, sizeof *deal->cores),
+                     .interests = calloc(most_cores + 1, planner->n_workers + 1),
+                     .n_owned = calloc(planner->n_workers + 1, sizeof *deal->n_owned)};
+    if (!deal->cores || !deal->interests || !deal->n_owned)
+        return FAIL_NO_HEAP(fault);
+    list_cores(deal, usable);
+    for (uint32_t c = 0; c < deal->n_cores; c++)
+        describe_core(deal, c);
+    return true;
+}
+
+static void give(deal_t *deal, core_t *core, uint32_t worker)
+{
+    core->owner = (int32_t)worker;
+    deal->n_owned[worker]++;
+}
+
+/* Each worker has an extra column that stands for "no core of its own". That costs more than any
+ * number of distant cores, so workers share only when there is no other way. */
+static bool give_first_cores(deal_t *deal, fault_t *fault)
+{
+    const uint32_t n_workers = deal->planner->n_workers;
+    matching_t *matching = matching_new(n_workers, deal->n_cores + n_workers, fault);
+    if (!matching)
+        return false;
+    for (uint32_t w = 0; w < n_workers; w++) {
+        for (uint32_t c = 0; c < deal->n_cores; c++)
+            if (deal->cores[c].interest[w] != INTEREST_NONE)
+                matching_allow(matching, w, c, deal->cores[c].interest[w] != INTEREST_WANTED);
+        matching_allow(matching, w, deal->n_cores + w, (int32_t)n_workers + 1);
+        matching_add_row(matching, w);
+    }
+    for (uint32_t w = 0; w < n_workers; w++) {
+        const uint32_t column = (uint32_t)matching_column(matching, w);
+        if (column < deal->n_cores)
+            give(deal, &deal->cores[column], w);
+    }
+    matching_free(matching);
+    return true;
+}
+
+static void give_to_poorest(deal_t *deal, core_t *core)
+{
+    uint32_t poorest = 0, fewest = UINT32_MAX;
+    for (uint32_t w = 0; w < deal->planner->n_workers; w++) {
+        if (core->interest[w] == INTEREST_WANTED && deal->n_owned[w] < fewest) {
+            poorest = w;
+            fewest = deal->n_owned[w];
+        }
+    }
+    give(deal, core, poorest);
+}
+
+/* The least wanted go first, so that a worker with a wide choice leaves the contested ones. */
+static void give_other_cores(deal_t *deal)
+{
+    for (uint32_t n_wanting = 1; n_wanting <= deal->planner->n_workers; n_wanting++)
+        for (uint32_t c = 0; c < deal->n_cores; c++)
+            if (deal->cores[c].owner == NO_OWNER && deal->cores[c].n_wanting == n_wanting)
+                give_to_poorest(deal, &deal->cores[c]);
+}
+
+/* Dealing in turn interleaves the workers. Sorting the owners of like cores gives each worker
+ * neighbours, which share caches and memory. Cores without an owner sort last. */
+static void make_contiguous(deal_t *deal)
+{
+    for (uint32_t i = 0; i < deal->n_cores; i++) {
+        for (uint32_t j = i + 1; j < deal->n_cores; j++) {
+            core_t *early = &deal->cores[i], *late = &deal->cores[j];
+            if (early->kind != late->kind || (uint32_t)early->owner <= (uint32_t)late->owner)
+                continue;
+            const int32_t owner = early->owner;
+            early->owner = late->owner;
+            late->owner = owner;
+        }
+    }
+}
+
+static void seat_on(planner_rank_t *rank, const core_t *core)
+{
+    const place_cpus_t usable = cpus_common(&core->cpus, &rank->allowed);
+    cpus_add_all(&rank->seat->cpus, &usable);
+}
+
+static void seat_as_guest(deal_t *deal, uint32_t worker)
+{
+    core_t *best = deal->cores;
+    for (uint32_t c = 1; c < deal->n_cores; c++) {
+        core_t *core = &deal->cores[c];
+        if (core->interest[worker] > best->interest[worker] ||
+            (core->interest[worker] == best->interest[worker] && core->n_guests < best->n_guests))
+            best = core;
+    }
+    best->n_guests++;
+    seat_on(&deal->planner->ranks[worker], best);
+}
+
+/* A mask that the rank has to itself, and that is less than the machine, was somebody's choice. */
+static bool is_bound(const planner_t *planner, const planner_rank_t *rank)
+{
+    if (rank->request->default_binding || cpus_within(&planner->topology->cpus, &rank->allowed))
+        return false;
+    for (uint32_t r = 0; r < planner->n_ranks; r++)
+        if (&planner->ranks[r] != rank && cpus_overlap(&planner->ranks[r].allowed, &rank->allowed))
+            return false;
+    return true;
+}
+
+static void seat_workers(deal_t *deal)
+{
+    planner_t *planner = deal->planner;
+    for (uint32_t c = 0; c < deal->n_cores; c++)
+        if (deal->cores[c].owner != NO_OWNER)
+            seat_on(&planner->ranks[deal->cores[c].owner], &deal->cores[c]);
+    for (uint32_t w = 0; w < planner->n_workers; w++) {
+        planner_rank_t *worker = &planner->ranks[w];
+        if (is_bound(planner, worker))
+            worker->seat->cpus = worker->allowed;
+        else if (deal->n_owned[w] == 0)
+            seat_as_guest(deal, w);
+    }
+}
+
+static void seat_on_unused_cores(const deal_t *deal, planner_rank_t *scheduler)
+{
+    place_cpus_t used = {0};
+    for (uint32_t w = 0; w < deal->planner->n_workers; w++)
+        cpus_add_all(&used, &deal->planner->ranks[w].seat->cpus);
+    for (uint32_t c = 0; c < deal->n_cores; c++)
+        if (!cpus_overlap(&deal->cores[c].cpus, &used))
+            seat_on(scheduler, &deal->cores[c]);
+}
+
+/* A job goes at the pace of its slowest worker, so one that has more than its like can spare it. */
+static bool has_odd_core(const deal_t *deal, uint32_t worker)
+{
+    const planner_rank_t *ranks = deal->planner->ranks;
+    for (uint32_t w = 0; w < deal->planner->n_workers; w++)
+        if (deal->n_owned[w] > 0 && deal->n_owned[w] < deal->n_owned[worker] &&
+            cpus_equal(&ranks[w].allowed, &ranks[worker].allowed) &&
+            cpus_equal(&ranks[w].near, &ranks[worker].near))
+            return true;
+    return false;
+}
+
+static void seat_on_odd_core(deal_t *deal, planner_rank_t *scheduler)
+{
+    for (uint32_t c = 0; c < deal->n_cores; c++) {
+        core_t *core = &deal->cores[c];
+        if (core->owner == NO_OWNER || !cpus_overlap(&core->cpus, &scheduler->allowed) ||
+            !has_odd_core(deal, (uint32_t)core->owner))
+            continue;
+        cpus_remove_all(&deal->planner->ranks[core->owner].seat->cpus, &core->cpus);
+        deal->n_owned[core->owner]--;
+        core->owner = NO_OWNER;
+        seat_on(scheduler, core);
+        return;
+    }
+}
+
+static void seat_scheduler(deal_t *deal, planner_rank_t *scheduler)
+{
+    place_cpus_t *cpus = &scheduler->seat->cpus;
+    if (!is_bound(deal->planner, scheduler)) {
+        seat_on_unused_cores(deal, scheduler);
+        if (cpus_count(cpus) == 0)
+            seat_on_odd_core(deal, scheduler);
+    }
+    if (cpus_count(cpus) == 0)
+        *cpus = scheduler->allowed;
+}
+
+bool planner_assign_cores(planner_t *planner, fault_t *fault)
+{
+    deal_t deal;
+    const bool dealt = deal_init(&deal, planner, fault) && give_first_cores(&deal, fault);
+    if (dealt) {
+        give_other_cores(&deal);
+        make_contiguous(&deal);
+        seat_workers(&deal);
+        for (uint32_t r = planner->n_workers; r < planner->n_ranks; r++)
+            seat_scheduler(&deal, &planner->ranks[r]);
+    }
+    free(deal.cores);
+    free(deal.interests);
+    free(deal.n_owned);
+    return dealt;
+}
