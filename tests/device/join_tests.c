@@ -189,7 +189,8 @@ static void join_extreme_keys(void **state)
     for (uint32_t key = 0; key < 4; key++) {
         const sample_spec_t spec = {.rows = 61, .widths = "1248", .key = key, .extreme_keys = true};
         assert_true(check_join(*state, spec, spec) > 0);
-        check_both_ways(*state, spec, (sample_spec_t){.rows = 600, .widths = "1248", .key = key});
+        const sample_spec_t small = {.rows = 600, .widths = "1248", .key = key, .key_range = 9};
+        check_both_ways(*state, spec, small);
     }
 }
 

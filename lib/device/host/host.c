@@ -1,0 +1,67 @@
+#include "device/host/host.h"
+
+#include <stdlib.h>
+
+typedef struct host {
+    device_t device;
+    const simd_t *simd;
+    team_t *team;
+} host_t;
+
+static host_call_t begin_call(device_t *device, const kernel_env_t *env, fault_t *fault)
+{
+    const host_t *host = (const host_t *)device;
+    return (host_call_t){host->simd, host->team, env, fault};
+}
+
+static bool partition(device_t *device, const kernel_env_t *env, const relation_t *input,
+                      uint32_t n_partitions, bool for_join, fault_t *fault)
+{
+    const host_call_t call = begin_call(device, env, fault);
+    return host_partition(&call, input, n_partitions, for_join);
+}
+
+static bool join(device_t *device, const kernel_env_t *env, const relation_t *left,
+                 const relation_t *right, uint32_t n_partitions, fault_t *fault)
+{
+    (void)n_partitions; /* the join splits buckets with a hash of its own */
+    const host_call_t call = begin_call(device, env, fault);
+    return host_join(&call, left, right);
+}
+
+static void close_host(device_t *device)
+{
+    team_destroy(((host_t *)device)->team);
+    free(device);
+}
+
+static const simd_t *best_simd(host_simd_t cap)
+{
+#ifdef __x86_64__
+    if (cap >= HOST_SIMD_AVX512 && __builtin_cpu_supports("avx512f") &&
+        __builtin_cpu_supports("avx512dq"))
+        return &simd_avx512;
+    if (cap >= HOST_SIMD_AVX2 && __builtin_cpu_supports("avx2"))
+        return &simd_avx2;
+#else
+    (void)cap;
+#endif
+    return &simd_portable;
+}
+
+device_t *host_device_open(unsigned threads, host_simd_t simd, fault_t *fault)
+{
+    static const kernels_t kernels = {.partition = partition, .join = join};
+    host_t *host = malloc(sizeof *host);
+    team_t *team = team_create(threads ? threads : 1);
+    if (!host || !team) {
+        free(host);
+        team_destroy(team);
+        FAIL_NO_HEAP(fault);
+        return NULL;
+    }
+    *host = (host_t){.device = {.name = "host", .kernels = &kernels, .close = close_host},
+                     .simd = best_simd(simd),
+                     .team = team};
+    return &host->device;
+}
