@@ -1,0 +1,55 @@
+"""Options and fixtures of the end-to-end tests."""
+
+import os
+import subprocess
+import tempfile
+
+import pytest
+from launch import ALONE, BACKENDS, BUILD, MINI_SLURM, MPIRUN, Launcher
+
+
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="add the campaigns and the largest sizes")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "long: a campaign or a large size, run only with --long")
+    if not (BUILD / "build.ninja").exists():
+        raise pytest.UsageError(f"{BUILD} is not a build; run tests/run, or set GDRT_TEST_BUILD")
+
+
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if item.get_closest_marker("long") and not config.getoption("--long"):
+            item.add_marker(pytest.mark.skip(reason="runs only with --long"))
+
+
+@pytest.fixture(scope="session")
+def srun():
+    """A launcher for the tests' own Slurm: four nodes of 16 CPUs, with ranks dealt over them."""
+    check = subprocess.run([MINI_SLURM, "check"], capture_output=True, text=True, timeout=60)
+    if check.returncode != 0:
+        pytest.skip(f"no test Slurm: {check.stderr.strip()}")
+    # Not tmp_path, which can be too long for the sockets that this folder holds.
+    with tempfile.TemporaryDirectory(prefix="gdrt-slurm-") as folder:
+        env = os.environ | {"MINI_SLURM_DIR": folder, "MINI_SLURM_OWNER": str(os.getpid())}
+        try:
+            subprocess.run([MINI_SLURM, "up"], env=env, check=True, timeout=120)
+            yield Launcher("srun", slurm_dir=folder, nodes=4)
+        finally:
+            subprocess.run([MINI_SLURM, "down"], env=env, check=True, timeout=120)
+
+
+@pytest.fixture(params=["alone", "mpirun", "srun"])
+def launcher(request):
+    """Each launcher in turn. Parametrize it indirectly, by name, to have only some."""
+    if request.param == "srun":
+        return request.getfixturevalue("srun")
+    return {"alone": ALONE, "mpirun": MPIRUN}[request.param]
+
+
+@pytest.fixture(params=BACKENDS, ids=lambda backend: backend.name)
+def backend(request):
+    """Each back end in turn."""
+    request.param.skip_if_absent()
+    return request.param

@@ -1,0 +1,146 @@
+"""One launched command: its output, its time limit, and the ending of all that it started."""
+
+import contextlib
+import json
+import os
+import re
+import shlex
+import signal
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+POLL_SECONDS = 0.01
+GRACE_SECONDS = 5
+
+
+def wait_until(condition, timeout):
+    """The condition's first true value, or None if there is none in time."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        if time.monotonic() > deadline:
+            return None
+        time.sleep(POLL_SECONDS)
+    return value
+
+
+@dataclass(frozen=True)
+class Result:
+    command: str
+    status: int  # negative for a signal
+    stdout: str
+    stderr: str
+    seconds: float
+
+    def __repr__(self):
+        return (
+            f"`{self.command}` ended with status {self.status} after {self.seconds:.1f} s\n"
+            f"--- stdout\n{self.stdout[-6000:]}\n--- stderr\n{self.stderr[-6000:]}"
+        )
+
+    @property
+    def messages(self):
+        """The runtime's lines on stderr, without the launcher's."""
+        return [line for line in self.stderr.splitlines() if line.startswith("gdrt: ")]
+
+    def succeeded(self):
+        __tracebackhide__ = True
+        if self.status != 0:
+            pytest.fail(repr(self))
+        return self
+
+    def succeeded_quietly(self):
+        __tracebackhide__ = True
+        if self.status != 0 or self.stderr:
+            pytest.fail(repr(self))
+        return self
+
+    def json(self):
+        return json.loads(self.succeeded().stdout)
+
+
+def _live_members(session):
+    """Launchers give each rank its own process group, so it is the session that marks ours."""
+    members = []
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError, IndexError):
+            state, _, _, its_session = stat.read_text().rpartition(")")[2].split()[:4]
+            if int(its_session) == session and state != "Z":
+                members.append(int(stat.parent.name))
+    return members
+
+
+class Job:
+    """Use it in a `with` block; whatever still runs at the block's end is ended."""
+
+    def __init__(self, argv, env):
+        self.command = shlex.join(argv)
+        self._folder = tempfile.TemporaryDirectory(prefix="gdrt-job-")
+        self._stdout = Path(self._folder.name, "stdout")
+        self._stderr = Path(self._folder.name, "stderr")
+        self._started = time.monotonic()
+        with self._stdout.open("ab") as stdout, self._stderr.open("ab") as stderr:
+            self._process = subprocess.Popen(
+                argv,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                start_new_session=True,
+            )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self._end()
+        self._folder.cleanup()
+
+    def processes(self):
+        """The ids of its live processes. Ranks under srun belong to Slurm, and are not listed."""
+        return _live_members(self._process.pid)
+
+    def await_output(self, pattern, count=1, timeout=60):
+        """Wait until stdout matches `count` times, and return the matches."""
+        __tracebackhide__ = True
+
+        def matches():
+            found = re.findall(pattern, self._stdout.read_text(errors="replace"), re.MULTILINE)
+            return found if len(found) >= count else None
+
+        wait_until(lambda: matches() or self._process.poll() is not None, timeout)
+        return matches() or self._give_up(f"it never printed {pattern!r} {count} times")
+
+    def wait(self, timeout):
+        __tracebackhide__ = True
+        if not wait_until(lambda: self._process.poll() is not None, timeout):
+            self._give_up(f"it was still running after {timeout} s")
+        return self._result()
+
+    def _give_up(self, reason):
+        __tracebackhide__ = True
+        self._end()
+        pytest.fail(f"{reason}: {self._result()!r}")
+
+    def _result(self):
+        return Result(
+            self.command,
+            self._process.returncode,
+            self._stdout.read_text(errors="replace"),
+            self._stderr.read_text(errors="replace"),
+            time.monotonic() - self._started,
+        )
+
+    def _end(self):
+        # SIGTERM comes first, since only srun itself can cancel its job.
+        for number in (signal.SIGTERM, signal.SIGKILL):
+            for pid in self.processes():
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, number)
+                    os.kill(pid, signal.SIGCONT)
+            wait_until(lambda: not self.processes(), GRACE_SECONDS)
+        self._process.wait()
