@@ -14,11 +14,10 @@ typedef enum interest { INTEREST_NONE, INTEREST_ALLOWED, INTEREST_WANTED } inter
 
 typedef struct core {
     place_cpus_t cpus;
-    uint8_t *interest;  /* an interest_t for each worker */
-    uint32_t n_wanting; /* workers with INTEREST_WANTED */
-    uint32_t kind;      /* the first core that is the same as this one to every worker */
-    int32_t owner;      /* a worker, or NO_OWNER */
-    uint32_t n_guests;  /* workers that use it for want of a core of their own */
+    uint8_t *interest; /* an interest_t for each worker */
+    uint32_t kind;     /* the first core that is the same as this one to every worker */
+    int32_t owner;     /* a worker, or NO_OWNER */
+    uint32_t n_guests; /* workers that use it for want of a core of their own */
 } core_t;
 
 typedef struct deal {
@@ -59,10 +58,8 @@ static void describe_core(deal_t *deal, uint32_t index)
     core_t *core = &deal->cores[index];
     core->owner = NO_OWNER;
     core->interest = &deal->interests[(size_t)index * n_workers];
-    for (uint32_t w = 0; w < n_workers; w++) {
+    for (uint32_t w = 0; w < n_workers; w++)
         core->interest[w] = (uint8_t)interest_in(&deal->planner->ranks[w], core);
-        core->n_wanting += core->interest[w] == INTEREST_WANTED;
-    }
     while (memcmp(&deal->interests[(size_t)core->kind * n_workers], core->interest, n_workers) != 0)
         core->kind++;
 }
@@ -115,7 +112,9 @@ static bool give_first_cores(deal_t *deal, fault_t *fault)
     return true;
 }
 
-static void give_to_poorest(deal_t *deal, core_t *core)
+/* Passes a core to the poorest worker that wants it, if it is free or that makes the shares more
+ * even. True if it moved. */
+static bool offer(deal_t *deal, core_t *core)
 {
     uint32_t poorest = 0, fewest = UINT32_MAX;
     for (uint32_t w = 0; w < deal->planner->n_workers; w++) {
@@ -124,16 +123,22 @@ static void give_to_poorest(deal_t *deal, core_t *core)
             fewest = deal->n_owned[w];
         }
     }
+    if (fewest == UINT32_MAX ||
+        (core->owner != NO_OWNER && deal->n_owned[core->owner] <= fewest + 1))
+        return false;
+    if (core->owner != NO_OWNER)
+        deal->n_owned[core->owner]--;
     give(deal, core, poorest);
+    return true;
 }
 
-/* The least wanted go first, so that a worker with a wide choice leaves the contested ones. */
 static void give_other_cores(deal_t *deal)
 {
-    for (uint32_t n_wanting = 1; n_wanting <= deal->planner->n_workers; n_wanting++)
+    for (bool moved = true; moved;) {
+        moved = false;
         for (uint32_t c = 0; c < deal->n_cores; c++)
-            if (deal->cores[c].owner == NO_OWNER && deal->cores[c].n_wanting == n_wanting)
-                give_to_poorest(deal, &deal->cores[c]);
+            moved |= offer(deal, &deal->cores[c]);
+    }
 }
 
 /* Dealing in turn interleaves the workers. Sorting the owners of like cores gives each worker
