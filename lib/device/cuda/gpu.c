@@ -153,7 +153,12 @@ static bool event_poll(device_t *device, void *event, bool *reached, fault_t *fa
         return false;
     cudaError_t state = cudaEventQuery(event);
     *reached = state == cudaSuccess;
-    return state == cudaErrorNotReady || gpu_check(state, "finish the queued work", fault);
+    if (state != cudaErrorNotReady)
+        return gpu_check(state, "finish the queued work", fault);
+    /* CUDA does not promise to keep this answer out of the thread's last error. */
+    if (cudaPeekAtLastError() == cudaErrorNotReady)
+        (void)cudaGetLastError();
+    return true;
 }
 
 static const gpu_ops_t gpu_ops = {

@@ -7,8 +7,9 @@ test_cuda = executable('test-cuda',
                        include_directories: [public_include, lib_include],
                        dependencies: [cmocka_dep, cudart_dep, threads_dep, dl_dep])
 
-test('cuda-emulated-gpu', find_program('sh'),
-     args: [meson.project_source_root() / 'tests/with-emulated-gpus', '2', test_cuda, gdrt_cuda],
-     env: {'GDRT_TEST_BUILD': meson.project_build_root(), 'CUDA_EMULATOR_SEED': '1'},
-     suite: 'device', timeout: 300)
+if have_emulator
+  test('cuda-emulated-gpu', with_emulated_gpus, args: ['2', test_cuda, gdrt_cuda],
+       env: emulator_env + {'CUDA_EMULATOR_SEED': '1'}, depends: emulator_libraries,
+       suite: 'device', timeout: 300)
+endif
 test('cuda-real-gpu', test_cuda, args: [gdrt_cuda], suite: 'device', timeout: 300)

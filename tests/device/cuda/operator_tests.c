@@ -119,6 +119,59 @@ static void join_builds_on_the_smaller_side(void **state)
     assert_in_range(check_join(state, large, small), 0, most_scratch);
 }
 
+/* A caller that notes the size of an output, and has no room for it. */
+typedef struct sizer {
+    char *scratch;
+    size_t scratch_left;
+    uint64_t output_rows;
+} sizer_t;
+
+static void *sizer_scratch(void *owner, size_t size, fault_t *fault)
+{
+    (void)fault;
+    sizer_t *sizer = owner;
+    assert_true(size <= sizer->scratch_left);
+    sizer->scratch_left = (sizer->scratch_left - size) / KERNEL_ALIGNMENT * KERNEL_ALIGNMENT;
+    return sizer->scratch + sizer->scratch_left;
+}
+
+static void sizer_keep_scratch(void *owner, void *block)
+{
+    (void)owner;
+    (void)block;
+}
+
+static slab_t *sizer_refuse_output(void *owner, uint32_t index, uint64_t rows, uint32_t bucket_bits,
+                                   fault_t *fault)
+{
+    (void)bucket_bits;
+    ((sizer_t *)owner)->output_rows = rows;
+    fault_format(fault, GDRT_ERR_MEMORY, "no room for output %u", index);
+    return NULL;
+}
+
+static void join_sizes_an_output_of_billions_of_rows(void **state)
+{
+    fixture_t *f = *state;
+    enum { ROWS = 70001, SCRATCH_BYTES = 64 * ROWS };
+    const uint8_t width = 2;
+    void *keys = f->gpu->allocate(f->device, GPU_SPACE_DEVICE, (size_t)ROWS * width, &f->fault);
+    sizer_t sizer = {.scratch =
+                         f->gpu->allocate(f->device, GPU_SPACE_DEVICE, SCRATCH_BYTES, &f->fault),
+                     .scratch_left = SCRATCH_BYTES};
+    assert_true(keys && sizer.scratch);
+    const kernel_env_t env = {f->gpu->stream(f->device, GPU_STREAM_TASK), &sizer, sizer_scratch,
+                              sizer_keep_scratch, sizer_refuse_output};
+    assert_int_equal(cudaMemsetAsync(keys, 0, (size_t)ROWS * width, env.stream), cudaSuccess);
+
+    const slab_t slab = {.rows = ROWS, .columns = &keys};
+    const relation_t side = {.slabs = &slab, .n_slabs = 1, .n_columns = 1, .widths = &width};
+    assert_false(f->device->kernels->join(f->device, &env, &side, &side, 1, &f->fault));
+    assert_int_equal(sizer.output_rows, (uint64_t)ROWS * ROWS);
+    f->gpu->release(f->device, GPU_SPACE_DEVICE, keys);
+    f->gpu->release(f->device, GPU_SPACE_DEVICE, sizer.scratch);
+}
+
 static void join_refuses_rows_that_it_cannot_number(void **state)
 {
     fixture_t *f = *state;
@@ -141,6 +194,7 @@ int run_operator_tests(fixture_t *fixture)
         cmocka_unit_test_prestate(join_where_one_row_fills_several_windows, fixture),
         cmocka_unit_test_prestate(join_thousands_of_slabs, fixture),
         cmocka_unit_test_prestate(join_builds_on_the_smaller_side, fixture),
+        cmocka_unit_test_prestate(join_sizes_an_output_of_billions_of_rows, fixture),
         cmocka_unit_test_prestate(join_refuses_rows_that_it_cannot_number, fixture),
     };
     return cmocka_run_group_tests(operator_tests, NULL, NULL);
