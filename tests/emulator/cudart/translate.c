@@ -66,7 +66,7 @@ static char **translator_environment(void)
     *end++ = "PYTHONPATH=" EMULATOR_SOURCE_DIR;
     for (size_t i = 0; i < count; i++)
         if (strncmp(environ[i], "LD_PRELOAD=", strlen("LD_PRELOAD=")) != 0 &&
-            strncmp(environ[i], "PYTHON", strlen("PYTHON")) != 0)
+            strncmp(environ[i], "PYTHONPATH=", strlen("PYTHONPATH=")) != 0)
             *end++ = environ[i];
     return kept;
 }

@@ -10,9 +10,16 @@ from .syntax import Module, UnsupportedError
 from .variables import translate_variables
 
 # PTX integers wrap, registers are reinterpreted freely, and only fma fuses.
-COMPILER_FLAGS = (
-    "-O1 -w -shared -fPIC -fwrapv -fno-strict-aliasing -ffp-contract=off -fno-math-errno"
-).split()
+COMPILER_FLAGS = [
+    "-O1",
+    "-w",
+    "-shared",
+    "-fPIC",
+    "-fwrapv",
+    "-fno-strict-aliasing",
+    "-ffp-contract=off",
+    "-fno-math-errno",
+]
 
 
 def parse_arguments() -> argparse.Namespace:

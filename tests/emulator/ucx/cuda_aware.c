@@ -30,6 +30,7 @@ static struct {
     __typeof__(ucp_am_send_nbx) *am_send_nbx;
     __typeof__(ucp_am_recv_data_nbx) *am_recv_data_nbx;
     __typeof__(ucp_worker_progress) *worker_progress;
+    __typeof__(ucp_worker_destroy) *worker_destroy;
     __typeof__(ucp_mem_map) *mem_map;
 } real;
 
@@ -73,6 +74,7 @@ static void find_all_real(void)
     find_real(&real.am_send_nbx, "ucp_am_send_nbx");
     find_real(&real.am_recv_data_nbx, "ucp_am_recv_data_nbx");
     find_real(&real.worker_progress, "ucp_worker_progress");
+    find_real(&real.worker_destroy, "ucp_worker_destroy");
     find_real(&real.mem_map, "ucp_mem_map");
 }
 
@@ -246,6 +248,25 @@ unsigned ucp_worker_progress(ucp_worker_h worker)
             emulator_require_current(pending->transfer.device, __func__);
     pthread_mutex_unlock(&lock);
     return real.worker_progress(worker);
+}
+
+static pending_t *any_pending_on(ucp_worker_h worker)
+{
+    pthread_mutex_lock(&lock);
+    pending_t *pending = pendings;
+    while (pending && pending->worker != worker)
+        pending = pending->next;
+    pthread_mutex_unlock(&lock);
+    return pending;
+}
+
+/* Transfers that were abandoned get no callback, but their memory is free again. */
+void ucp_worker_destroy(ucp_worker_h worker)
+{
+    need_real();
+    real.worker_destroy(worker);
+    for (pending_t *pending; (pending = any_pending_on(worker));)
+        finish(pending);
 }
 
 ucs_status_t ucp_mem_map(ucp_context_h context, const ucp_mem_map_params_t *params,
