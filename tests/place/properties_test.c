@@ -20,6 +20,8 @@ typedef struct trial {
 
 static unsigned n_trials(void)
 {
+    if (getenv("GDRT_TEST_SANITIZED"))
+        return 200;
     return getenv("GDRT_TEST_LONG") ? 50000 : 2000;
 }
 
