@@ -45,11 +45,9 @@ cudaError_t enter_context(void)
     return context_error(current);
 }
 
-cudaError_t api_result(cudaError_t error)
+void set_last_error(cudaError_t error)
 {
-    if (error != cudaSuccess && error != cudaErrorNotReady)
-        last_error = error;
-    return error;
+    last_error = error;
 }
 
 int current_device(void)

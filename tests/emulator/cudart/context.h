@@ -18,8 +18,14 @@ cudaError_t enter_driver(void);
 cudaError_t enter_device(int ordinal); /* a valid ordinal, but no context */
 cudaError_t enter_context(void);       /* a context on the current device, made if need be */
 
-/* Returns `error`, having made it the thread's last error if it is one. */
-cudaError_t api_result(cudaError_t error);
+void set_last_error(cudaError_t error);
+
+static inline cudaError_t api_result(cudaError_t error)
+{
+    if (error != cudaSuccess && error != cudaErrorNotReady)
+        set_last_error(error);
+    return error;
+}
 
 static inline cudaError_t valid_if(bool condition)
 {

@@ -62,7 +62,7 @@ static uint32_t random_below(run_t *run, uint32_t limit)
     if (!run->is_seeded)
         return 0;
     run->random = run->random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
-    return (uint32_t)(run->random >> 33) % limit;
+    return (uint32_t)((run->random >> 32) * limit >> 32);
 }
 
 static bool should_preempt(thread_t *thread)

@@ -111,7 +111,7 @@ static void *serve(void *argument)
     pthread_setname_np(pthread_self(), "cuda-stream");
     HOLD(&lock);
     while (stream->head || !stream->is_destroyed) {
-        if (stream->done < stream->wanted)
+        if (stream->head && stream->done < stream->wanted)
             run_head(stream);
         else
             pthread_cond_wait(&stream->more_wanted, &lock);

@@ -14,7 +14,7 @@ enum { POISON = 0xcd };
 
 /* Holds a mutex until the end of the enclosing block. */
 #define HOLD(mutex)                                                                                \
-    pthread_mutex_t *held __attribute__((cleanup(hold_end), unused)) = hold_begin(mutex)
+    __attribute__((cleanup(hold_end), unused)) pthread_mutex_t *const held = hold_begin(mutex)
 
 static inline pthread_mutex_t *hold_begin(pthread_mutex_t *mutex)
 {
@@ -22,7 +22,7 @@ static inline pthread_mutex_t *hold_begin(pthread_mutex_t *mutex)
     return mutex;
 }
 
-static inline void hold_end(pthread_mutex_t **mutex)
+static inline void hold_end(pthread_mutex_t *const *mutex)
 {
     pthread_mutex_unlock(*mutex);
 }
