@@ -35,6 +35,11 @@ gdrt_status_t fault_report(gdrt_status_t status, const char *format, ...)
     return fault_publish(&fault);
 }
 
+gdrt_status_t fault_publish_from(const char *call, const fault_t *fault)
+{
+    return fault_report(fault->status, "%s: %s", call, fault->text);
+}
+
 uint64_t fault_count(void)
 {
     return published;

@@ -43,6 +43,9 @@ __attribute__((format(printf, 2, 3))) void fault_prefix(fault_t *fault, const ch
 /* Makes a fault this thread's gdrt_last_error(), and returns its status. */
 gdrt_status_t fault_publish(const fault_t *fault);
 
+/* The same, after the name of the call that failed. */
+gdrt_status_t fault_publish_from(const char *call, const fault_t *fault);
+
 /* The same, from a status and a message. */
 __attribute__((format(printf, 2, 3))) gdrt_status_t fault_report(gdrt_status_t status,
                                                                  const char *format, ...);

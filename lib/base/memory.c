@@ -1,0 +1,16 @@
+#include "base/memory.h"
+
+bool array_reserve(void *items, size_t *capacity, size_t needed, size_t item_size)
+{
+    /* The caller's pointer has a type of its own, so it is read and written as bytes. */
+    char *array;
+    memcpy(&array, items, sizeof array);
+    const size_t grown = max_u64(needed, 2 * *capacity);
+    array = reallocarray(array, grown, item_size);
+    if (!array)
+        return false;
+    memset(array + *capacity * item_size, 0, (grown - *capacity) * item_size);
+    memcpy(items, &array, sizeof array);
+    *capacity = grown;
+    return true;
+}

@@ -1,0 +1,37 @@
+/* Reading values as people type them, and writing them for people to read. */
+#ifndef GDRT_BASE_TEXT_H
+#define GDRT_BASE_TEXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A number of bytes, or a share of some whole. Both are zero when neither was given. */
+typedef struct amount {
+    uint64_t bytes;
+    double share;
+} amount_t;
+
+/* These ignore case and surrounding blanks, and do not depend on the locale. */
+bool text_to_bool(const char *text, bool *value);
+/* "38GB" is decimal; "38 GiB" and, as in Slurm, "38g" are binary; "80%" is a share. Not zero. */
+bool text_to_amount(const char *text, amount_t *value);
+/* "60s", "250 ms", "2min", "1h"; a bare number is seconds. */
+bool text_to_nanoseconds(const char *text, uint64_t *value);
+bool text_is_word(const char *text, const char *word);
+
+/* How many insertions, deletions, replacements and swaps turn one short name into the other. */
+unsigned text_distance(const char *a, const char *b);
+
+/* Appends to a string, as far as there is room. */
+__attribute__((format(printf, 3, 4))) void text_append(char *text, size_t size, const char *format,
+                                                       ...);
+
+typedef struct size_text {
+    char text[24];
+} size_text_t;
+
+/* "1.50 GiB" */
+size_text_t size_text(uint64_t bytes);
+
+#endif

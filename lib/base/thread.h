@@ -1,0 +1,13 @@
+/* Starting the library's own threads. */
+#ifndef GDRT_BASE_THREAD_H
+#define GDRT_BASE_THREAD_H
+
+#include "base/fault.h"
+
+#include <pthread.h>
+
+/* The thread blocks asynchronous signals, which leaves them to the application's threads. */
+bool thread_start(pthread_t *thread, const char *name, void *(*body)(void *), void *arg,
+                  fault_t *fault);
+
+#endif

@@ -1,0 +1,86 @@
+/* Writing and reading records. Every field is padded to 8 bytes, so a reader can point straight
+ * into its buffer. Errors are sticky: write or read a whole record, then check once.
+ * The ranks of a job share one byte order. */
+#ifndef GDRT_WIRE_CODEC_H
+#define GDRT_WIRE_CODEC_H
+
+#include "base/memory.h"
+
+enum { WIRE_ALIGNMENT = 8 };
+
+/* A zeroed writer is empty. */
+typedef struct writer {
+    uint8_t *data;
+    size_t size, capacity;
+    bool failed; /* out of memory */
+} writer_t;
+
+typedef struct reader {
+    const uint8_t *at; /* aligned to WIRE_ALIGNMENT */
+    size_t left;
+    bool failed; /* the data ended early, or made no sense */
+} reader_t;
+
+bool writer_grow(writer_t *writer, size_t more);
+void writer_free(writer_t *writer);
+
+static inline void write_bytes(writer_t *writer, const void *data, size_t size)
+{
+    const size_t padded = round_up(size, WIRE_ALIGNMENT);
+    if (!size || (padded > writer->capacity - writer->size && !writer_grow(writer, padded)))
+        return;
+    memset(writer->data + writer->size + padded - WIRE_ALIGNMENT, 0, WIRE_ALIGNMENT);
+    memcpy(writer->data + writer->size, data, size);
+    writer->size += padded;
+}
+
+static inline void write_u64(writer_t *writer, uint64_t value)
+{
+    write_bytes(writer, &value, sizeof value);
+}
+
+void write_text(writer_t *writer, const char *text);
+
+static inline reader_t reader_of(const void *data, size_t size)
+{
+    return (reader_t){.at = data, .left = size};
+}
+
+/* NULL once the reader has failed. */
+static inline const void *read_array(reader_t *reader, uint64_t count, size_t item_size)
+{
+    size_t size;
+    if (reader->failed || __builtin_mul_overflow(count, item_size, &size) ||
+        size > (reader->left & ~(size_t)(WIRE_ALIGNMENT - 1))) {
+        reader->failed = true;
+        return NULL;
+    }
+    const uint8_t *start = reader->at;
+    if (size) {
+        reader->at += round_up(size, WIRE_ALIGNMENT);
+        reader->left -= round_up(size, WIRE_ALIGNMENT);
+    }
+    return start;
+}
+
+#define READ(reader, type) ((const type *)read_array(reader, 1, sizeof(type)))
+
+/* 0 once the reader has failed. */
+static inline uint64_t read_u64(reader_t *reader)
+{
+    const uint64_t *value = READ(reader, uint64_t);
+    return value ? *value : 0;
+}
+
+/* "" once the reader has failed. */
+const char *read_text(reader_t *reader);
+
+/* A message is a record with a type and a length; a batch is a run of messages. */
+size_t message_begin(writer_t *batch, uint32_t type);
+void message_end(writer_t *batch, size_t begun);
+/* A whole message whose body is one struct, or nothing. */
+void message_write(writer_t *batch, uint32_t type, const void *body, size_t size);
+/* False at the end of the batch, and when the reader fails. */
+bool message_next(reader_t *batch, uint32_t *type, reader_t *body);
+
+#endif

@@ -1,0 +1,41 @@
+#include "wire/mailbag.h"
+
+writer_t *mailbag_to(mailbag_t *bag, uint32_t peer)
+{
+    if (!ARRAY_RESERVE(bag->batches, bag->n_batches, (size_t)peer + 1) ||
+        !ARRAY_RESERVE(bag->addressed, bag->addressed_capacity, bag->n_addressed + 1)) {
+        bag->failed = true;
+        bag->discard.size = 0;
+        return &bag->discard;
+    }
+    writer_t *batch = &bag->batches[peer];
+    if (!batch->size && !batch->failed)
+        bag->addressed[bag->n_addressed++] = peer;
+    return batch;
+}
+
+void mailbag_post_id(mailbag_t *bag, uint32_t peer, uint32_t type, uint64_t id)
+{
+    message_write(mailbag_to(bag, peer), type, &id, sizeof id);
+}
+
+bool mailbag_take(mailbag_t *bag, uint32_t *peer, writer_t *batch)
+{
+    if (!bag->n_addressed)
+        return false;
+    *peer = bag->addressed[--bag->n_addressed];
+    const writer_t empty = *batch;
+    *batch = bag->batches[*peer];
+    bag->batches[*peer] = empty;
+    return true;
+}
+
+void mailbag_free(mailbag_t *bag)
+{
+    for (size_t i = 0; i < bag->n_batches; i++)
+        writer_free(&bag->batches[i]);
+    writer_free(&bag->discard);
+    free(bag->batches);
+    free(bag->addressed);
+    *bag = (mailbag_t){0};
+}

@@ -1,0 +1,28 @@
+/* Messages waiting to leave, in one batch for each peer. Components only ever write here; the
+ * loop, or a simulation, carries the batches away. A zeroed mailbag is empty. */
+#ifndef GDRT_WIRE_MAILBAG_H
+#define GDRT_WIRE_MAILBAG_H
+
+#include "wire/codec.h"
+
+typedef struct mailbag {
+    writer_t *batches; /* by peer */
+    size_t n_batches;
+    uint32_t *addressed; /* the peers whose batch is not empty */
+    size_t n_addressed, addressed_capacity;
+    writer_t discard; /* takes the writes that there is no memory for */
+    bool failed;
+} mailbag_t;
+
+/* The batch for a peer; write at least one message to it. Valid until the next call. */
+writer_t *mailbag_to(mailbag_t *bag, uint32_t peer);
+
+/* A whole message whose body is one number. */
+void mailbag_post_id(mailbag_t *bag, uint32_t peer, uint32_t type, uint64_t id);
+
+/* Swaps some waiting batch with `batch`, which must be empty. False if none waits. */
+bool mailbag_take(mailbag_t *bag, uint32_t *peer, writer_t *batch);
+
+void mailbag_free(mailbag_t *bag);
+
+#endif

@@ -1,0 +1,161 @@
+/* The control messages. Each type names its body: a struct below, then what follows it. */
+#ifndef GDRT_WIRE_MESSAGES_H
+#define GDRT_WIRE_MESSAGES_H
+
+#include "base/fault.h"
+#include "wire/codec.h"
+
+enum {
+    WIRE_VERSION = 1,
+    SCHEDULER_PEER = 0,
+    WIRE_MAX_PEERS = 1 << 20,
+    WIRE_MAX_ARGS = 16 << 20,
+    WIRE_MAX_FAN = 1 << 20, /* inputs or outputs of a task or shuffle */
+    WIRE_MAX_INLINE = 1024, /* host objects up to this size travel inside messages */
+};
+
+#define ANY_WORKER UINT32_MAX
+
+typedef enum message_type {
+    /* To the scheduler, from a client. */
+    MSG_SUBMIT = 1, /* wire_submit_t, input ids, args */
+    MSG_SHUFFLE,    /* wire_shuffle_t, input ids, args */
+    MSG_PUT,        /* an object */
+    MSG_RELEASE,    /* an object id */
+    /* To the scheduler, from a worker. */
+    MSG_DONE,     /* wire_done_t, an object for each output */
+    MSG_FAILED,   /* a failure, with the task's id */
+    MSG_RECALLED, /* the ids of the tasks given back */
+    /* To a client. */
+    MSG_RESULT, /* an object */
+    MSG_ERROR,  /* a failure, with the object's id */
+    /* To a worker. */
+    MSG_RUN,      /* wire_run_t, args, an object for each input */
+    MSG_RECALL,   /* task ids: give back those that have not started */
+    MSG_OPEN,     /* wire_open_t, the peer id of each receiver */
+    MSG_CLOSE,    /* a shuffle attempt */
+    MSG_ANNOUNCE, /* wire_announce_t, then a partition and an object for each piece */
+    /* To any peer that holds objects. */
+    MSG_FREE,    /* an object id */
+    MSG_FETCH,   /* wire_fetch_t; the answer is bulk data or MSG_REFUSED */
+    MSG_REFUSED, /* a failure, with the fetch's ticket */
+    /* The life of the job. */
+    MSG_HEARTBEAT,
+    MSG_STOP,    /* finish what is running and in transit */
+    MSG_STOPPED, /* done so */
+    MSG_EXIT,    /* everyone has */
+    MSG_LOST,    /* text: why the job cannot go on */
+} message_type_t;
+
+/* Each peer makes ids of its own, so naming a task or object takes no round trip. */
+enum { ID_PEER_SHIFT = 44, ID_PIECE_SHIFT = 43 };
+
+static inline uint64_t id_first(uint32_t peer)
+{
+    return (uint64_t)peer << ID_PEER_SHIFT | 1;
+}
+
+static inline uint64_t id_first_piece(uint32_t peer)
+{
+    return id_first(peer) | UINT64_C(1) << ID_PIECE_SHIFT;
+}
+
+static inline uint32_t id_peer(uint64_t id)
+{
+    return (uint32_t)(id >> ID_PEER_SHIFT);
+}
+
+typedef enum object_home { HOME_INLINE, HOME_HOST, HOME_DEVICE } object_home_t;
+
+/* An object's description. Its metadata follows, and then its bytes if they are inline, so a copy
+ * of wire_object_extent() bytes is complete. */
+typedef struct wire_object {
+    uint64_t id;
+    uint64_t size;
+    uint64_t meta_size;
+    uint32_t owner; /* the peer to fetch it from */
+    uint32_t home;
+} wire_object_t;
+
+static inline const void *wire_object_meta(const wire_object_t *object)
+{
+    return object + 1;
+}
+
+static inline const void *wire_object_bytes(const wire_object_t *object)
+{
+    return (const char *)(object + 1) + round_up(object->meta_size, WIRE_ALIGNMENT);
+}
+
+size_t wire_object_extent(const wire_object_t *object);
+/* NULL, with the reader failed, unless it is whole and makes sense. */
+const wire_object_t *read_object(reader_t *reader);
+
+/* A task has the id of its first output, and its other outputs have the next ones. */
+typedef struct wire_submit {
+    uint64_t id;
+    uint32_t kind, worker;
+    uint32_t n_inputs, n_outputs;
+    uint64_t args_size;
+} wire_submit_t;
+
+/* Takes one id for each partition's result, and then one for each split task. */
+typedef struct wire_shuffle {
+    uint64_t id;
+    uint32_t split_kind, combine_kind;
+    uint32_t n_inputs, n_partitions;
+    uint64_t args_size;
+} wire_shuffle_t;
+
+typedef enum task_role { ROLE_PLAIN, ROLE_SPLIT, ROLE_COMBINE } task_role_t;
+
+/* A split's outputs and a combine's inputs are the shuffle's pieces, and are not counted here. */
+typedef struct wire_run {
+    uint64_t id;
+    uint64_t attempt; /* of the shuffle; 0 for a plain task */
+    uint32_t kind, role;
+    uint32_t n_inputs, n_outputs;
+    uint32_t index, args_size;
+} wire_run_t;
+
+typedef struct wire_done {
+    uint64_t id;
+    uint64_t nanoseconds;
+} wire_done_t;
+
+/* Attempts are numbered in the order in which they open. Partition p goes to receiver
+ * p % n_receivers. */
+typedef struct wire_open {
+    uint64_t attempt;
+    uint32_t n_sources, n_partitions;
+    uint64_t n_receivers;
+} wire_open_t;
+
+/* Sent to every receiver, even with no pieces, since the end is known by counting these. */
+typedef struct wire_announce {
+    uint64_t attempt;
+    uint64_t source;
+} wire_announce_t;
+
+typedef struct wire_fetch {
+    uint64_t ticket;
+    uint64_t id, offset, size;
+    uint64_t staged; /* device data must leave from host memory */
+} wire_fetch_t;
+
+typedef struct wire_failure {
+    uint64_t id;
+    gdrt_status_t status;
+    const char *text;
+} wire_failure_t;
+
+void write_failure(writer_t *batch, message_type_t type, const wire_failure_t *failure);
+bool read_failure(reader_t *reader, wire_failure_t *failure);
+
+/* For a handler whose message is cut short or makes no sense. Always false. */
+static inline bool reject_message(fault_t *fault)
+{
+    return FAIL(fault, GDRT_ERR_SYSTEM, "the message is malformed");
+}
+
+#endif
