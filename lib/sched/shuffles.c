@@ -1,0 +1,143 @@
+/* A shuffle is a split task for each input and a combine task for each partition. The scheduler
+ * never hears of the pieces between them, so its work grows with their sum and not their product.
+ */
+#include "sched/state.h"
+
+static void tell_open(sched_t *sched, const shuffle_t *shuffle, uint32_t peer)
+{
+    writer_t *batch = mailbag_to(sched->actions, peer);
+    const size_t begun = message_begin(batch, MSG_OPEN);
+    write_bytes(batch, &shuffle->open, sizeof shuffle->open);
+    write_bytes(batch, shuffle->receivers, shuffle->open.n_receivers * sizeof *shuffle->receivers);
+    message_end(batch, begun);
+}
+
+static void shuffle_free(shuffle_t *shuffle)
+{
+    list_remove(&shuffle->link);
+    cause_release(shuffle->cause);
+    free(shuffle->receivers);
+    free(shuffle->args);
+    free(shuffle);
+}
+
+static shuffle_t *shuffle_open(sched_t *sched, const wire_shuffle_t *request, const void *args)
+{
+    shuffle_t *shuffle = calloc(1, sizeof *shuffle);
+    if (!shuffle)
+        return NULL;
+    list_push_back(&sched->shuffles, &shuffle->link);
+    list_init(&shuffle->combines);
+    shuffle->open = (wire_open_t){.attempt = ++sched->last_attempt,
+                                  .n_sources = request->n_inputs,
+                                  .n_partitions = request->n_partitions,
+                                  .n_receivers = min_u64(sched->n_workers, request->n_partitions)};
+    shuffle->splits_left = request->n_inputs;
+    shuffle->tasks_left = (size_t)request->n_inputs + request->n_partitions;
+    shuffle->args = duplicate_bytes(args, request->args_size);
+    shuffle->receivers = array_new(shuffle->open.n_receivers, sizeof *shuffle->receivers);
+    if (!shuffle->args || !shuffle->receivers)
+        return NULL;
+    for (size_t i = 0; i < shuffle->open.n_receivers; i++)
+        shuffle->receivers[i] = sched->workers[i]->peer;
+    for (size_t i = 0; i < sched->n_workers; i++)
+        tell_open(sched, shuffle, sched->workers[i]->peer);
+    return shuffle;
+}
+
+static task_t *add_task(sched_t *sched, shuffle_t *shuffle, const wire_run_t *run,
+                        const uint64_t *input_id, fault_t *fault)
+{
+    task_t *task = task_new(sched, run, input_id, NULL, fault);
+    if (task) {
+        task->shuffle = shuffle;
+        task->args = shuffle->args;
+    }
+    return task;
+}
+
+static bool add_tasks(sched_t *sched, shuffle_t *shuffle, const wire_shuffle_t *request,
+                      const uint64_t *input_ids, fault_t *fault)
+{
+    wire_run_t run = {.id = request->id,
+                      .attempt = shuffle->open.attempt,
+                      .kind = request->combine_kind,
+                      .role = ROLE_COMBINE,
+                      .n_outputs = 1,
+                      .args_size = (uint32_t)request->args_size};
+    for (run.index = 0; run.index < request->n_partitions; run.index++, run.id++) {
+        task_t *combine = add_task(sched, shuffle, &run, NULL, fault);
+        if (!combine)
+            return false;
+        combine->pinned = run.index % shuffle->open.n_receivers;
+        list_push_back(&shuffle->combines, &combine->link);
+    }
+    run.kind = request->split_kind;
+    run.role = ROLE_SPLIT;
+    run.n_inputs = 1;
+    run.n_outputs = 0;
+    for (run.index = 0; run.index < request->n_inputs; run.index++, run.id++) {
+        task_t *split = add_task(sched, shuffle, &run, &input_ids[run.index], fault);
+        if (!split)
+            return false;
+        task_admit(sched, split);
+    }
+    return true;
+}
+
+bool shuffles_submit(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault)
+{
+    const wire_shuffle_t *request = READ(body, wire_shuffle_t);
+    if (!request)
+        return reject_message(fault);
+    const uint64_t *input_ids = read_array(body, request->n_inputs, sizeof *input_ids);
+    const void *args = read_array(body, request->args_size, 1);
+    if (body->failed || !sched->n_workers || request->args_size > WIRE_MAX_ARGS ||
+        !request->n_inputs || request->n_inputs > WIRE_MAX_FAN || !request->n_partitions ||
+        request->n_partitions > WIRE_MAX_FAN || id_peer(request->id) != client ||
+        id_peer(request->id + request->n_inputs + request->n_partitions) != client)
+        return reject_message(fault);
+    /* An input that the shuffle itself is about to make would never be ready. */
+    for (uint32_t i = 0; i < request->n_inputs; i++)
+        if (!map_get(&sched->nodes, input_ids[i]))
+            return reject_message(fault);
+    shuffle_t *shuffle = shuffle_open(sched, request, args);
+    return shuffle ? add_tasks(sched, shuffle, request, input_ids, fault) : FAIL_NO_HEAP(fault);
+}
+
+static void split_ended(sched_t *sched, shuffle_t *shuffle, cause_t *cause)
+{
+    if (cause && !shuffle->cause) {
+        shuffle->cause = cause_hold(cause);
+        for (list_t *link; (link = list_pop_front(&shuffle->combines));)
+            task_doom(sched, CONTAINER_OF(link, task_t, link), cause);
+    }
+    if (--shuffle->splits_left == 0)
+        for (list_t *link; (link = list_pop_back(&shuffle->combines));)
+            dispatch_enqueue(sched, CONTAINER_OF(link, task_t, link), true);
+}
+
+void shuffles_task_ended(sched_t *sched, const task_t *task)
+{
+    shuffle_t *shuffle = task->shuffle;
+    if (task->run.role == ROLE_SPLIT)
+        split_ended(sched, shuffle, task->cause);
+    if (--shuffle->tasks_left)
+        return;
+    for (size_t i = 0; i < sched->n_workers; i++)
+        mailbag_post_id(sched->actions, sched->workers[i]->peer, MSG_CLOSE, shuffle->open.attempt);
+    shuffle_free(shuffle);
+}
+
+/* It receives no partitions of these, but it may be given their splits. */
+void shuffles_tell_newcomer(sched_t *sched, uint32_t peer)
+{
+    LIST_EACH (link, &sched->shuffles)
+        tell_open(sched, CONTAINER_OF(link, shuffle_t, link), peer);
+}
+
+void shuffles_free(sched_t *sched)
+{
+    for (list_t *link; (link = list_pop_front(&sched->shuffles));)
+        shuffle_free(CONTAINER_OF(link, shuffle_t, link));
+}
