@@ -1,0 +1,102 @@
+/* Messages and bulk data between peers, over UCX active messages.
+ *
+ * Not thread-safe: loop.h supplies the lock. Nothing here calls back from inside UCX; letters and
+ * finished transfers wait in queues until they are asked for. */
+#ifndef GDRT_NET_NET_H
+#define GDRT_NET_NET_H
+
+#include "base/fault.h"
+#include "base/list.h"
+#include "wire/codec.h"
+
+typedef struct net net_t;
+
+/* A job's secret. Whatever arrives without it is dropped. */
+typedef struct net_token {
+    uint64_t words[2];
+} net_token_t;
+
+typedef struct net_config {
+    uint32_t self;
+    net_token_t token;
+    const char *interface; /* as the user named it, or "" */
+    bool single_host;
+    uint32_t expected_peers;
+} net_config_t;
+
+/* Starts every active message. */
+typedef struct net_header {
+    net_token_t token;
+    uint32_t version;
+    uint32_t source;
+    uint64_t number; /* a batch's place in its sender's sequence, or a transfer's ticket */
+} net_header_t;
+
+/* A batch of messages that has arrived. Free it with free(). */
+typedef struct letter {
+    list_t link;
+    uint32_t from;
+    uint64_t number;
+    size_t size;
+    uint64_t data[];
+} letter_t;
+
+/* One rendezvous transfer. The caller fills in the first group, and keeps the struct and the
+ * buffer alive until net_next_finished returns it or net_forget takes it back. */
+typedef struct bulk {
+    uint32_t peer;
+    uint64_t ticket; /* chosen by net_expect, and given to net_send_bulk */
+    void *data;
+    size_t size;
+    bool on_device;
+    void (*finished)(struct bulk *bulk);
+
+    const char *error;    /* NULL on success */
+    uint64_t nanoseconds; /* that a received transfer took */
+
+    list_t link;
+    net_t *net;
+    net_header_t header;
+} bulk_t;
+
+net_t *net_open(const net_config_t *config, fault_t *fault);
+/* Gives what was sent a moment to leave, then disconnects. Accepts NULL. */
+void net_close(net_t *net);
+
+uint32_t net_self(const net_t *net);
+const void *net_address(const net_t *net, size_t *size);
+/* Whether UCX can be given CUDA pointers. */
+bool net_moves_device_memory(const net_t *net);
+
+/* The address is copied. A connection is made by net_connect, or by the first send. */
+bool net_add_peer(net_t *net, uint32_t peer, const void *address, size_t size, fault_t *fault);
+bool net_connect(net_t *net, uint32_t peer, fault_t *fault);
+bool net_knows(const net_t *net, uint32_t peer);
+
+/* Sends a batch, and leaves `batch` empty. A peer gets its batches in order. */
+void net_send_batch(net_t *net, uint32_t peer, writer_t *batch);
+letter_t *net_next_letter(net_t *net);
+
+/* Makes a buffer ready for a transfer, under a new ticket. False when out of memory. */
+bool net_expect(net_t *net, bulk_t *bulk);
+/* Takes back a transfer that `peer` will not send. NULL if none waits under that ticket. */
+bulk_t *net_forget(net_t *net, uint32_t peer, uint64_t ticket);
+void net_send_bulk(net_t *net, bulk_t *bulk);
+bulk_t *net_next_finished(net_t *net);
+
+/* Reports, once each, the peers that can no longer be reached. */
+bool net_next_failure(net_t *net, uint32_t *peer, fault_t *fault);
+
+/* True if anything happened. */
+bool net_progress(net_t *net);
+/* Asks for net_wakeup_fd to become readable at the next event. False if there is work to do first.
+ */
+bool net_arm(net_t *net);
+int net_wakeup_fd(const net_t *net);
+
+enum { NET_TRANSPORT_MAX = 64 };
+
+/* Names the lanes that carry bulk data to a peer, such as "cma"; "" if it is not connected. */
+void net_transport(const net_t *net, uint32_t peer, char name[NET_TRANSPORT_MAX]);
+
+#endif

@@ -1,0 +1,58 @@
+/* What the parts of net share: net.c holds connections, traffic.c moves data over them, and
+ * ucx_setup.c configures UCX. */
+#ifndef GDRT_NET_STATE_H
+#define GDRT_NET_STATE_H
+
+#include "base/map.h"
+#include "net/net.h"
+
+#include <ucp/api/ucp.h>
+
+typedef struct peer {
+    net_t *net;
+    uint32_t id;
+    void *address;
+    ucp_ep_h endpoint;
+    uint64_t batches_sent, batches_received;
+    list_t early;        /* letters that overtook an earlier one, in order */
+    ucs_status_t status; /* why it cannot be reached, or UCS_OK */
+    list_t failure_link;
+} peer_t;
+
+struct net {
+    ucp_context_h context;
+    ucp_worker_h worker;
+    ucp_address_t *address;
+    size_t address_size;
+    int wakeup_fd;
+    bool moves_device_memory;
+    net_header_t header; /* all but its number */
+
+    peer_t **peers;
+    size_t peers_capacity;
+    list_t failures; /* peers whose failure has not been reported */
+
+    list_t letters, finished;
+    list_t parcels;       /* batches that UCX is still reading */
+    struct parcel *spare; /* saves an allocation on each send */
+    map_t expected;       /* bulk_t by ticket */
+    uint64_t last_ticket;
+};
+
+/* NULL for a peer that was never added. */
+peer_t *net_peer(const net_t *net, uint32_t id);
+/* NULL if the peer has failed, now or earlier. */
+ucp_ep_h peer_endpoint(peer_t *peer);
+void peer_fail(peer_t *peer, ucs_status_t status);
+
+ucs_status_t traffic_listen(net_t *net);
+void traffic_free(net_t *net);
+
+bool ucx_create_context(const net_config_t *config, ucp_context_h *context, fault_t *fault);
+void ucx_destroy_context(ucp_context_h context);
+/* While quiet, UCX's complaints are kept for ucx_explain and not logged. */
+void ucx_set_quiet(bool quiet);
+/* Sets a fault from a status and the first thing that UCX has logged since it became quiet. */
+bool ucx_explain(fault_t *fault, const char *action, ucs_status_t status);
+
+#endif

@@ -1,0 +1,151 @@
+/* UCX's configuration, log and signal handlers. The user's own UCX_* settings always win. */
+#include "base/log.h"
+#include "base/text.h"
+#include "net/interfaces.h"
+#include "net/state.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <ucs/debug/debug.h>
+#include <ucs/debug/log_def.h>
+
+#define SYSFS "/sys/class"
+
+static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
+static bool is_quiet;
+static char first_complaint[FAULT_TEXT_MAX / 2];
+
+/* Merely loading UCX makes a process survive SIGHUP, so a closed terminal would leave ranks behind.
+ * This runs before main, and so cannot undo a handler of the application's. */
+__attribute__((constructor)) static void restore_hangup(void)
+{
+    struct sigaction now;
+    if (!getenv("UCX_DEBUG_SIGNO") && sigaction(SIGHUP, NULL, &now) == 0 &&
+        now.sa_handler != SIG_DFL && now.sa_handler != SIG_IGN)
+        ucs_debug_disable_signal(SIGHUP);
+}
+
+/* UCX logs to stdout, which belongs to the application. */
+__attribute__((format(printf, 6, 0))) static ucs_log_func_rc_t
+forward_log(const char *file, unsigned line, const char *function, ucs_log_level_t level,
+            const ucs_log_component_config_t *component, const char *format, va_list args)
+{
+    (void)file, (void)line, (void)function, (void)component;
+    if (level == UCS_LOG_LEVEL_FATAL || level > UCS_LOG_LEVEL_WARN)
+        return UCS_LOG_FUNC_RC_CONTINUE;
+    char text[sizeof first_complaint];
+    (void)vsnprintf(text, sizeof text, format, args);
+    pthread_mutex_lock(&log_lock);
+    if (!*first_complaint)
+        memcpy(first_complaint, text, strlen(text) + 1);
+    log_line(is_quiet ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARN, "UCX: %s", text);
+    pthread_mutex_unlock(&log_lock);
+    return UCS_LOG_FUNC_RC_STOP;
+}
+
+static bool user_directs_log(void)
+{
+    return getenv("UCX_LOG_FILE") || getenv("UCX_LOG_LEVEL");
+}
+
+void ucx_set_quiet(bool quiet)
+{
+    pthread_mutex_lock(&log_lock);
+    is_quiet = quiet;
+    if (quiet)
+        *first_complaint = '\0';
+    pthread_mutex_unlock(&log_lock);
+}
+
+bool ucx_explain(fault_t *fault, const char *action, ucs_status_t status)
+{
+    static const char *const likely_causes[] = {"UCX_TLS", "UCX_NET_DEVICES", "GDRT_INTERFACE"};
+    fault_format(fault, GDRT_ERR_SYSTEM, "UCX cannot %s: %s", action, ucs_status_string(status));
+    for (size_t i = 0; i < COUNT_OF(likely_causes); i++)
+        if (getenv(likely_causes[i]))
+            text_append(fault->text, sizeof fault->text, ", with %s=%.100s", likely_causes[i],
+                        getenv(likely_causes[i]));
+    pthread_mutex_lock(&log_lock);
+    if (*first_complaint)
+        text_append(fault->text, sizeof fault->text, " (%s)", first_complaint);
+    pthread_mutex_unlock(&log_lock);
+    return false;
+}
+
+static bool user_sets(const char *key)
+{
+    char name[64] = "";
+    text_append(name, sizeof name, "UCX_%s", key);
+    return getenv(name);
+}
+
+/* False if this version of UCX does not know the key. */
+static bool suggest(ucp_config_t *config, const char *key, const char *value)
+{
+    return user_sets(key) || ucp_config_modify(config, key, value) == UCS_OK;
+}
+
+static bool choose_devices(ucp_config_t *ucx, const net_config_t *config, fault_t *fault)
+{
+    char devices[INTERFACES_TEXT_MAX] = "";
+    if (*config->interface && !interfaces_resolve(SYSFS, config->interface, devices, fault))
+        return false;
+    const char *users_list = getenv("UCX_NET_DEVICES");
+    if (users_list)
+        return interfaces_check_ucx_list(SYSFS, users_list, fault);
+    if (*devices || config->single_host)
+        suggest(ucx, "NET_DEVICES", *devices ? devices : "lo");
+    return true;
+}
+
+static void tune(ucp_config_t *ucx)
+{
+    /* Endpoints must report a dead peer. Unless shared memory and CMA are told that they may, UCX
+     * silently drops local peers to TCP. Old versions accept the long key and ignore it. */
+    suggest(ucx, "MM_ERROR_HANDLING", "y");
+    if (!user_sets("CMA_MEMORY_INVALIDATE") && !suggest(ucx, "MEMORY_INVALIDATE", "y"))
+        suggest(ucx, "CMA_MEMORY_INVALIDATE", "y");
+    suggest(ucx, "KEEPALIVE_INTERVAL", "500ms");
+    /* A blocking connect over a dead link would hold up heartbeats. */
+    if (!user_sets("TCP_CONN_NB") && !suggest(ucx, "CONN_NB", "y"))
+        suggest(ucx, "TCP_CONN_NB", "y");
+}
+
+static bool init_context(const net_config_t *config, ucp_context_h *context, fault_t *fault)
+{
+    ucp_config_t *ucx;
+    ucs_status_t status = ucp_config_read(NULL, NULL, &ucx);
+    if (status != UCS_OK)
+        return ucx_explain(fault, "read its UCX_* settings", status);
+    bool ok = choose_devices(ucx, config, fault);
+    if (ok) {
+        tune(ucx);
+        const ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES |
+                                                   UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
+                                     .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP,
+                                     .estimated_num_eps = config->expected_peers};
+        status = ucp_init(&params, ucx, context);
+        ok = status == UCS_OK || ucx_explain(fault, "start", status);
+    }
+    ucp_config_release(ucx);
+    return ok;
+}
+
+bool ucx_create_context(const net_config_t *config, ucp_context_h *context, fault_t *fault)
+{
+    if (!user_directs_log())
+        ucs_log_push_handler(forward_log);
+    if (init_context(config, context, fault))
+        return true;
+    *context = NULL;
+    ucx_destroy_context(NULL);
+    return false;
+}
+
+void ucx_destroy_context(ucp_context_h context)
+{
+    if (context)
+        ucp_cleanup(context);
+    if (!user_directs_log())
+        ucs_log_pop_handler();
+}

@@ -1,0 +1,278 @@
+/* First fit in address order, which keeps the touched part of each arena compact. The free list is
+ * held apart from the memory, since the host cannot write to a GPU's. */
+#include "store/pool.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/mman.h>
+
+#define HUGE_PAGE ((size_t)2 << 20)
+#define LARGEST_BLOCK ((size_t)1 << 56)
+
+enum {
+    HEAP_BLOCK_MAX = 64 << 10, /* smaller host blocks are not worth a huge page */
+    CLASS_BITS = 6,            /* large sizes are rounded up by at most 1/64 */
+};
+
+typedef struct extent {
+    char *start;
+    size_t size;
+} extent_t;
+
+typedef struct arena {
+    extent_t whole;
+    extent_t *gaps; /* in address order; there is always room for one more than `n_blocks` */
+    size_t n_gaps, gaps_capacity, n_blocks;
+} arena_t;
+
+struct pool {
+    pthread_mutex_t lock;
+    pool_config_t config;
+    pool_usage_t usage;
+    arena_t *arenas;
+    size_t n_arenas, arenas_capacity;
+};
+
+static const struct {
+    const char *name, *setting;
+    size_t arena_size; /* host arenas cost nothing until they are touched */
+} spaces[] = {
+    [POOL_HOST] = {"host", "GDRT_HOST_MEMORY", (size_t)2 << 30},
+    [POOL_DEVICE] = {"device", "GDRT_DEVICE_MEMORY", (size_t)256 << 20},
+    [POOL_PINNED] = {"pinned host", "`ulimit -l`", (size_t)16 << 20},
+};
+
+/* Blocks of nearly the same size then fit each other's gaps. */
+static size_t block_size(const pool_t *pool, size_t size)
+{
+    const size_t step = ((size_t)1 << (63 - __builtin_clzll(size))) >> CLASS_BITS;
+    return round_up(size,
+                    pool->config.unpooled ? KERNEL_ALIGNMENT : max_u64(step, KERNEL_ALIGNMENT));
+}
+
+static void *map_huge_pages(size_t size, fault_t *fault)
+{
+    char *mapped =
+        mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED) {
+        FAIL(fault, GDRT_ERR_MEMORY, "mmap: %s", strerror(errno));
+        return NULL;
+    }
+    const size_t lead = round_up((uintptr_t)mapped, HUGE_PAGE) - (uintptr_t)mapped;
+    if (lead)
+        munmap(mapped, lead);
+    munmap(mapped + lead + size, HUGE_PAGE - lead);
+    madvise(mapped + lead, size, MADV_HUGEPAGE);
+    return mapped + lead;
+}
+
+static gpu_space_t gpu_space(const pool_t *pool)
+{
+    return pool->config.space == POOL_DEVICE ? GPU_SPACE_DEVICE : GPU_SPACE_PINNED;
+}
+
+static bool is_lone_block(const pool_t *pool, size_t size)
+{
+    return pool->config.unpooled || (pool->config.space == POOL_HOST && size <= HEAP_BLOCK_MAX);
+}
+
+static void *system_take(const pool_t *pool, size_t size, fault_t *fault)
+{
+    device_t *device = pool->config.device;
+    if (pool->config.space != POOL_HOST)
+        return device->gpu->allocate(device, gpu_space(pool), size, fault);
+    if (!is_lone_block(pool, size))
+        return map_huge_pages(size, fault);
+    void *block = aligned_alloc(KERNEL_ALIGNMENT, size);
+    if (!block)
+        FAIL_NO_HEAP(fault);
+    return block;
+}
+
+static void system_give(const pool_t *pool, void *block, size_t size)
+{
+    device_t *device = pool->config.device;
+    if (pool->config.space != POOL_HOST)
+        device->gpu->release(device, gpu_space(pool), block);
+    else if (is_lone_block(pool, size))
+        free(block);
+    else
+        munmap(block, size);
+}
+
+static arena_t *add_arena(pool_t *pool, size_t size, fault_t *fault)
+{
+    arena_t arena = {.whole.size = round_up(size, HUGE_PAGE), .n_gaps = 1};
+    if (!ARRAY_RESERVE(pool->arenas, pool->arenas_capacity, pool->n_arenas + 1) ||
+        !ARRAY_RESERVE(arena.gaps, arena.gaps_capacity, 2)) {
+        FAIL_NO_HEAP(fault);
+        return NULL;
+    }
+    arena.whole.start = system_take(pool, arena.whole.size, fault);
+    if (!arena.whole.start) {
+        free(arena.gaps);
+        return NULL;
+    }
+    arena.gaps[0] = arena.whole;
+    pool->arenas[pool->n_arenas] = arena;
+    return &pool->arenas[pool->n_arenas++];
+}
+
+static void drop_arenas(pool_t *pool, bool only_unused)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < pool->n_arenas; i++) {
+        const arena_t arena = pool->arenas[i];
+        if (only_unused && arena.n_blocks) {
+            pool->arenas[kept++] = arena;
+        } else {
+            system_give(pool, arena.whole.start, arena.whole.size);
+            free(arena.gaps);
+        }
+    }
+    pool->n_arenas = kept;
+}
+
+static arena_t *grow(pool_t *pool, size_t size, fault_t *fault)
+{
+    arena_t *arena = add_arena(pool, max_u64(size, spaces[pool->config.space].arena_size), fault);
+    if (arena || fault->status != GDRT_ERR_MEMORY)
+        return arena;
+    drop_arenas(pool, true);
+    return add_arena(pool, size, fault);
+}
+
+static void *carve(arena_t *arena, size_t size)
+{
+    for (size_t i = 0; i < arena->n_gaps; i++) {
+        if (arena->gaps[i].size < size)
+            continue;
+        if (!ARRAY_RESERVE(arena->gaps, arena->gaps_capacity, arena->n_blocks + 2))
+            return NULL;
+        extent_t *gap = &arena->gaps[i];
+        char *block = gap->start;
+        gap->start += size;
+        gap->size -= size;
+        if (!gap->size)
+            memmove(gap, gap + 1, (--arena->n_gaps - i) * sizeof *gap);
+        arena->n_blocks++;
+        return block;
+    }
+    return NULL;
+}
+
+static void put_back(arena_t *arena, extent_t freed)
+{
+    size_t at = 0; /* the first gap after the block */
+    for (size_t end = arena->n_gaps; at < end;) {
+        const size_t middle = (at + end) / 2;
+        if (arena->gaps[middle].start < freed.start)
+            at = middle + 1;
+        else
+            end = middle;
+    }
+    size_t after = at;
+    if (after < arena->n_gaps && freed.start + freed.size == arena->gaps[after].start)
+        freed.size += arena->gaps[after++].size;
+    if (at && arena->gaps[at - 1].start + arena->gaps[at - 1].size == freed.start) {
+        freed.start = arena->gaps[--at].start;
+        freed.size += arena->gaps[at].size;
+    }
+    memmove(arena->gaps + at + 1, arena->gaps + after, (arena->n_gaps - after) * sizeof freed);
+    arena->gaps[at] = freed;
+    arena->n_gaps = arena->n_gaps - (after - at) + 1;
+    arena->n_blocks--;
+}
+
+static void *find_block(pool_t *pool, size_t size, fault_t *fault)
+{
+    if (is_lone_block(pool, size))
+        return system_take(pool, size, fault);
+    for (size_t i = 0; i < pool->n_arenas; i++) {
+        void *block = carve(&pool->arenas[i], size);
+        if (block)
+            return block;
+    }
+    arena_t *arena = grow(pool, size, fault);
+    return arena ? carve(arena, size) : NULL;
+}
+
+void *pool_take(pool_t *pool, size_t size, fault_t *fault)
+{
+    const char *name = spaces[pool->config.space].name;
+    const uint64_t limit = pool->config.limit;
+    void *block = NULL;
+    pthread_mutex_lock(&pool->lock);
+    const uint64_t used = pool->usage.used;
+    if (limit && size > limit - used) {
+        FAIL(fault, GDRT_ERR_MEMORY,
+             "out of %s memory: %s requested, %s in use, limit %s; raise %s or use more workers",
+             name, size_text(size).text, size_text(used).text, size_text(limit).text,
+             spaces[pool->config.space].setting);
+    } else if (size > LARGEST_BLOCK) {
+        FAIL(fault, GDRT_ERR_MEMORY, "out of %s memory: %s requested; is the size negative?", name,
+             size_text(size).text);
+    } else if ((block = find_block(pool, block_size(pool, size), fault))) {
+        pool->usage.used += size;
+        pool->usage.peak = max_u64(pool->usage.peak, pool->usage.used);
+    } else if (fault->status == GDRT_ERR_MEMORY) {
+        fault_prefix(fault, "out of %s memory: %s requested, %s in use", name, size_text(size).text,
+                     size_text(used).text);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return block;
+}
+
+void pool_give(pool_t *pool, void *block, size_t size)
+{
+    const extent_t freed = {block, block_size(pool, size)};
+    pthread_mutex_lock(&pool->lock);
+    pool->usage.used -= size;
+    if (is_lone_block(pool, freed.size)) {
+        system_give(pool, block, freed.size);
+    } else {
+        arena_t *arena = pool->arenas;
+        while ((uintptr_t)block - (uintptr_t)arena->whole.start >= arena->whole.size)
+            arena++;
+        put_back(arena, freed);
+    }
+    pthread_mutex_unlock(&pool->lock);
+}
+
+pool_usage_t pool_usage(pool_t *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    const pool_usage_t usage = pool->usage;
+    pthread_mutex_unlock(&pool->lock);
+    return usage;
+}
+
+pool_t *pool_new(const pool_config_t *config, fault_t *fault)
+{
+    pool_t *pool = calloc(1, sizeof *pool);
+    if (!pool) {
+        FAIL_NO_HEAP(fault);
+        return NULL;
+    }
+    pool->config = *config;
+    pthread_mutex_init(&pool->lock, NULL);
+    if (config->space == POOL_DEVICE && config->limit && !config->unpooled &&
+        !add_arena(pool, config->limit, fault)) {
+        pool_free(pool);
+        return NULL;
+    }
+    return pool;
+}
+
+void pool_free(pool_t *pool)
+{
+    if (!pool)
+        return;
+    drop_arenas(pool, false);
+    pthread_mutex_destroy(&pool->lock);
+    free(pool->arenas);
+    free(pool);
+}

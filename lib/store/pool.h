@@ -1,0 +1,34 @@
+/* A pool of host, device or pinned memory. It takes large arenas from the system and keeps them, so
+ * a repeated workload finds its pages mapped and registered. Thread-safe. */
+#ifndef GDRT_STORE_POOL_H
+#define GDRT_STORE_POOL_H
+
+#include "device/device.h"
+
+typedef struct pool pool_t;
+
+typedef enum pool_space { POOL_HOST, POOL_DEVICE, POOL_PINNED } pool_space_t;
+
+typedef struct pool_config {
+    pool_space_t space;
+    device_t *device; /* for the two spaces that a GPU provides */
+    uint64_t limit;   /* on the bytes in use; 0 for none. A device pool takes it all at once. */
+    bool unpooled;    /* one system allocation for each block, so that memory checkers see each */
+} pool_config_t;
+
+typedef struct pool_usage {
+    uint64_t used, peak;
+} pool_usage_t;
+
+pool_t *pool_new(const pool_config_t *config, fault_t *fault);
+/* Accepts NULL. */
+void pool_free(pool_t *pool);
+
+/* `size` is above 0. The block is aligned, and padded, to KERNEL_ALIGNMENT. */
+void *pool_take(pool_t *pool, size_t size, fault_t *fault);
+/* With the size that it was taken with. */
+void pool_give(pool_t *pool, void *block, size_t size);
+
+pool_usage_t pool_usage(pool_t *pool);
+
+#endif

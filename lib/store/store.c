@@ -1,0 +1,163 @@
+#include "store/store.h"
+
+#include <stdalign.h>
+
+static bool open_pools(store_t *store, const store_config_t *config, fault_t *fault)
+{
+    pool_config_t pool = {POOL_HOST, config->device, config->host_limit, config->unpooled};
+    if (!(store->host = pool_new(&pool, fault)))
+        return false;
+    if (!config->device || !config->device->gpu)
+        return true;
+    pool.space = POOL_DEVICE;
+    pool.limit = config->device_limit;
+    if (!(store->gpu = pool_new(&pool, fault)))
+        return false;
+    store->pinned = pool_new(&(pool_config_t){POOL_PINNED, config->device, 0, false}, fault);
+    return store->pinned;
+}
+
+store_t *store_new(const store_config_t *config, fault_t *fault)
+{
+    store_t *store = malloc(sizeof *store);
+    if (!store) {
+        FAIL_NO_HEAP(fault);
+        return NULL;
+    }
+    *store = (store_t){.self = config->self, .device = config->device};
+    if (!open_pools(store, config, fault)) {
+        store_free(store);
+        return NULL;
+    }
+    return store;
+}
+
+void store_free(store_t *store)
+{
+    if (!store)
+        return;
+    MAP_EACH (slot, &store->objects)
+        object_release(slot->value);
+    map_free(&store->objects);
+    pool_free(store->host);
+    pool_free(store->gpu);
+    pool_free(store->pinned);
+    free(store);
+}
+
+static object_t *allocate(size_t size, const void *meta, size_t meta_size, size_t embedded_size,
+                          fault_t *fault)
+{
+    const size_t meta_room = round_up(meta_size, alignof(max_align_t));
+    object_t *object = malloc(sizeof *object + meta_room + embedded_size);
+    if (!object) {
+        FAIL_NO_HEAP(fault);
+        return NULL;
+    }
+    *object = (object_t){.refs = 1,
+                         .size = size,
+                         .data = (char *)object->tail + meta_room,
+                         .meta_size = meta_size,
+                         .meta = object->tail};
+    if (meta)
+        copy_bytes(object->meta, meta, meta_size);
+    return object;
+}
+
+object_t *object_new(store_t *store, size_t size, bool on_device, const void *meta,
+                     size_t meta_size, fault_t *fault)
+{
+    on_device = on_device && store->gpu && size;
+    /* Kernels work on whole multiples of their alignment, so they never get an embedded buffer. */
+    const bool is_embedded = !on_device && size < KERNEL_ALIGNMENT;
+    object_t *object = allocate(size, meta, meta_size, is_embedded ? size : 0, fault);
+    if (!object || is_embedded)
+        return object;
+    object->on_device = on_device;
+    object->pool = on_device ? store->gpu : store->host;
+    object->data = pool_take(object->pool, size, fault);
+    if (!object->data) {
+        free(object);
+        return NULL;
+    }
+    return object;
+}
+
+object_t *object_slice(object_t *whole, size_t offset, size_t size, fault_t *fault)
+{
+    if (size == whole->size)
+        return object_hold(whole);
+    object_t *slice = allocate(size, NULL, 0, 0, fault);
+    if (slice && size) {
+        slice->data = (char *)whole->data + offset;
+        slice->on_device = whole->on_device;
+        slice->whole = object_hold(whole->whole ? whole->whole : whole);
+    }
+    return slice;
+}
+
+object_t *object_from_wire(store_t *store, const wire_object_t *description, bool on_device,
+                           fault_t *fault)
+{
+    const bool is_inline = description->home == HOME_INLINE;
+    object_t *object = object_new(store, description->size, on_device && !is_inline,
+                                  wire_object_meta(description), description->meta_size, fault);
+    if (object && is_inline)
+        copy_bytes(object->data, wire_object_bytes(description), description->size);
+    return object;
+}
+
+object_t *object_hold(object_t *object)
+{
+    atomic_fetch_add_explicit(&object->refs, 1, memory_order_relaxed);
+    return object;
+}
+
+void object_release(object_t *object)
+{
+    while (object && atomic_fetch_sub_explicit(&object->refs, 1, memory_order_acq_rel) == 1) {
+        object_t *whole = object->whole;
+        if (object->pool)
+            pool_give(object->pool, object->data, object->size);
+        free(object);
+        object = whole;
+    }
+}
+
+bool store_add(store_t *store, uint64_t id, object_t *object)
+{
+    store_drop(store, id);
+    if (!map_add(&store->objects, id, object))
+        return false;
+    object_hold(object);
+    return true;
+}
+
+object_t *store_find(const store_t *store, uint64_t id)
+{
+    return map_get(&store->objects, id);
+}
+
+void store_drop(store_t *store, uint64_t id)
+{
+    object_release(map_remove(&store->objects, id));
+}
+
+void store_publish(store_t *store, uint64_t id, object_t *object, writer_t *message)
+{
+    wire_object_t description = {.id = id, .owner = store->self, .home = HOME_INLINE};
+    if (!object) {
+        write_bytes(message, &description, sizeof description);
+        return;
+    }
+    description.size = object->size;
+    description.meta_size = object->meta_size;
+    if (object->on_device || object->size > WIRE_MAX_INLINE)
+        description.home = object->on_device ? HOME_DEVICE : HOME_HOST;
+    write_bytes(message, &description, sizeof description);
+    write_bytes(message, object->meta, object->meta_size);
+    if (description.home == HOME_INLINE)
+        write_bytes(message, object->data, object->size);
+    else if (!store_add(store, id, object))
+        message->failed = true;
+}

@@ -1,0 +1,69 @@
+/* A rank's memory: its pools, and the immutable, counted objects that live in them. */
+#ifndef GDRT_STORE_STORE_H
+#define GDRT_STORE_STORE_H
+
+#include "base/map.h"
+#include "store/pool.h"
+#include "wire/messages.h"
+
+#include <stdatomic.h>
+
+/* Bytes in one memory, and a little metadata that is always on the host and travels with the
+ * object's description. Its maker fills both before anyone else sees it. */
+typedef struct object {
+    _Atomic size_t refs;
+    size_t size;
+    void *data; /* never NULL, and aligned for any type unless it is a slice */
+    bool on_device;
+    size_t meta_size;
+    void *meta;
+    pool_t *pool;         /* that `data` goes back to, if any */
+    struct object *whole; /* that `data` is a slice of, if any */
+    max_align_t tail[];   /* the metadata, and the data of a small host object */
+} object_t;
+
+typedef struct store_config {
+    uint32_t self;
+    device_t *device; /* NULL where there is no worker */
+    uint64_t host_limit, device_limit;
+    bool unpooled;
+} store_config_t;
+
+typedef struct store {
+    uint32_t self;
+    device_t *device;
+    pool_t *host, *gpu, *pinned; /* the last two only with a GPU */
+    map_t objects;               /* what peers may fetch, by id; guarded by the loop's lock */
+} store_t;
+
+store_t *store_new(const store_config_t *config, fault_t *fault);
+/* Every object must have been released, except for the store's own references. Accepts NULL. */
+void store_free(store_t *store);
+
+/* Objects may be made, held and released on any thread. */
+
+/* `on_device` means the host where there is no GPU. `meta` may be NULL, to be filled later. */
+object_t *object_new(store_t *store, size_t size, bool on_device, const void *meta,
+                     size_t meta_size, fault_t *fault);
+/* A slice that is the whole object keeps its metadata. */
+object_t *object_slice(object_t *whole, size_t offset, size_t size, fault_t *fault);
+/* An object with a description's size and metadata, and with its bytes if they are inline. */
+object_t *object_from_wire(store_t *store, const wire_object_t *description, bool on_device,
+                           fault_t *fault);
+object_t *object_hold(object_t *object);
+/* Accepts NULL. */
+void object_release(object_t *object);
+
+/* The rest need the loop's lock. */
+
+/* Takes a reference of its own. False when out of memory. */
+bool store_add(store_t *store, uint64_t id, object_t *object);
+object_t *store_find(const store_t *store, uint64_t id);
+/* Harmless for an id that is not there. */
+void store_drop(store_t *store, uint64_t id);
+
+/* Writes an object's description. A small host object goes inside it; any other is added to the
+ * store, to be fetched. NULL stands for an empty object. Out of memory, it fails the writer. */
+void store_publish(store_t *store, uint64_t id, object_t *object, writer_t *message);
+
+#endif
