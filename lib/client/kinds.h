@@ -1,0 +1,28 @@
+/* The kinds of task that a runtime knows. They are sorted by name, so ranks that have registered
+ * the same names agree on their numbers. */
+#ifndef GDRT_CLIENT_KINDS_H
+#define GDRT_CLIENT_KINDS_H
+
+#include "base/fault.h"
+
+#include <gdrt/runtime.h>
+
+typedef struct kind {
+    const char *name;
+    gdrt_task_fn function;
+    void *context; /* for the library's own kinds */
+} kind_t;
+
+typedef struct kinds {
+    kind_t *items;
+    uint32_t count;
+} kinds_t;
+
+/* Copies what has been registered, along with the library's own kinds. Fails on a duplicate, or if
+ * a call to gdrt_register has failed since the last copy. Free `items` with free(). */
+bool kinds_snapshot(kinds_t *kinds, const kind_t *own, size_t n_own, fault_t *fault);
+
+/* `name` may be NULL. A failure suggests the nearest name. */
+bool kinds_find(const kinds_t *kinds, const char *name, uint32_t *number, fault_t *fault);
+
+#endif

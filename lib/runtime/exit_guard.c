@@ -1,0 +1,53 @@
+#include "runtime/exit_guard.h"
+
+#include "base/clock.h"
+
+#include <unistd.h>
+
+static runtime_t *_Atomic watched;
+static pid_t watched_process;
+
+static void report_exit(runtime_t *runtime, int status)
+{
+    const char *kind = runtime->worker ? worker_current_kind(runtime->worker) : NULL;
+    char reason[FAULT_TEXT_MAX] = "";
+    text_append(reason, sizeof reason, "%s called exit(%d) while the job was running",
+                runtime->group.label.text, status);
+    if (kind)
+        text_append(reason, sizeof reason, ", during task '%s'", kind);
+    text_append(reason, sizeof reason, "; return from the %s instead",
+                runtime_schedules(runtime) && !kind ? "driver" : "task");
+    /* The launcher may kill the scheduler before that has heard. */
+    if (!runtime_schedules(runtime))
+        log_line(LOG_LEVEL_ERROR, "%s", reason);
+    job_lose(runtime, "%s", reason);
+    loop_turn(runtime->loop);
+}
+
+static void on_process_exit(int status, void *unused)
+{
+    (void)unused;
+    runtime_t *runtime = watched;
+    if (!runtime || getpid() != watched_process) /* a child of fork may exit as it likes */
+        return;
+    watched = NULL;
+    /* exit() may have been called by a signal handler, on a thread that holds the lock. */
+    if (loop_try_lock(runtime->loop, SECOND)) {
+        if (!runtime->job.lost)
+            report_exit(runtime, status);
+        loop_halt(runtime->loop); /* UCX's destructors are about to run */
+        loop_unlock(runtime->loop);
+    }
+    /* glibc lets a handler call exit again, and still runs the remaining ones. */
+    if ((status & 0xff) == 0)
+        exit(EXIT_FAILURE); // NOLINT(cert-env32-c)
+}
+
+void exit_guard_watch(runtime_t *runtime)
+{
+    static bool is_installed;
+    if (!is_installed)
+        is_installed = on_exit(on_process_exit, NULL) == 0;
+    watched_process = getpid();
+    watched = runtime;
+}

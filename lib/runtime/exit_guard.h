@@ -1,0 +1,11 @@
+/* A rank that calls exit() in the middle of a job has lost it. The guard says so, and turns a
+ * status of 0 into 1, since some launchers would report success. */
+#ifndef GDRT_RUNTIME_EXIT_GUARD_H
+#define GDRT_RUNTIME_EXIT_GUARD_H
+
+#include "runtime/runtime.h"
+
+/* NULL switches the guard off. */
+void exit_guard_watch(runtime_t *runtime);
+
+#endif

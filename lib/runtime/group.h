@@ -1,0 +1,45 @@
+/* The ranks that start together. This is the only code that calls MPI, and only start-up and the
+ * very end call it. A process with no launcher is a group of one, and never starts MPI. */
+#ifndef GDRT_RUNTIME_GROUP_H
+#define GDRT_RUNTIME_GROUP_H
+
+#include "base/fault.h"
+#include "base/log.h"
+
+enum { HOST_NAME_SIZE = 72 };
+
+typedef struct rank_label {
+    char text[HOST_NAME_SIZE + 24];
+} rank_label_t;
+
+/* "rank 3 (node2)" */
+rank_label_t rank_label(uint32_t rank, const char *host);
+
+typedef struct group {
+    uint32_t rank, size;
+    uint32_t node_rank, node_size;
+    char host[HOST_NAME_SIZE];
+    rank_label_t label;
+    struct communicators *mpi;
+} group_t;
+
+typedef enum group_scope { WHOLE_JOB, THIS_NODE } group_scope_t;
+
+/* On failure, the cause has been logged. */
+bool group_open(group_t *group);
+/* Collective. Finalises MPI if group_open started it. */
+void group_close(group_t *group);
+
+/* The rest are collective. */
+
+/* True if `ok` is on every rank. Otherwise the first rank that failed logs its fault, for all. */
+bool group_agree(const group_t *group, bool ok, const fault_t *fault);
+/* The first rank whose text is not empty logs it, for all. */
+void group_notice(const group_t *group, log_level_t level, const char *text);
+
+void group_gather(const group_t *group, group_scope_t scope, const void *mine, void *all,
+                  size_t size_each);
+/* From rank 0. */
+void group_broadcast(const group_t *group, void *data, size_t size);
+
+#endif

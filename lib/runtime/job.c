@@ -1,0 +1,255 @@
+/* How a job ends: by agreement, or because a rank is lost.
+ *
+ * To stop, the scheduler sends STOP; each worker finishes its running task and its fetches, answers
+ * STOPPED, and goes on serving until EXIT. Nothing is in transit by then, so links can simply
+ * close.
+ *
+ * Whoever notices a loss tells the scheduler, which logs the first cause and tells everyone. UCX
+ * reports a process that has died; heartbeats catch one that is stopped or cut off. */
+#include "base/clock.h"
+#include "runtime/runtime.h"
+
+#include <unistd.h>
+
+#define TICK (100 * MILLISECOND)
+#define LONGEST_STEP (3 * TICK) /* a longer gap between ticks means that this process was stopped  \
+                                 */
+#define HEARTBEAT_PERIOD SECOND
+#define VERDICT_PATIENCE (2 * SECOND)
+#define EXIT_PATIENCE (3 * SECOND)
+
+bool job_init(runtime_t *runtime, uint64_t liveness_timeout, fault_t *fault)
+{
+    job_t *job = &runtime->job;
+    job->liveness_timeout = liveness_timeout;
+    job->last_tick = clock_now();
+    job->n_watches = runtime_schedules(runtime) ? runtime->group.size : 1;
+    job->watches = array_new(job->n_watches, sizeof *job->watches);
+    return job->watches || FAIL_NO_HEAP(fault);
+}
+
+static rank_label_t label_of(const runtime_t *runtime, uint32_t peer)
+{
+    return rank_label(peer, runtime->members[peer].host);
+}
+
+static void tell_watched(runtime_t *runtime, message_type_t type, const char *text)
+{
+    for (uint32_t peer = 0; peer < runtime->job.n_watches; peer++) {
+        if (peer == runtime->group.rank)
+            continue;
+        writer_t *batch = mailbag_to(loop_mailbag(runtime->loop), peer);
+        const size_t begun = message_begin(batch, type);
+        if (text)
+            write_text(batch, text);
+        message_end(batch, begun);
+    }
+}
+
+static void refuse_work(runtime_t *runtime, const fault_t *reason)
+{
+    runtime->job.stopping = true;
+    if (runtime->client)
+        client_end(runtime->client, reason);
+    if (runtime->worker)
+        worker_stop(runtime->worker);
+    loop_notify(runtime->loop);
+}
+
+static void log_cause(job_t *job)
+{
+    if (!job->over)
+        log_line(LOG_LEVEL_ERROR, "%s", job->cause.text);
+    job->over = true;
+}
+
+void job_lose(runtime_t *runtime, const char *format, ...)
+{
+    job_t *job = &runtime->job;
+    if (job->lost)
+        return;
+    char reason[FAULT_TEXT_MAX];
+    va_list args;
+    va_start(args, format);
+    (void)vsnprintf(reason, sizeof reason, format, args);
+    va_end(args);
+    job->lost = true;
+    job->lost_at = clock_now();
+    FAIL(&job->cause, GDRT_ERR_LOST, "the job is lost: %s", reason);
+    if (runtime_schedules(runtime))
+        log_cause(job);
+    if (!job->over || runtime_schedules(runtime))
+        tell_watched(runtime, MSG_LOST, reason);
+    refuse_work(runtime, &job->cause);
+}
+
+static void lose_peer(runtime_t *runtime, uint32_t peer, const char *what, const char *advice)
+{
+    job_t *job = &runtime->job;
+    if (job->stopped) { /* peers are leaving, and the scheduler's going is as good as its word */
+        job->over |= peer == SCHEDULER_PEER;
+        loop_notify(runtime->loop);
+        return;
+    }
+    char task[FAULT_TEXT_MAX / 2] = "";
+    uint32_t kind;
+    if (runtime->sched && !job->lost && sched_current_kind(runtime->sched, peer, &kind))
+        text_append(task, sizeof task, " while it had task '%s'", runtime->kinds.items[kind].name);
+    job_lose(runtime, "%s %s%s (seen by %s%s)", label_of(runtime, peer).text, what, task,
+             runtime->group.label.text, advice);
+    if (peer == SCHEDULER_PEER)
+        log_cause(job);
+}
+
+void job_on_peer_failure(runtime_t *runtime, uint32_t peer, const fault_t *fault)
+{
+    if (peer == runtime->group.rank) {
+        job_lose(runtime, "%s: %s", runtime->group.label.text, fault->text);
+        return;
+    }
+    char detail[FAULT_TEXT_MAX] = "";
+    text_append(detail, sizeof detail, ": %s", fault->text);
+    lose_peer(runtime, peer, "has died or cannot be reached", detail);
+}
+
+void job_heard_from(runtime_t *runtime, uint32_t peer)
+{
+    if (peer < runtime->job.n_watches)
+        runtime->job.watches[peer].heard_at = runtime->job.awake;
+}
+
+static void check_liveness(runtime_t *runtime)
+{
+    job_t *job = &runtime->job;
+    if (job->awake - job->last_heartbeat >= min_u64(HEARTBEAT_PERIOD, job->liveness_timeout / 5)) {
+        job->last_heartbeat = job->awake;
+        tell_watched(runtime, MSG_HEARTBEAT, NULL);
+    }
+    /* Fewer ticks than this could pass between two heartbeats of a healthy peer. */
+    const uint64_t timeout = max_u64(job->liveness_timeout, LONGEST_STEP + 2 * TICK);
+    for (uint32_t peer = 0; peer < job->n_watches; peer++) {
+        if (peer != runtime->group.rank && job->awake - job->watches[peer].heard_at > timeout) {
+            char what[64] = "";
+            text_append(what, sizeof what, "has been silent for %g s", (double)timeout / 1e9);
+            lose_peer(runtime, peer, what,
+                      "; it is stopped or cut off, or GDRT_LIVENESS_TIMEOUT is too short");
+        }
+    }
+}
+
+/* The one case in which the library ends the process: the job is lost, and the application's code
+ * keeps gdrt_main from returning. */
+static void end_process(runtime_t *runtime)
+{
+    log_cause(&runtime->job);
+    if (ftrylockfile(stdout) == 0)
+        (void)fflush(stdout);
+    _exit(EXIT_FAILURE);
+}
+
+bool job_tick(runtime_t *runtime)
+{
+    job_t *job = &runtime->job;
+    if (runtime->now < job->last_tick + TICK)
+        return false;
+    job->awake += min_u64(runtime->now - job->last_tick, LONGEST_STEP);
+    job->last_tick = runtime->now;
+    if (job->lost && runtime->now > job->lost_at + EXIT_PATIENCE)
+        end_process(runtime);
+    if (!job->lost && !job->over && job->liveness_timeout)
+        check_liveness(runtime);
+    return true;
+}
+
+static void begin_stop(runtime_t *runtime)
+{
+    fault_t reason;
+    FAIL(&reason, GDRT_ERR_STOPPED, "the runtime has shut down; use it only inside the driver");
+    refuse_work(runtime, &reason);
+}
+
+bool job_on_message(runtime_t *runtime, uint32_t from, uint32_t type, reader_t *body,
+                    fault_t *fault)
+{
+    job_t *job = &runtime->job;
+    const bool from_scheduler = from == SCHEDULER_PEER;
+    if (type == MSG_LOST) {
+        job->over |= from_scheduler; /* it has logged the cause */
+        job_lose(runtime, "%s", read_text(body));
+    } else if (type == MSG_STOP && from_scheduler) {
+        begin_stop(runtime);
+    } else if (type == MSG_EXIT && from_scheduler && job->stopped) {
+        job->over = true;
+    } else if (type == MSG_STOPPED && from < job->n_watches && !job->watches[from].stopped) {
+        job->watches[from].stopped = true;
+        job->n_stopped++;
+    } else if (type != MSG_HEARTBEAT) {
+        return reject_message(fault);
+    }
+    return true;
+}
+
+static bool is_drained(void *arg)
+{
+    const runtime_t *runtime = arg;
+    return runtime->job.lost || sched_task_count(runtime->sched) == 0;
+}
+
+static bool is_quiet(void *arg)
+{
+    const runtime_t *runtime = arg;
+    return runtime->job.lost || (transfer_is_quiet(runtime->transfer) &&
+                                 (!runtime->worker || worker_is_quiet(runtime->worker)));
+}
+
+static bool have_all_stopped(void *arg)
+{
+    const runtime_t *runtime = arg;
+    return runtime->job.lost ||
+           (is_quiet(arg) && runtime->job.n_stopped == runtime->group.size - 1);
+}
+
+static bool is_over(void *arg)
+{
+    return ((const runtime_t *)arg)->job.over;
+}
+
+static bool is_task_finished(void *arg)
+{
+    const runtime_t *runtime = arg;
+    return !runtime->worker || !worker_current_kind(runtime->worker);
+}
+
+bool job_end_as_scheduler(runtime_t *runtime, bool drain)
+{
+    job_t *job = &runtime->job;
+    if (drain)
+        loop_wait(runtime->loop, is_drained, runtime, NEVER);
+    begin_stop(runtime);
+    if (!job->lost)
+        tell_watched(runtime, MSG_STOP, NULL);
+    loop_wait(runtime->loop, have_all_stopped, runtime, NEVER);
+    if (!job->lost) {
+        job->stopped = job->over = true;
+        tell_watched(runtime, MSG_EXIT, NULL);
+    }
+    loop_turn(runtime->loop);
+    loop_wait(runtime->loop, is_task_finished, runtime, NEVER);
+    return !job->lost;
+}
+
+bool job_end_as_worker(runtime_t *runtime)
+{
+    job_t *job = &runtime->job;
+    loop_wait(runtime->loop, is_quiet, runtime, NEVER);
+    if (!job->lost) {
+        job->stopped = true;
+        tell_watched(runtime, MSG_STOPPED, NULL);
+        loop_wait(runtime->loop, is_over, runtime, NEVER);
+    }
+    if (job->lost) {
+        loop_wait(runtime->loop, is_over, runtime, job->lost_at + VERDICT_PATIENCE);
+        log_cause(job);
+    }
+    return !job->lost;
+}

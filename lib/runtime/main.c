@@ -1,0 +1,105 @@
+#include "base/thread.h"
+#include "runtime/exit_guard.h"
+#include "runtime/runtime.h"
+
+/* The runtime of a lost job is never freed: a peer that lives may still write to its buffers. */
+static runtime_t *volatile abandoned;
+
+static void *run_worker_thread(void *arg)
+{
+    runtime_t *runtime = arg;
+    loop_lock(runtime->loop);
+    worker_run(runtime->worker);
+    loop_unlock(runtime->loop);
+    return NULL;
+}
+
+/* Called with the lock. False if the job was lost. */
+static bool lead(runtime_t *runtime, gdrt_driver_fn driver, int argc, char **argv, int *status)
+{
+    pthread_t worker_thread;
+    fault_t fault;
+    const bool has_thread = runtime->worker && thread_start(&worker_thread, "gdrt-worker",
+                                                            run_worker_thread, runtime, &fault);
+    if (runtime->worker && !has_thread)
+        job_lose(runtime, "%s: %s", runtime->group.label.text, fault.text);
+    if (!runtime->job.lost) {
+        loop_unlock(runtime->loop);
+        *status = driver(runtime->client, argc, argv);
+        loop_lock(runtime->loop);
+    }
+    const bool ok = job_end_as_scheduler(runtime, *status == 0);
+    if (has_thread) {
+        loop_unlock(runtime->loop);
+        pthread_join(worker_thread, NULL);
+        loop_lock(runtime->loop);
+    }
+    return ok;
+}
+
+static bool run(runtime_t *runtime, gdrt_driver_fn driver, int argc, char **argv, int *status)
+{
+    fault_t fault;
+    bool ok;
+    exit_guard_watch(runtime);
+    loop_lock(runtime->loop);
+    if (!loop_start_progress_thread(runtime->loop, &fault))
+        job_lose(runtime, "%s: %s", runtime->group.label.text, fault.text);
+    if (runtime_schedules(runtime)) {
+        ok = lead(runtime, driver, argc, argv, status);
+    } else {
+        worker_run(runtime->worker);
+        ok = job_end_as_worker(runtime);
+    }
+    loop_halt(runtime->loop);
+    loop_unlock(runtime->loop);
+    exit_guard_watch(NULL);
+    return ok;
+}
+
+static bool check_driver(const runtime_t *runtime, gdrt_driver_fn driver)
+{
+    fault_t fault;
+    return group_agree(&runtime->group,
+                       driver || !runtime_schedules(runtime) ||
+                           FAIL(&fault, GDRT_ERR_INVALID, "gdrt_main: the driver is NULL"),
+                       &fault);
+}
+
+static int run_job(runtime_t *runtime, gdrt_driver_fn driver, int argc, char **argv)
+{
+    if (!group_open(&runtime->group)) {
+        free(runtime);
+        return EXIT_FAILURE;
+    }
+    int status = 0;
+    if (!check_driver(runtime, driver) || !runtime_start(runtime)) {
+        status = EXIT_FAILURE;
+    } else if (!run(runtime, driver, argc, argv, &status)) {
+        /* MPI is left as it is, since finalising would wait for the dead. */
+        fault_publish(&runtime->job.cause);
+        place_restore(runtime->binding);
+        abandoned = runtime;
+        return status ? status : EXIT_FAILURE;
+    }
+    runtime_dismantle(runtime);
+    group_close(&runtime->group);
+    free(runtime);
+    return status;
+}
+
+int gdrt_main(int argc, char **argv, gdrt_driver_fn driver)
+{
+    static atomic_bool is_running;
+    if (atomic_exchange(&is_running, true)) {
+        log_line(LOG_LEVEL_ERROR, "gdrt_main is running already in this process");
+        return EXIT_FAILURE;
+    }
+    runtime_t *runtime = abandoned ? NULL : calloc(1, sizeof *runtime);
+    if (!runtime)
+        log_line(LOG_LEVEL_ERROR, "gdrt_main cannot start: %s",
+                 abandoned ? "this process's last job was lost" : "out of heap memory");
+    const int status = runtime ? run_job(runtime, driver, argc, argv) : EXIT_FAILURE;
+    is_running = false;
+    return status;
+}

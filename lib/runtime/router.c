@@ -1,0 +1,143 @@
+/* The loop's hooks: each message goes to the component that it is for. */
+#include "runtime/runtime.h"
+
+static bool to_scheduler(runtime_t *runtime, uint32_t from, uint32_t type, const reader_t *body,
+                         fault_t *fault)
+{
+    if (!runtime->sched)
+        return reject_message(fault);
+    const sched_event_t event = {SCHED_MESSAGE, runtime->now, from, type, *body};
+    runtime->dispatch_due = true;
+    return sched_step(runtime->sched, &event, loop_mailbag(runtime->loop), fault);
+}
+
+static bool to_client(runtime_t *runtime, uint32_t from, uint32_t type, reader_t *body,
+                      fault_t *fault)
+{
+    if (!runtime->client || from != SCHEDULER_PEER)
+        return reject_message(fault);
+    return type == MSG_RESULT ? client_on_result(runtime->client, body, fault)
+                              : client_on_error(runtime->client, body, fault);
+}
+
+static bool to_worker(runtime_t *runtime, uint32_t from, uint32_t type, reader_t *body,
+                      fault_t *fault)
+{
+    if (!runtime->worker || (type != MSG_ANNOUNCE && from != SCHEDULER_PEER))
+        return reject_message(fault);
+    if (runtime->job.stopping) /* they would start fetches that nobody waits for */
+        return true;
+    switch (type) {
+    case MSG_RUN:
+        return worker_on_run(runtime->worker, body, fault);
+    case MSG_RECALL:
+        return worker_on_recall(runtime->worker, body, fault);
+    case MSG_OPEN:
+        return exchange_on_open(runtime->exchange, body, fault);
+    case MSG_CLOSE:
+        return exchange_on_close(runtime->exchange, body, fault);
+    default:
+        return exchange_on_announce(runtime->exchange, from, body, fault);
+    }
+}
+
+static bool free_object(runtime_t *runtime, reader_t *body, fault_t *fault)
+{
+    const uint64_t id = read_u64(body);
+    store_drop(runtime->store, id);
+    if (runtime->worker)
+        worker_on_free(runtime->worker, id);
+    return !body->failed || reject_message(fault);
+}
+
+static bool route(runtime_t *runtime, uint32_t from, uint32_t type, reader_t *body, fault_t *fault)
+{
+    switch (type) {
+    case MSG_SUBMIT:
+    case MSG_SHUFFLE:
+    case MSG_PUT:
+    case MSG_RELEASE:
+    case MSG_DONE:
+    case MSG_FAILED:
+    case MSG_RECALLED:
+        return to_scheduler(runtime, from, type, body, fault);
+    case MSG_RESULT:
+    case MSG_ERROR:
+        return to_client(runtime, from, type, body, fault);
+    case MSG_RUN:
+    case MSG_RECALL:
+    case MSG_OPEN:
+    case MSG_CLOSE:
+    case MSG_ANNOUNCE:
+        return to_worker(runtime, from, type, body, fault);
+    case MSG_FREE:
+        return free_object(runtime, body, fault);
+    case MSG_FETCH:
+        return transfer_on_fetch(runtime->transfer, from, body, fault);
+    case MSG_REFUSED:
+        return transfer_on_refused(runtime->transfer, from, body, fault);
+    default:
+        return job_on_message(runtime, from, type, body, fault);
+    }
+}
+
+static void on_batch(void *owner, uint32_t from, reader_t *messages)
+{
+    runtime_t *runtime = owner;
+    job_heard_from(runtime, from);
+    uint32_t type;
+    fault_t fault;
+    for (reader_t body; message_next(messages, &type, &body);) {
+        if (runtime->job.lost && type != MSG_LOST) /* the components' state may be broken */
+            continue;
+        if (!route(runtime, from, type, &body, &fault))
+            job_lose(runtime, "%s cannot act on message %u from rank %u: %s",
+                     runtime->group.label.text, type, from, fault.text);
+    }
+    if (messages->failed)
+        job_lose(runtime, "%s got a malformed batch from rank %u", runtime->group.label.text, from);
+}
+
+static activity_t poll_gpu(runtime_t *runtime)
+{
+    /* UCX needs the GPU current on whichever thread drives it. A failure shows in the next task. */
+    fault_t ignored;
+    runtime->device->gpu->make_current(runtime->device, &ignored);
+    const activity_t tasks = worker_poll(runtime->worker);
+    const activity_t copies = transfer_poll(runtime->transfer);
+    return tasks > copies ? tasks : copies;
+}
+
+static activity_t on_poll(void *owner, uint64_t now)
+{
+    runtime_t *runtime = owner;
+    runtime->now = now;
+    if (job_tick(runtime))
+        runtime->dispatch_due = true;
+    return runtime->store->gpu ? poll_gpu(runtime) : ACTIVITY_NONE;
+}
+
+static void on_settle(void *owner)
+{
+    runtime_t *runtime = owner;
+    if (runtime->job.lost)
+        return;
+    transfer_advance(runtime->transfer);
+    if (!runtime->sched || !runtime->dispatch_due || runtime->job.stopping)
+        return;
+    runtime->dispatch_due = false;
+    fault_t fault;
+    const sched_event_t dispatch = {.kind = SCHED_DISPATCH, .now = runtime->now};
+    if (!sched_step(runtime->sched, &dispatch, loop_mailbag(runtime->loop), &fault))
+        job_lose(runtime, "the scheduler failed: %s", fault.text);
+}
+
+static void on_failure(void *owner, uint32_t peer, const fault_t *fault)
+{
+    job_on_peer_failure(owner, peer, fault);
+}
+
+loop_hooks_t router_hooks(runtime_t *runtime)
+{
+    return (loop_hooks_t){runtime, on_poll, on_batch, on_settle, on_failure};
+}

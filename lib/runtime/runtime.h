@@ -1,0 +1,97 @@
+/* One rank's part of a job: every component, wired together. startup.c builds it, router.c feeds it
+ * messages, job.c ends it, and main.c runs the three in turn. */
+#ifndef GDRT_RUNTIME_RUNTIME_H
+#define GDRT_RUNTIME_RUNTIME_H
+
+#include "base/settings.h"
+#include "client/client.h"
+#include "place/place.h"
+#include "runtime/group.h"
+#include "sched/sched.h"
+#include "worker/worker.h"
+
+/* What each rank tells the others at the start. Its peer id is its rank. */
+typedef struct member {
+    char host[HOST_NAME_SIZE];
+    bool works;
+    bool stages; /* it has a GPU, and cannot hand its memory to UCX */
+    uint32_t address_size;
+} member_t;
+
+/* A peer that this rank watches: every worker for the scheduler, and the scheduler for a worker. */
+typedef struct watch {
+    uint64_t heard_at; /* on the job's `awake` clock */
+    bool stopped;
+} watch_t;
+
+typedef struct job {
+    watch_t *watches; /* by peer */
+    uint32_t n_watches, n_stopped;
+    uint64_t liveness_timeout;
+    /* Advances only while this process runs, so that suspending a whole job is no failure. */
+    uint64_t awake;
+    uint64_t last_tick, last_heartbeat;
+    bool stopping; /* no new work is accepted */
+    bool stopped;  /* this rank has said so, and others may now leave */
+    bool over;     /* the scheduler has had the last word, or never will */
+    bool lost;
+    uint64_t lost_at;
+    fault_t cause;
+} job_t;
+
+typedef struct runtime {
+    group_t group;
+    settings_t settings;
+    kinds_t kinds;
+    member_t *members; /* by rank */
+    place_binding_t *binding;
+    place_seat_t seat;
+    char gpu_bus_id[16];
+
+    device_t *device; /* NULL, like the next two, on a rank that only schedules */
+    exchange_t *exchange;
+    worker_t *worker;
+    store_t *store;
+    net_t *net;
+    loop_t *loop;
+    transfer_t *transfer;
+    sched_t *sched; /* on rank 0 only, like the next */
+    gdrt_t *client;
+
+    uint64_t now; /* when the loop's present turn began */
+    bool dispatch_due;
+    job_t job;
+} runtime_t;
+
+static inline bool runtime_schedules(const runtime_t *runtime)
+{
+    return runtime->group.rank == SCHEDULER_PEER;
+}
+
+/* startup.c. Collective; on failure the cause has been logged, and every rank fails. */
+bool runtime_start(runtime_t *runtime);
+/* Frees whatever runtime_start made. */
+void runtime_dismantle(runtime_t *runtime);
+
+/* router.c */
+loop_hooks_t router_hooks(runtime_t *runtime);
+
+/* job.c. All but the first need the loop's lock. */
+bool job_init(runtime_t *runtime, uint64_t liveness_timeout, fault_t *fault);
+void job_heard_from(runtime_t *runtime, uint32_t peer);
+/* True when a tick was due. */
+bool job_tick(runtime_t *runtime);
+bool job_on_message(runtime_t *runtime, uint32_t from, uint32_t type, reader_t *body,
+                    fault_t *fault);
+void job_on_peer_failure(runtime_t *runtime, uint32_t peer, const fault_t *fault);
+/* Ends the job everywhere, for a reason found on this rank. */
+__attribute__((format(printf, 2, 3))) void job_lose(runtime_t *runtime, const char *format, ...);
+/* Take this rank through the end of the job; false if it was lost. With `drain`, the scheduler
+ * first lets every submitted task run. */
+bool job_end_as_scheduler(runtime_t *runtime, bool drain);
+bool job_end_as_worker(runtime_t *runtime);
+
+/* stats.c */
+kind_t stats_kind(runtime_t *runtime);
+
+#endif

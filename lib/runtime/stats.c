@@ -1,0 +1,173 @@
+/* gdrt_stats_collect: a task on each worker writes a report, and the driver reads them. */
+#include "base/clock.h"
+#include "client/task.h"
+#include "runtime/runtime.h"
+
+#include <gdrt/stats.h>
+#include <sys/resource.h>
+
+#define KIND_STATS "gdrt.stats"
+
+/* The host's name, the device, the GPU and the CPUs follow as text, and then the links. */
+typedef struct report_head {
+    uint64_t rank;
+    pool_usage_t host, device;
+    uint64_t process_peak, staged_bytes;
+} report_head_t;
+
+/* The transport follows as text. */
+typedef struct report_link {
+    uint64_t from_rank, bytes, transfers;
+    double quartiles[3];
+} report_link_t;
+
+static void write_links(const runtime_t *runtime, const link_stats_t *links, writer_t *report)
+{
+    for (uint32_t peer = 0; peer < links->n_peers; peer++) {
+        const link_tally_t *tally = links->from_peer[peer];
+        if (!tally)
+            continue;
+        const report_link_t link = {peer,
+                                    tally->bytes,
+                                    tally->transfers,
+                                    {link_tally_rate(tally, 0.25), link_tally_rate(tally, 0.5),
+                                     link_tally_rate(tally, 0.75)}};
+        char transport[NET_TRANSPORT_MAX];
+        net_transport(runtime->net, peer, transport);
+        write_bytes(report, &link, sizeof link);
+        write_text(report, transport);
+    }
+}
+
+static void write_report(runtime_t *runtime, writer_t *report)
+{
+    link_stats_t *links = transfer_stats(runtime->transfer);
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
+    report_head_t head = {.rank = runtime->group.rank,
+                          .host = pool_usage(runtime->store->host),
+                          .process_peak = (uint64_t)usage.ru_maxrss * 1024,
+                          .staged_bytes = links->staged_bytes};
+    if (runtime->store->gpu)
+        head.device = pool_usage(runtime->store->gpu);
+    char cpus[1024];
+    place_cpus_format(&runtime->seat.cpus, cpus, sizeof cpus);
+    write_bytes(report, &head, sizeof head);
+    write_text(report, runtime->group.host);
+    write_text(report, runtime->device->name);
+    write_text(report, runtime->gpu_bus_id);
+    write_text(report, cpus);
+    write_links(runtime, links, report);
+    link_stats_clear(links);
+}
+
+static gdrt_status_t report_task(gdrt_task_t *task)
+{
+    runtime_t *runtime = task->kind->context;
+    writer_t report = {0};
+    loop_lock(runtime->loop);
+    write_report(runtime, &report);
+    loop_unlock(runtime->loop);
+    const gdrt_status_t status = report.failed ? fault_report(GDRT_ERR_MEMORY, "out of heap memory")
+                                               : gdrt_task_return(task, report.data, report.size);
+    writer_free(&report);
+    return status;
+}
+
+kind_t stats_kind(runtime_t *runtime)
+{
+    return (kind_t){KIND_STATS, report_task, runtime};
+}
+
+/* One allocation: the public struct, its links, and the report that its strings point into. */
+static gdrt_worker_stats_t *read_report(gdrt_future_t *future, fault_t *fault)
+{
+    if (!future_wait(future, NEVER, fault))
+        return NULL;
+    const size_t size = future->value->size, most_links = size / sizeof(report_link_t);
+    gdrt_worker_stats_t *worker = calloc(
+        1, sizeof *worker + most_links * (sizeof(gdrt_link_stats_t) + sizeof(void *)) + size);
+    if (!worker) {
+        FAIL_NO_HEAP(fault);
+        return NULL;
+    }
+    gdrt_link_stats_t *links = (gdrt_link_stats_t *)(worker + 1);
+    const gdrt_link_stats_t **pointers = (const gdrt_link_stats_t **)(links + most_links);
+    reader_t report = reader_of(pointers + most_links, size);
+    if (!future_read(future, 0, size, pointers + most_links, fault)) {
+        free(worker);
+        return NULL;
+    }
+    const report_head_t *head = READ(&report, report_head_t);
+    if (head)
+        *worker = (gdrt_worker_stats_t){.rank = (uint32_t)head->rank,
+                                        .host_peak_bytes = head->host.peak,
+                                        .device_peak_bytes = head->device.peak,
+                                        .host_used_bytes = head->host.used,
+                                        .device_used_bytes = head->device.used,
+                                        .process_peak_bytes = head->process_peak,
+                                        .staged_bytes = head->staged_bytes,
+                                        .links = pointers};
+    worker->host = read_text(&report);
+    worker->device = read_text(&report);
+    worker->gpu = read_text(&report);
+    worker->cpus = read_text(&report);
+    for (const report_link_t *read; report.left && (read = READ(&report, report_link_t));) {
+        gdrt_link_stats_t *link = &links[worker->n_links];
+        *link = (gdrt_link_stats_t){.from_rank = (uint32_t)read->from_rank,
+                                    .bytes = read->bytes,
+                                    .transfers = read->transfers,
+                                    .transport = read_text(&report)};
+        memcpy(link->rate_quartiles, read->quartiles, sizeof read->quartiles);
+        pointers[worker->n_links++] = link;
+    }
+    if (!report.failed)
+        return worker;
+    reject_message(fault);
+    free(worker);
+    return NULL;
+}
+
+static bool collect(gdrt_t *rt, uint32_t count, gdrt_worker_stats_t **workers, fault_t *fault)
+{
+    gdrt_future_t **reports = array_new(count, sizeof(gdrt_future_t *));
+    bool ok = reports || FAIL_NO_HEAP(fault);
+    for (uint32_t i = 0; ok && i < count; i++)
+        ok = client_submit(rt, &GDRT_TASK_DESC(.kind = KIND_STATS, .where = GDRT_ON_WORKER(i)),
+                           &reports[i], fault);
+    for (uint32_t i = 0; reports && i < count; i++) {
+        ok = ok && (workers[i] = read_report(reports[i], fault));
+        gdrt_release(reports[i]);
+    }
+    free(reports);
+    return ok;
+}
+
+gdrt_status_t gdrt_stats_collect(gdrt_t *rt, gdrt_stats_t **result)
+{
+    if (!result)
+        return fault_report(GDRT_ERR_INVALID, "gdrt_stats_collect: `stats` is NULL");
+    *result = NULL;
+    fault_t fault;
+    if (!client_check(rt, &fault))
+        return fault_publish_from("gdrt_stats_collect", &fault);
+    const uint32_t count = rt->n_workers;
+    gdrt_stats_t *stats = calloc(1, sizeof *stats + count * sizeof(gdrt_worker_stats_t *));
+    if (!stats)
+        return fault_report(GDRT_ERR_MEMORY, "gdrt_stats_collect: out of heap memory");
+    gdrt_worker_stats_t **workers = (gdrt_worker_stats_t **)(stats + 1);
+    *stats = (gdrt_stats_t){count, (const gdrt_worker_stats_t *const *)workers};
+    if (!collect(rt, count, workers, &fault)) {
+        gdrt_stats_free(stats);
+        return fault_publish(&fault);
+    }
+    *result = stats;
+    return GDRT_OK;
+}
+
+void gdrt_stats_free(gdrt_stats_t *stats)
+{
+    for (uint32_t i = 0; stats && i < stats->n_workers; i++)
+        free((void *)stats->workers[i]);
+    free(stats);
+}

@@ -1,0 +1,349 @@
+#include "shuffle/exchange.h"
+
+/* A partition that this worker receives. */
+typedef struct partition {
+    object_t **pieces; /* by source */
+    uint32_t n_arriving;
+    collector_t *collector;
+    bool collected;
+} partition_t;
+
+typedef struct attempt {
+    exchange_t *exchange;
+    wire_open_t open;
+    uint32_t *receivers;
+    uint64_t *first_piece; /* by source: the id of its piece 0, if it was split here */
+
+    uint32_t seat; /* among the receivers: partitions seat, seat + n_receivers, ... come here */
+    uint32_t n_partitions;
+    partition_t *partitions;
+    bool *heard; /* by source */
+    uint32_t n_heard;
+    size_t n_arriving;
+    fault_t fault; /* the first piece that could not be had */
+    bool closed;
+} attempt_t;
+
+typedef struct arrival {
+    fetch_t fetch;
+    attempt_t *attempt;
+    partition_t *partition;
+    uint32_t source;
+    uint64_t description[];
+} arrival_t;
+
+/* An announcement that overtook the scheduler's word of its attempt. */
+typedef struct early {
+    list_t link;
+    uint32_t from;
+    size_t size;
+    uint64_t body[];
+} early_t;
+
+struct exchange {
+    mailbag_t *mailbag;
+    store_t *store;
+    transfer_t *transfer;
+    map_t attempts;
+    uint64_t last_opened;
+    uint64_t next_piece;
+    list_t early;
+};
+
+exchange_t *exchange_new(loop_t *loop, store_t *store, transfer_t *transfer)
+{
+    exchange_t *exchange = malloc(sizeof *exchange);
+    if (!exchange)
+        return NULL;
+    *exchange = (exchange_t){.mailbag = loop_mailbag(loop),
+                             .store = store,
+                             .transfer = transfer,
+                             .next_piece = id_first_piece(store->self)};
+    list_init(&exchange->early);
+    return exchange;
+}
+
+static void attempt_free(attempt_t *attempt)
+{
+    for (uint32_t i = 0; attempt->partitions && i < attempt->n_partitions; i++) {
+        object_t **pieces = attempt->partitions[i].pieces;
+        for (uint32_t source = 0; pieces && source < attempt->open.n_sources; source++)
+            object_release(pieces[source]);
+        free(pieces);
+    }
+    free(attempt->partitions);
+    free(attempt->heard);
+    free(attempt->first_piece);
+    free(attempt->receivers);
+    free(attempt);
+}
+
+void exchange_free(exchange_t *exchange)
+{
+    if (!exchange)
+        return;
+    MAP_EACH (slot, &exchange->attempts)
+        attempt_free(slot->value);
+    map_free(&exchange->attempts);
+    for (list_t *link; (link = list_pop_front(&exchange->early));)
+        free(CONTAINER_OF(link, early_t, link));
+    free(exchange);
+}
+
+static bool attempt_prepare(attempt_t *attempt, const uint32_t *receivers)
+{
+    const wire_open_t *open = &attempt->open;
+    const uint32_t n_receivers = (uint32_t)open->n_receivers;
+    while (attempt->seat < n_receivers &&
+           receivers[attempt->seat] != attempt->exchange->store->self)
+        attempt->seat++;
+    if (attempt->seat < n_receivers)
+        attempt->n_partitions =
+            (open->n_partitions - attempt->seat + n_receivers - 1) / n_receivers;
+    attempt->receivers = duplicate_bytes(receivers, n_receivers * sizeof *receivers);
+    attempt->first_piece = array_new(open->n_sources, sizeof *attempt->first_piece);
+    attempt->heard = array_new(open->n_sources, sizeof *attempt->heard);
+    attempt->partitions = array_new(attempt->n_partitions, sizeof *attempt->partitions);
+    if (!attempt->receivers || !attempt->first_piece || !attempt->heard || !attempt->partitions)
+        return false;
+    for (uint32_t i = 0; i < attempt->n_partitions; i++)
+        if (!(attempt->partitions[i].pieces = array_new(open->n_sources, sizeof(object_t *))))
+            return false;
+    return true;
+}
+
+static bool replay_early(exchange_t *exchange, fault_t *fault)
+{
+    LIST_EACH (link, &exchange->early) {
+        early_t *early = CONTAINER_OF(link, early_t, link);
+        if (((const wire_announce_t *)early->body)->attempt > exchange->last_opened)
+            continue;
+        list_remove(link);
+        reader_t body = reader_of(early->body, early->size);
+        const bool ok = exchange_on_announce(exchange, early->from, &body, fault);
+        free(early);
+        if (!ok)
+            return false;
+    }
+    return true;
+}
+
+bool exchange_on_open(exchange_t *exchange, reader_t *body, fault_t *fault)
+{
+    const wire_open_t *open = READ(body, wire_open_t);
+    const uint32_t *receivers =
+        open ? read_array(body, open->n_receivers, sizeof *receivers) : NULL;
+    if (!receivers || open->attempt <= exchange->last_opened || !open->n_receivers ||
+        open->n_receivers > open->n_partitions || open->n_partitions > WIRE_MAX_FAN ||
+        open->n_sources > WIRE_MAX_FAN)
+        return reject_message(fault);
+    for (size_t i = 0; i < open->n_receivers; i++)
+        if (receivers[i] >= WIRE_MAX_PEERS)
+            return reject_message(fault);
+    attempt_t *attempt = malloc(sizeof *attempt);
+    if (!attempt)
+        return FAIL_NO_HEAP(fault);
+    *attempt = (attempt_t){.exchange = exchange, .open = *open};
+    if (!attempt_prepare(attempt, receivers) ||
+        !map_add(&exchange->attempts, open->attempt, attempt)) {
+        attempt_free(attempt);
+        return FAIL_NO_HEAP(fault);
+    }
+    exchange->last_opened = open->attempt;
+    return replay_early(exchange, fault);
+}
+
+bool exchange_on_close(exchange_t *exchange, reader_t *body, fault_t *fault)
+{
+    attempt_t *attempt = map_remove(&exchange->attempts, read_u64(body));
+    if (!attempt)
+        return reject_message(fault);
+    /* If the shuffle failed, some pieces were never asked for. */
+    for (uint32_t source = 0; source < attempt->open.n_sources; source++)
+        for (uint32_t p = 0; attempt->first_piece[source] && p < attempt->open.n_partitions; p++)
+            store_drop(exchange->store, attempt->first_piece[source] + p);
+    attempt->closed = true;
+    if (!attempt->n_arriving)
+        attempt_free(attempt);
+    return true;
+}
+
+/* NULL if it goes to another worker. */
+static partition_t *find_partition(const attempt_t *attempt, uint64_t number)
+{
+    if (number >= attempt->open.n_partitions || number % attempt->open.n_receivers != attempt->seat)
+        return NULL;
+    return &attempt->partitions[number / attempt->open.n_receivers];
+}
+
+static void deliver_if_whole(attempt_t *attempt, partition_t *partition)
+{
+    collector_t *collector = partition->collector;
+    if (!collector || partition->n_arriving || attempt->n_heard < attempt->open.n_sources)
+        return;
+    partition->collector = NULL;
+    if (attempt->fault.status != GDRT_OK) {
+        collector->ready(collector, NULL, 0, &attempt->fault);
+        return;
+    }
+    object_t **pieces = partition->pieces;
+    partition->pieces = NULL;
+    collector->ready(collector, pieces, attempt->open.n_sources, NULL);
+}
+
+static void note_fault(attempt_t *attempt, const fault_t *fault)
+{
+    if (attempt->fault.status == GDRT_OK)
+        attempt->fault = *fault;
+}
+
+static void note_heard(attempt_t *attempt, uint32_t source)
+{
+    attempt->heard[source] = true;
+    if (++attempt->n_heard == attempt->open.n_sources)
+        for (uint32_t i = 0; i < attempt->n_partitions; i++)
+            deliver_if_whole(attempt, &attempt->partitions[i]);
+}
+
+static void on_piece(fetch_t *fetch, object_t *piece, const fault_t *fault)
+{
+    arrival_t *arrival = CONTAINER_OF(fetch, arrival_t, fetch);
+    attempt_t *attempt = arrival->attempt;
+    mailbag_post_id(attempt->exchange->mailbag, fetch->source->owner, MSG_FREE, fetch->source->id);
+    if (fault)
+        note_fault(attempt, fault);
+    object_release(arrival->partition->pieces[arrival->source]);
+    arrival->partition->pieces[arrival->source] = piece;
+    arrival->partition->n_arriving--;
+    attempt->n_arriving--;
+    if (!attempt->closed)
+        deliver_if_whole(attempt, arrival->partition);
+    else if (!attempt->n_arriving)
+        attempt_free(attempt);
+    free(arrival);
+}
+
+static bool accept_piece(attempt_t *attempt, partition_t *partition, uint32_t source,
+                         const wire_object_t *piece, fault_t *fault)
+{
+    if (piece->home == HOME_INLINE) {
+        partition->pieces[source] = object_from_wire(attempt->exchange->store, piece, false, fault);
+        if (!partition->pieces[source])
+            note_fault(attempt, fault);
+        return true;
+    }
+    arrival_t *arrival = malloc(sizeof *arrival + wire_object_extent(piece));
+    if (!arrival)
+        return FAIL_NO_HEAP(fault);
+    *arrival = (arrival_t){.fetch = {.source = (const wire_object_t *)arrival->description,
+                                     .size = piece->size,
+                                     .finished = on_piece},
+                           .attempt = attempt,
+                           .partition = partition,
+                           .source = source};
+    memcpy(arrival->description, piece, wire_object_extent(piece));
+    partition->n_arriving++;
+    attempt->n_arriving++;
+    transfer_fetch(attempt->exchange->transfer, &arrival->fetch);
+    return true;
+}
+
+static bool keep_for_later(exchange_t *exchange, uint32_t from, const reader_t *body,
+                           fault_t *fault)
+{
+    early_t *early = malloc(sizeof *early + body->left);
+    if (!early)
+        return FAIL_NO_HEAP(fault);
+    *early = (early_t){.from = from, .size = body->left};
+    memcpy(early->body, body->at, body->left);
+    list_push_back(&exchange->early, &early->link);
+    return true;
+}
+
+bool exchange_on_announce(exchange_t *exchange, uint32_t from, reader_t *body, fault_t *fault)
+{
+    const reader_t whole = *body;
+    const wire_announce_t *announce = READ(body, wire_announce_t);
+    if (!announce)
+        return reject_message(fault);
+    if (announce->attempt > exchange->last_opened)
+        return keep_for_later(exchange, from, &whole, fault);
+    attempt_t *attempt = map_get(&exchange->attempts, announce->attempt);
+    if (!attempt) /* it has failed and closed */
+        return true;
+    const uint32_t source = (uint32_t)announce->source;
+    if (announce->source >= attempt->open.n_sources || attempt->heard[source])
+        return reject_message(fault);
+    while (body->left) {
+        partition_t *partition = find_partition(attempt, read_u64(body));
+        const wire_object_t *piece = read_object(body);
+        if (!partition || !piece || piece->owner != from || partition->pieces[source])
+            return reject_message(fault);
+        if (!accept_piece(attempt, partition, source, piece, fault))
+            return false;
+    }
+    note_heard(attempt, source);
+    return true;
+}
+
+uint32_t exchange_partition_count(const exchange_t *exchange, uint64_t number, uint32_t source)
+{
+    const attempt_t *attempt = map_get(&exchange->attempts, number);
+    return attempt && source < attempt->open.n_sources ? attempt->open.n_partitions : 0;
+}
+
+static void announce(attempt_t *attempt, uint32_t seat, uint32_t source, object_t *const *pieces)
+{
+    exchange_t *exchange = attempt->exchange;
+    writer_t *batch = mailbag_to(exchange->mailbag, attempt->receivers[seat]);
+    const size_t begun = message_begin(batch, MSG_ANNOUNCE);
+    write_bytes(batch, &(wire_announce_t){attempt->open.attempt, source}, sizeof(wire_announce_t));
+    for (uint64_t p = seat; p < attempt->open.n_partitions; p += attempt->open.n_receivers) {
+        if (pieces[p]) {
+            write_u64(batch, p);
+            store_publish(exchange->store, attempt->first_piece[source] + p, pieces[p], batch);
+        }
+    }
+    message_end(batch, begun);
+}
+
+static void keep_own(attempt_t *attempt, uint32_t source, object_t *const *pieces)
+{
+    for (uint32_t i = 0; i < attempt->n_partitions; i++) {
+        object_t *piece = pieces[attempt->seat + i * attempt->open.n_receivers];
+        attempt->partitions[i].pieces[source] = piece ? object_hold(piece) : NULL;
+    }
+    note_heard(attempt, source);
+}
+
+bool exchange_scatter(exchange_t *exchange, uint64_t number, uint32_t source,
+                      object_t *const *pieces, fault_t *fault)
+{
+    attempt_t *attempt = map_get(&exchange->attempts, number);
+    if (!attempt || attempt->heard[source])
+        return FAIL(fault, GDRT_ERR_SYSTEM, "its shuffle does not expect it");
+    attempt->first_piece[source] = exchange->next_piece;
+    exchange->next_piece += attempt->open.n_partitions;
+    /* Each sender starts at a different receiver, so that they do not all meet at one. */
+    for (uint32_t step = 0; step < attempt->open.n_receivers; step++) {
+        const uint32_t seat = (attempt->seat + step) % attempt->open.n_receivers;
+        if (seat == attempt->seat)
+            keep_own(attempt, source, pieces);
+        else
+            announce(attempt, seat, source, pieces);
+    }
+    return true;
+}
+
+bool exchange_collect(exchange_t *exchange, uint64_t number, uint32_t partition_number,
+                      collector_t *collector)
+{
+    attempt_t *attempt = map_get(&exchange->attempts, number);
+    partition_t *partition = attempt ? find_partition(attempt, partition_number) : NULL;
+    if (!partition || partition->collected)
+        return false;
+    partition->collected = true;
+    partition->collector = collector;
+    deliver_if_whole(attempt, partition);
+    return true;
+}

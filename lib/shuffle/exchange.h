@@ -1,0 +1,40 @@
+/* A worker's part in shuffles: the all-to-all exchange of pieces.
+ *
+ * A split task's outputs become ordinary objects, which the sender announces in small messages. The
+ * receiver fetches each when it has room, and then tells the sender to free it. The two need not
+ * run at the same time. A partition is whole when every source has been heard from and every piece
+ * that was announced has arrived. Everything here needs the loop's lock. */
+#ifndef GDRT_SHUFFLE_EXCHANGE_H
+#define GDRT_SHUFFLE_EXCHANGE_H
+
+#include "transfer/transfer.h"
+
+typedef struct exchange exchange_t;
+
+/* Waits for a partition. `ready` is given an array with one piece for each source, NULL if empty,
+ * which it must release and free; or no array, and the reason. */
+typedef struct collector {
+    void (*ready)(struct collector *collector, object_t **pieces, uint32_t n_sources,
+                  const fault_t *fault);
+} collector_t;
+
+exchange_t *exchange_new(loop_t *loop, store_t *store, transfer_t *transfer);
+/* No fetch may be under way. Calls no collector. Accepts NULL. */
+void exchange_free(exchange_t *exchange);
+
+bool exchange_on_open(exchange_t *exchange, reader_t *body, fault_t *fault);
+bool exchange_on_close(exchange_t *exchange, reader_t *body, fault_t *fault);
+bool exchange_on_announce(exchange_t *exchange, uint32_t from, reader_t *body, fault_t *fault);
+
+/* 0 unless the attempt is open and has such a source. */
+uint32_t exchange_partition_count(const exchange_t *exchange, uint64_t attempt, uint32_t source);
+
+/* Offers a source's pieces, one for each partition, to their receivers. They are borrowed. */
+bool exchange_scatter(exchange_t *exchange, uint64_t attempt, uint32_t source,
+                      object_t *const *pieces, fault_t *fault);
+
+/* May call the collector at once. False if this worker does not receive that partition. */
+bool exchange_collect(exchange_t *exchange, uint64_t attempt, uint32_t partition,
+                      collector_t *collector);
+
+#endif
