@@ -1,0 +1,36 @@
+bench_include = [include_directories('.'), lib_include]
+bench_deps = [gdrt_dep, mpi_dep, m_dep, dependency('jansson', version: '>=2.10', include_type: 'system')]
+bench_sources = files(
+  '../lib/base/text.c', # so that sizes in flags read as they do in settings
+  'harness/connect.c',
+  'harness/console.c',
+  'harness/flags.c',
+  'harness/futures.c',
+  'harness/options.c',
+  'harness/page.c',
+  'harness/report_json.c',
+  'harness/report_text.c',
+  'harness/samples.c',
+  'harness/series.c',
+  'harness/traffic.c',
+  'main.c',
+  'merge/data.c',
+  'merge/merge.c',
+  'merge/tasks.c',
+  'shuffle/alltoallv.c',
+  'shuffle/pattern.c',
+  'shuffle/shuffle.c',
+  'shuffle/tasks.c',
+)
+gdrt_bench = executable('gdrt-bench', bench_sources,
+                        include_directories: bench_include, dependencies: bench_deps,
+                        install: true, install_rpath: '$ORIGIN/..' / get_option('libdir'))
+
+bench_cmocka_dep = dependency('cmocka', required: get_option('tests'), include_type: 'system')
+if bench_cmocka_dep.found()
+  test('merge-data', executable('merge-data-test', 'tests/merge_data_test.c', 'merge/data.c',
+                                include_directories: bench_include, dependencies: bench_cmocka_dep))
+  executable('gdrt-bench-corrupt', 'tests/corrupt.c',
+             objects: gdrt_bench.extract_all_objects(recursive: false), dependencies: bench_deps,
+             link_args: '-Wl,--wrap=gdrt_task_input,--wrap=gdrt_task_input_batch')
+endif

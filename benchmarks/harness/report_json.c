@@ -1,0 +1,138 @@
+/* Each builder returns NULL when out of memory, and jansson passes that on to whatever holds it. */
+#include "harness/report.h"
+
+#include "harness/console.h"
+
+#include <stdio.h>
+
+/* JSON holds only UTF-8, and a name from the system or the user can be any bytes. */
+static json_t *text_json(const char *text)
+{
+    json_t *string = text ? json_string(text) : json_null();
+    if (string || !text)
+        return string;
+    char ascii[512];
+    snprintf(ascii, sizeof ascii, "%s", text);
+    for (char *c = ascii; *c; c++)
+        if ((unsigned char)*c > 127)
+            *c = '?';
+    return json_string(ascii);
+}
+
+static json_t *append(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+json_t *report_json_samples(const samples_t *samples)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < samples->count; i++)
+        array = append(array, json_real(samples->at[i]));
+    return array;
+}
+
+static json_t *byte_counts_json(const samples_t *samples)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < samples->count; i++)
+        array = append(array, json_integer((json_int_t)samples->at[i]));
+    return array;
+}
+
+static json_t *transports_json(const traffic_t *traffic)
+{
+    json_t *array = json_array();
+    for (uint32_t i = 0; i < traffic->n_transports; i++)
+        array = append(array, text_json(traffic->transports[i]));
+    return array;
+}
+
+/* json_pack reads best with one key to a line. */
+/* clang-format off */
+static json_t *pair_json(const pair_t *pair)
+{
+    const double *rates = pair->rate_quartiles;
+    return json_pack("{sI sI sI sI s[fff] so}",
+                     "from_rank", (json_int_t)pair->from_rank,
+                     "to_rank", (json_int_t)pair->to_rank,
+                     "bytes", (json_int_t)pair->bytes,
+                     "transfers", (json_int_t)pair->transfers,
+                     "rate_quartiles", rates[0], rates[1], rates[2],
+                     "transport", text_json(pair->transport));
+}
+
+static json_t *worker_json(const gdrt_worker_stats_t *worker)
+{
+    return json_pack("{sI so so so sI sI sI}",
+                     "rank", (json_int_t)worker->rank,
+                     "host", text_json(worker->host),
+                     "gpu", text_json(*worker->gpu ? worker->gpu : NULL),
+                     "cpus", text_json(worker->cpus),
+                     "host_peak_bytes", (json_int_t)worker->host_peak_bytes,
+                     "device_peak_bytes", (json_int_t)worker->device_peak_bytes,
+                     "process_peak_bytes", (json_int_t)worker->process_peak_bytes);
+}
+/* clang-format on */
+
+static json_t *pairs_json(const traffic_t *traffic)
+{
+    json_t *array = json_array();
+    for (const pair_t *pair = traffic_next(traffic, NULL); pair; pair = traffic_next(traffic, pair))
+        array = append(array, pair_json(pair));
+    return array;
+}
+
+static json_t *workers_json(const gdrt_stats_t *stats)
+{
+    json_t *array = json_array();
+    for (uint32_t i = 0; i < stats->n_workers; i++)
+        array = append(array, worker_json(stats->workers[i]));
+    return array;
+}
+
+static json_t *peak_ratio_json(const series_t *series)
+{
+    const samples_t *peaks = &series->peak_bytes;
+    return peaks->count ? json_real(peaks->at[peaks->count - 1] / (double)series->input_bytes)
+                        : json_null();
+}
+
+/* clang-format off */
+static json_t *series_json(const series_t *series, const char *benchmark, bool verified)
+{
+    return json_pack("{ss sI ss sb ss so sI sI so so so so so sI so so}",
+                     "benchmark", benchmark,
+                     "workers", (json_int_t)series->latest->n_workers,
+                     "device", series_device(series),
+                     "verified", verified,
+                     "protocol", series->options->protocol,
+                     "interface", text_json(series->options->interface),
+                     "seed", (json_int_t)series->options->seed,
+                     "input_bytes", (json_int_t)series->input_bytes,
+                     "warmup_seconds", report_json_samples(&series->warmup_seconds),
+                     "seconds", report_json_samples(&series->seconds),
+                     "peak_memory_bytes", byte_counts_json(&series->peak_bytes),
+                     "peak_memory_ratio", peak_ratio_json(series),
+                     "transports", transports_json(&series->traffic),
+                     "staged_bytes", (json_int_t)series->traffic.staged_bytes,
+                     "pairs", pairs_json(&series->traffic),
+                     "placement", workers_json(series->latest));
+}
+/* clang-format on */
+
+bool report_json(const series_t *series, const char *benchmark, bool verified, json_t *own)
+{
+    json_t *object = series_json(series, benchmark, verified);
+    const bool is_whole = json_object_update(object, own) == 0;
+    if (is_whole) {
+        json_dumpf(object, stdout, JSON_REAL_PRECISION(9));
+        putchar('\n');
+    }
+    json_decref(object);
+    json_decref(own);
+    return is_whole || console_fail("rank 0 is out of memory for the JSON report");
+}

@@ -1,0 +1,108 @@
+#include "harness/series.h"
+
+#include "harness/connect.h"
+#include "harness/console.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Also restarts the count of what has moved. */
+static bool observe_workers(series_t *series, gdrt_t *rt)
+{
+    gdrt_stats_t *stats;
+    if (!console_check(gdrt_stats_collect(rt, &stats), "collecting the workers' figures"))
+        return false;
+    gdrt_stats_free(series->latest);
+    series->latest = stats;
+    return true;
+}
+
+/* getrusage would also count what the launcher held when it forked this process. */
+static uint64_t own_peak_bytes(void)
+{
+    static const char label[] = "VmHWM:";
+    FILE *status = fopen("/proc/self/status", "re");
+    if (!status)
+        return 0;
+    uint64_t kibibytes = 0;
+    for (char line[256]; !kibibytes && fgets(line, sizeof line, status);)
+        if (strncmp(line, label, strlen(label)) == 0)
+            kibibytes = strtoull(line + strlen(label), NULL, 10);
+    fclose(status);
+    return kibibytes * 1024;
+}
+
+static uint64_t job_peak_bytes(const series_t *series)
+{
+    uint64_t bytes = series_has_worker_on_rank_0(series) ? 0 : own_peak_bytes();
+    for (uint32_t i = 0; i < series->latest->n_workers; i++)
+        bytes += series->latest->workers[i]->process_peak_bytes;
+    return bytes;
+}
+
+static bool time_run(series_t *series, gdrt_t *rt, const workload_t *workload, samples_t *seconds)
+{
+    if ((workload->prepare && !workload->prepare(workload->context)) ||
+        !observe_workers(series, rt))
+        return false;
+    const double start = seconds_now();
+    return workload->run(workload->context) && samples_add(seconds, seconds_now() - start);
+}
+
+static bool warm_up(series_t *series, gdrt_t *rt, const workload_t *workload)
+{
+    return time_run(series, rt, workload, &series->warmup_seconds) &&
+           workload->finish(workload->context, false);
+}
+
+static bool measure(series_t *series, gdrt_t *rt, const workload_t *workload)
+{
+    return time_run(series, rt, workload, &series->seconds) && observe_workers(series, rt) &&
+           traffic_add(&series->traffic, series->latest) &&
+           workload->finish(workload->context, true) && observe_workers(series, rt) &&
+           samples_add(&series->peak_bytes, (double)job_peak_bytes(series));
+}
+
+bool series_start(series_t *series, gdrt_t *rt, const options_t *options, uint64_t input_bytes)
+{
+    *series = (series_t){.options = options, .input_bytes = input_bytes};
+    return observe_workers(series, rt) && (!options->connect_first || connect_all_workers(rt));
+}
+
+bool series_measure(series_t *series, gdrt_t *rt, const workload_t *workload)
+{
+    bool ok = true;
+    for (uint64_t i = 0; ok && i < series->options->warmup_runs; i++)
+        ok = warm_up(series, rt, workload);
+    for (uint64_t i = 0; ok && i < series->options->runs; i++)
+        ok = measure(series, rt, workload);
+    return ok;
+}
+
+void series_free(series_t *series)
+{
+    samples_free(&series->warmup_seconds);
+    samples_free(&series->seconds);
+    samples_free(&series->peak_bytes);
+    traffic_free(&series->traffic);
+    gdrt_stats_free(series->latest);
+    series->latest = NULL;
+}
+
+const char *series_device(const series_t *series)
+{
+    const char *device = series->latest->workers[0]->device;
+    for (uint32_t i = 1; i < series->latest->n_workers; i++)
+        if (strcmp(series->latest->workers[i]->device, device) != 0)
+            return "mixed";
+    return device;
+}
+
+bool series_has_worker_on_rank_0(const series_t *series)
+{
+    for (uint32_t i = 0; i < series->latest->n_workers; i++)
+        if (series->latest->workers[i]->rank == 0)
+            return true;
+    return false;
+}

@@ -1,0 +1,49 @@
+/* The two tables of the merge, and what their join must give. C is the rows in a chunk, B and M the
+ * chunks of the build and the other table, and f the matching fraction.
+ *
+ * Build chunk i has each key from iC to (i+1)C - 1, and a permutation of 0 .. C-1 as its payload.
+ * These rows are then redistributed at random over the chunks.
+ *
+ * Other chunk j, with s = floor(C/M) and u = max(trunc(sf), 1), has for each i < M u distinct
+ * random keys of the s that start at iC + js. Its other C - Mu keys are consecutive from (M+j)C.
+ * Its rows are in random order, and its payload is a permutation too. An f of 0 makes u 0.
+ *
+ * Every row is a closed-form function of its position. A chunk is therefore made where it is
+ * needed, already redistributed, and a key's partner is known without a join. */
+#ifndef GDRT_BENCH_MERGE_DATA_H
+#define GDRT_BENCH_MERGE_DATA_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* `chunk_rows` is at least `other_chunks`. */
+typedef struct merge_shape {
+    uint64_t chunk_rows, build_chunks, other_chunks;
+    double match_fraction;
+    uint64_t seed;
+    bool redistribute;  /* the build rows */
+    bool scramble_keys; /* through a 64-bit bijection, so that they are not dense */
+} merge_shape_t;
+
+/* Stands for a set of joined rows in any order. */
+typedef struct digest {
+    uint64_t rows, checksum;
+} digest_t;
+
+/* These fill `chunk_rows` values of each column. */
+void merge_fill_build(const merge_shape_t *shape, uint64_t chunk, uint64_t *keys,
+                      uint64_t *payloads);
+void merge_fill_other(const merge_shape_t *shape, uint64_t chunk, uint64_t *keys,
+                      uint64_t *payloads);
+
+uint64_t merge_input_bytes(const merge_shape_t *shape);
+/* How many rows the join has, by formula. */
+uint64_t merge_result_rows(const merge_shape_t *shape);
+/* The joined rows that come from one chunk of the other table. */
+digest_t merge_expected_digest(const merge_shape_t *shape, uint64_t other_chunk);
+
+digest_t digest_of_rows(uint64_t n_rows, const uint64_t *keys, const uint64_t *build_payloads,
+                        const uint64_t *other_payloads);
+digest_t digest_sum(digest_t a, digest_t b);
+
+#endif
