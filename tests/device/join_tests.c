@@ -28,18 +28,23 @@ static digest_t join_on(rig_t *rig, const sample_t *left, const sample_t *right,
     return consume_output(&output);
 }
 
-/* Gives the number of rows in the result. */
-static uint64_t check_join(suite_t *suite, sample_spec_t left_spec, sample_spec_t right_spec)
+uint64_t check_join_of(suite_t *suite, const sample_t *left, const sample_t *right,
+                       uint32_t n_partitions)
 {
-    sample_t left = sample_make(&left_spec, 1);
-    sample_t right = sample_make(&right_spec, 2);
-    const uint32_t n_partitions = left_spec.n_partitions ? left_spec.n_partitions : 1;
-    const digest_t expected = reference_join(&left, &right);
+    const digest_t expected = reference_join(left, right);
     for (rig_t *rig = suite->rigs; rig < suite->rigs + suite->n_rigs; rig++)
-        check_digest(rig, join_on(rig, &left, &right, n_partitions), expected);
-    sample_free(&left);
-    sample_free(&right);
+        check_digest(rig, join_on(rig, left, right, n_partitions), expected);
     return expected.rows;
+}
+
+uint64_t check_join(suite_t *suite, sample_spec_t left, sample_spec_t right)
+{
+    sample_t sides[] = {sample_make(&left, 1), sample_make(&right, 2)};
+    const uint64_t rows =
+        check_join_of(suite, &sides[0], &sides[1], left.n_partitions ? left.n_partitions : 1);
+    sample_free(&sides[0]);
+    sample_free(&sides[1]);
+    return rows;
 }
 
 static void check_both_ways(suite_t *suite, sample_spec_t one, sample_spec_t other)
@@ -234,7 +239,7 @@ static void join_what_was_partitioned(void **state)
     sample_free(&sides[1]);
 }
 
-static void check_each_refusal(suite_t *suite, sample_spec_t spec)
+void check_join_refusals(suite_t *suite, sample_spec_t spec)
 {
     sample_t left = sample_make(&spec, 1);
     sample_t right = sample_make(&spec, 2);
@@ -257,8 +262,8 @@ static void check_each_refusal(suite_t *suite, sample_spec_t spec)
 static void join_fails_cleanly_without_memory(void **state)
 {
     suite_t *suite = *state;
-    check_each_refusal(suite, (sample_spec_t){.rows = suite->many_rows / 3, .n_slabs = 2});
-    check_each_refusal(suite, (sample_spec_t){.rows = 500, .key_range = 5});
+    check_join_refusals(suite, (sample_spec_t){.rows = suite->many_rows / 3, .n_slabs = 2});
+    check_join_refusals(suite, (sample_spec_t){.rows = 500, .key_range = 5});
 }
 
 int run_join_tests(suite_t *suite)

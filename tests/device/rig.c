@@ -2,6 +2,7 @@
 
 #include "check.h"
 
+#include <pthread.h>
 #include <string.h>
 
 enum { MAX_SCRATCH_BLOCKS = 4096, GARBAGE = 0xa5 };
@@ -13,6 +14,7 @@ typedef struct scratch_block {
 
 typedef struct run {
     rig_t *rig;
+    pthread_t caller;
     sample_t output; /* its columns are in the device's memory until the run ends */
     scratch_block_t scratch[MAX_SCRATCH_BLOCKS];
     size_t n_scratch;
@@ -95,8 +97,10 @@ static void move_to_host(device_t *device, sample_t *sample)
         }
 }
 
-static bool grant_request(rig_t *rig, fault_t *fault)
+static bool grant_request(const run_t *run, fault_t *fault)
 {
+    rig_t *rig = run->rig;
+    assert_true(pthread_equal(pthread_self(), run->caller));
     return ++rig->requests != rig->failing_request ||
            FAIL(fault, GDRT_ERR_MEMORY, "request %u was refused", rig->requests);
 }
@@ -104,7 +108,7 @@ static bool grant_request(rig_t *rig, fault_t *fault)
 static void *scratch_alloc(void *owner, size_t size, fault_t *fault)
 {
     run_t *run = owner;
-    if (!grant_request(run->rig, fault))
+    if (!grant_request(run, fault))
         return NULL;
     assert_true(run->n_scratch < MAX_SCRATCH_BLOCKS);
     void *start = device_allocate(run->rig->device, size);
@@ -132,7 +136,7 @@ static slab_t *make_output(void *owner, uint32_t index, uint64_t rows, uint32_t 
                            fault_t *fault)
 {
     run_t *run = owner;
-    if (!grant_request(run->rig, fault))
+    if (!grant_request(run, fault))
         return NULL;
     assert_true(index < run->output.n_slabs);
     assert_true(bucket_bits <= KERNEL_MAX_BUCKET_BITS);
@@ -154,7 +158,7 @@ static slab_t *make_output(void *owner, uint32_t index, uint64_t rows, uint32_t 
 /* The outputs start with the columns of `model`. */
 static kernel_env_t begin_run(run_t *run, rig_t *rig, const sample_t *model, uint32_t n_outputs)
 {
-    *run = (run_t){.rig = rig, .output = *model};
+    *run = (run_t){.rig = rig, .caller = pthread_self(), .output = *model};
     run->output.n_slabs = n_outputs;
     run->output.slabs = must_calloc(n_outputs, sizeof *run->output.slabs);
     rig->requests = 0;

@@ -66,7 +66,7 @@ static bool in_partition(const sample_spec_t *spec, uint64_t key)
 
 static uint64_t hot_key(const sample_spec_t *spec, unsigned width)
 {
-    uint64_t rank = 1;
+    uint64_t rank = 1 + spec->hot_offset;
     while (!in_partition(spec, key_with_rank(spec, width, rank)))
         rank++;
     return key_with_rank(spec, width, rank);

@@ -22,6 +22,7 @@ typedef struct sample_spec {
     uint64_t key_range;   /* keys are drawn from this many values; by default `rows` */
     unsigned hot_percent; /* the share of rows that have one and the same key */
     uint64_t hot_rows;    /* further rows that have it */
+    uint64_t hot_offset;  /* chooses another key for that */
     bool extreme_keys;    /* draws from 0, -1, the least, the greatest and their neighbours */
     bool scrambled;       /* spreads the keys over all their bits */
     uint32_t n_slabs;     /* by default 1; with more, sizes vary and every fifth is empty */

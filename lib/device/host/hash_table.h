@@ -7,19 +7,31 @@
 
 enum { HASH_TABLE_MAX_ROWS = 1 << (32 - LINK_ROW_SHIFT) };
 
+/* The keys and references of BATCH_ROWS rows, read in place where that is possible. */
+typedef struct page {
+    const uint64_t *keys;
+    const uint64_t *offsets; /* from `origin` to each row's reference */
+    uint64_t origin;
+} page_t;
+
+/* For a page that cannot be read in place. */
+typedef struct page_copy {
+    uint64_t keys[BATCH_ROWS];
+    uint64_t references[BATCH_ROWS];
+} page_copy_t;
+
 typedef struct hash_table {
     const simd_t *simd;
     unsigned slot_shift; /* from a hash to its slot */
-    uint32_t *slots;     /* the first link of each chain */
+    uint32_t *heads;     /* for each slot, the first link of its chain */
     uint32_t *next;      /* for each row, the link after its own */
-    uint64_t *keys;
-    uint64_t *references;
+    page_t *pages;
 } hash_table_t;
 
 /* Pairs of rows with equal keys. */
 typedef struct matches {
-    uint64_t built[2 * SIMD_BATCH_ROWS]; /* references to rows of the table */
-    uint64_t probing[2 * SIMD_BATCH_ROWS];
+    uint64_t built[SIMD_MAX_LOOKUPS]; /* references to rows of the table */
+    uint64_t probing[SIMD_MAX_LOOKUPS];
     size_t count;
 } matches_t;
 

@@ -11,8 +11,6 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#define INDEX_MULTIPLIER UINT64_C(0xe7037ed1a0b428db)
-
 enum {
     /* Up to this size, a table's cache misses cost less than an index. */
     MAX_TABLE_ROWS = HASH_TABLE_MAX_ROWS,
@@ -175,7 +173,7 @@ static bool index_make(index_t *index, const host_call_t *call, row_range_t rows
         .widths = {relation->widths[relation->key], rows.source->reference_width},
     };
     const scatter_spec_t spec = {.input = rows,
-                                 .multiplier = INDEX_MULTIPLIER,
+                                 .multiplier = SIMD_INDEX_MULTIPLIER,
                                  .n_outputs = 1,
                                  .bucket_bits = bits,
                                  .make_index = true,

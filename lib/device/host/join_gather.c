@@ -1,6 +1,6 @@
 #include "device/host/join.h"
 
-enum { PREFETCH_ROWS = 64 };
+enum { PREFETCH_ROWS = 256 };
 
 typedef struct gather {
     const source_t *sides;
@@ -23,12 +23,20 @@ SPECIALISED const void *locate(unsigned width, referenced_t from, uint64_t refer
     return (const char *)from.slabs[reference >> from.shift] + row * width;
 }
 
-SPECIALISED void gather_with(unsigned width, unsigned reference_width, void *restrict to,
+/* Nearly every value comes from main memory, so many must be on their way at once. */
+SPECIALISED void gather_with(unsigned width, unsigned reference_width, char *restrict to,
                              referenced_t from, const void *references, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
-        const void *value = locate(width, from, column_load(reference_width, references, i));
-        column_store(width, to, i, column_load(width, value, 0));
+    const void *ahead[PREFETCH_ROWS];
+    for (size_t i = 0; i < count + PREFETCH_ROWS; i++) {
+        const void **value = &ahead[i % PREFETCH_ROWS];
+        if (i >= PREFETCH_ROWS)
+            column_store(width, to, i - PREFETCH_ROWS, column_load(width, *value, 0));
+        if (i < count) {
+            *value = locate(width, from, column_load(reference_width, references, i));
+            __builtin_prefetch(*value, 0, 2);
+            __builtin_prefetch(to + i * width, 1);
+        }
     }
 }
 

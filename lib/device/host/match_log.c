@@ -2,6 +2,8 @@
 
 #include "device/host/column.h"
 
+enum { PREFETCH_BYTES = 2048 };
+
 /* Runs on the leader, since only it may allocate. Blocks grow slowly, to leave little unused. */
 static void add_block(void *argument)
 {
@@ -37,9 +39,11 @@ bool match_log_append(match_log_t *log, match_run_t *run, const uint64_t *const 
             return false;
         if (run->count == 0)
             *run = (match_run_t){.block = log->last, .offset = log->used};
-        for (unsigned side = 0; side < N_SIDES; side++)
-            FOR_WIDTH(width, column_narrow, log->last->references[side] + log->used * width,
-                      references[side] + done, 1, step);
+        for (unsigned side = 0; side < N_SIDES; side++) {
+            char *to = log->last->references[side] + log->used * width;
+            column_prefetch(to, step * width, PREFETCH_BYTES);
+            FOR_WIDTH(width, column_narrow, to, references[side] + done, 1, step);
+        }
         log->used += step;
         log->count += step;
         run->count += step;

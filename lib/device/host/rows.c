@@ -74,7 +74,7 @@ bool range_take_batch(row_range_t *range, size_t most, batch_t *batch)
 
 static const uint64_t *number_rows(const batch_t *batch, uint64_t *buffer)
 {
-    const uint64_t first = ((uint64_t)batch->slab << batch->source->reference_shift) + batch->first;
+    const uint64_t first = batch_first_reference(batch);
     const size_t rows = batch->rows;
     for (size_t i = 0; i < rows; i++)
         buffer[i] = first + i;

@@ -5,6 +5,9 @@
 #include "device/host/column.h"
 #include "device/kernels.h"
 
+/* Short, so that reading ahead overlaps the work on a batch. */
+enum { BATCH_ROWS = 128 };
+
 /* A row's reference is its slab's index, shifted left, plus its place in that slab. References can
  * be read like a column, under this number. */
 #define REFERENCE_COLUMN UINT32_MAX
@@ -47,6 +50,12 @@ static inline unsigned source_width(const source_t *source, uint32_t column)
 /* Each removes up to `most` rows from the front of a range, and gives them. */
 row_range_t range_take(row_range_t *range, uint64_t most);
 bool range_take_batch(row_range_t *range, size_t most, batch_t *batch);
+
+/* Not for an index. The references of the batch's other rows follow this one. */
+static inline uint64_t batch_first_reference(const batch_t *batch)
+{
+    return ((uint64_t)batch->slab << batch->source->reference_shift) + batch->first;
+}
 
 /* A column of a batch as 64-bit values: in place if they are that already, or else in `buffer`. */
 const uint64_t *batch_read(const batch_t *batch, uint32_t column, uint64_t *buffer);

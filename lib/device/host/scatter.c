@@ -12,8 +12,6 @@ enum {
     BUFFER_ROWS = SIMD_STREAM_ROWS,
     BUFFER_VALUES = 2 * BUFFER_ROWS,
     MAX_BUFFERS = 2 << SCATTER_FAST_BUCKET_BITS,
-    /* Short, so that reading ahead overlaps the work on a batch. */
-    BATCH_ROWS = 128,
 };
 
 typedef struct scatter {
@@ -28,40 +26,49 @@ typedef struct scatter {
     size_t share_size;
 } scatter_t;
 
-/* The arrays have an element for each bucket. */
-typedef struct share {
-    row_range_t input;
-    uint64_t *starts;      /* where its rows start in the output; at first, how many it has */
-    uint64_t *buffer_rows; /* the output row that the buffer's first pair stands for */
-    uint32_t *fills;       /* where the next pair goes in `buffers` */
+/* Where a bucket's buffer empties to. */
+typedef struct outlet {
+    char *to[2];
+    size_t first_pair; /* above 0 until the outputs have reached an aligned row */
+} outlet_t;
+
+/* One share's pass over two columns, or over a last one. The arrays go by bucket. */
+typedef struct pass {
+    const simd_t *simd;
+    unsigned n_columns;
+    uint32_t columns[2]; /* of the input */
+    unsigned widths[2];
     uint64_t *buffers;
-} share_t;
+    outlet_t *outlets;
+    uint32_t *fills; /* where the next pair goes in `buffers` */
+} pass_t;
+
+/* A share's memory holds its starts, and then the arrays of its passes. */
+static size_t starts_size(const scatter_t *scatter)
+{
+    return host_padded(scatter->n_buckets * sizeof(uint64_t));
+}
 
 static size_t share_size(const scatter_t *scatter)
 {
-    const size_t array = host_padded(scatter->n_buckets * sizeof(uint64_t));
-    const size_t buffers = (size_t)scatter->n_buckets * BUFFER_VALUES * sizeof(uint64_t);
-    return scatter->buffered ? 3 * array + buffers : array;
+    const size_t per_bucket =
+        BUFFER_VALUES * sizeof(uint64_t) + sizeof(outlet_t) + sizeof(uint32_t);
+    return starts_size(scatter) +
+           (scatter->buffered ? host_padded(scatter->n_buckets * per_bucket) : 0);
 }
 
-static uint64_t *share_starts(const scatter_t *scatter, size_t index)
+/* For each bucket, the output row where the share's rows start; at first, how many it has. */
+static uint64_t *share_starts(const scatter_t *scatter, size_t share)
 {
-    return (uint64_t *)(scatter->share_memory + index * scatter->share_size);
+    return (uint64_t *)(scatter->share_memory + share * scatter->share_size);
 }
 
-static share_t get_share(const scatter_t *scatter, size_t index)
+static row_range_t share_input(const scatter_t *scatter, size_t share)
 {
     row_range_t rest = scatter->spec.input;
     const uint64_t rows = (rest.rows + scatter->n_shares - 1) / scatter->n_shares;
-    range_take(&rest, index * rows);
-    share_t share = {.input = range_take(&rest, rows), .starts = share_starts(scatter, index)};
-    if (scatter->buffered) {
-        const size_t stride = host_padded(scatter->n_buckets * sizeof(uint64_t)) / sizeof(uint64_t);
-        share.buffer_rows = share.starts + stride;
-        share.fills = (uint32_t *)(share.starts + 2 * stride);
-        share.buffers = share.starts + 3 * stride;
-    }
-    return share;
+    range_take(&rest, share * rows);
+    return range_take(&rest, rows);
 }
 
 static uint32_t input_column(const scatter_t *scatter, uint32_t output_column)
@@ -90,15 +97,15 @@ static const uint64_t *find_buckets(const scatter_t *scatter, const batch_t *bat
     return keys;
 }
 
-static void count_share(void *job, size_t index, unsigned member)
+static void count_share(void *job, size_t share, unsigned member)
 {
     (void)member;
     const scatter_t *scatter = job;
-    share_t share = get_share(scatter, index);
-    uint64_t *counts = memset(share.starts, 0, scatter->n_buckets * sizeof *counts);
+    row_range_t input = share_input(scatter, share);
+    uint64_t *counts = memset(share_starts(scatter, share), 0, scatter->n_buckets * sizeof *counts);
     uint64_t keys[BATCH_ROWS];
     uint32_t buckets[BATCH_ROWS];
-    for (batch_t batch; range_take_batch(&share.input, BATCH_ROWS, &batch);) {
+    for (batch_t batch; range_take_batch(&input, BATCH_ROWS, &batch);) {
         find_buckets(scatter, &batch, keys, buckets);
         const size_t rows = batch.rows;
 #pragma GCC unroll 4
@@ -121,6 +128,7 @@ static bool lay_out(scatter_t *scatter, uint32_t output, fault_t *fault)
             *start = rows;
             rows += count;
         }
+    scatter->outputs[output] = NULL;
     if (rows == 0)
         return true;
     slab_t *slab = spec->make_output(spec->owner, output, rows, spec->bucket_bits, fault);
@@ -141,15 +149,17 @@ SPECIALISED void store_directly(unsigned width, const scatter_t *scatter, uint32
 }
 
 /* For buckets too short to fill their buffers, or too many to have one each. */
-static void move_directly(const scatter_t *scatter, share_t *share)
+static void move_directly(const scatter_t *scatter, size_t share)
 {
+    row_range_t input = share_input(scatter, share);
+    uint64_t *next_rows = share_starts(scatter, share);
     uint64_t buffer[BATCH_ROWS];
     uint64_t places[BATCH_ROWS];
     uint32_t buckets[BATCH_ROWS];
-    for (batch_t batch; range_take_batch(&share->input, BATCH_ROWS, &batch);) {
+    for (batch_t batch; range_take_batch(&input, BATCH_ROWS, &batch);) {
         find_buckets(scatter, &batch, buffer, buckets);
         for (size_t i = 0; i < batch.rows; i++)
-            places[i] = share->starts[buckets[i]]++;
+            places[i] = next_rows[buckets[i]]++;
         for (uint32_t column = 0; column < scatter->n_columns; column++) {
             const uint64_t *values = batch_read(&batch, input_column(scatter, column), buffer);
             FOR_WIDTH(output_width(scatter, column), store_directly, scatter, column, values,
@@ -167,83 +177,97 @@ static void stream_narrow_column(unsigned width, void *to, const uint64_t *pairs
 
 /* Writes out a bucket's buffer, up to pair `end`. The ends of a share's stretch may lie in cache
  * lines that others write too, and get ordinary stores. */
-static void flush(const scatter_t *scatter, const share_t *share, uint32_t first_column,
-                  uint32_t bucket, size_t end)
+static void flush(const pass_t *pass, uint32_t bucket, size_t end)
 {
-    const uint64_t row = share->buffer_rows[bucket];
-    const size_t begin = max_u64(share->starts[bucket], row) - row;
-    const uint64_t *pairs = share->buffers + (size_t)bucket * BUFFER_VALUES;
-    const unsigned n_columns = begin < end ? min_u64(2, scatter->n_columns - first_column) : 0;
-    for (unsigned which = 0; which < n_columns; which++) {
-        const unsigned width = output_width(scatter, first_column + which);
-        void *to = output_values(scatter, bucket, first_column + which) + (row + begin) * width;
-        if (end - begin < BUFFER_ROWS)
-            FOR_WIDTH(width, column_narrow, to, pairs + 2 * begin + which, 2, end - begin);
+    outlet_t *outlet = &pass->outlets[bucket];
+    const uint64_t *pairs = pass->buffers + (size_t)bucket * BUFFER_VALUES + 2 * outlet->first_pair;
+    const size_t rows = end - outlet->first_pair;
+    outlet->first_pair = 0;
+    for (unsigned which = 0; rows > 0 && which < pass->n_columns; which++) {
+        const unsigned width = pass->widths[which];
+        void *to = outlet->to[which];
+        outlet->to[which] += rows * width;
+        if (rows < BUFFER_ROWS)
+            FOR_WIDTH(width, column_narrow, to, pairs + which, 2, rows);
         else if (width == 8)
-            scatter->simd->stream_column(to, pairs, which);
+            pass->simd->stream_column(to, pairs, which);
         else
             stream_narrow_column(width, to, pairs + which);
     }
-    share->buffer_rows[bucket] += BUFFER_ROWS;
 }
 
-static void buffer_batch(const scatter_t *scatter, const share_t *share, uint32_t first_column,
-                         const batch_t *batch)
+static void buffer_rows(const pass_t *pass, const uint32_t *buckets, const uint64_t *firsts,
+                        const uint64_t *seconds, size_t rows)
 {
-    uint64_t widened[3][BATCH_ROWS];
-    uint32_t buckets[BATCH_ROWS];
-    const uint64_t *keys = find_buckets(scatter, batch, widened[2], buckets);
-    const uint64_t *values[] = {keys, keys};
-    for (uint32_t which = 0; which < 2 && first_column + which < scatter->n_columns; which++) {
-        const uint32_t column = input_column(scatter, first_column + which);
-        if (column != batch->source->relation.key)
-            values[which] = batch_read(batch, column, widened[which]);
-    }
-
-    uint32_t *fills = share->fills;
-    uint64_t *buffers = share->buffers;
-    const size_t rows = batch->rows;
-#pragma GCC unroll 4
+    uint32_t *fills = pass->fills;
+    uint64_t *buffers = pass->buffers;
     for (size_t i = 0; i < rows; i++) {
         const uint32_t bucket = buckets[i];
         size_t fill = fills[bucket];
-        const uint64_t pair[] = {values[0][i], values[1][i]};
+        const uint64_t pair[] = {firsts[i], seconds[i]};
         memcpy(buffers + fill, pair, sizeof pair);
         fill += 2;
         if (__builtin_expect(fill % BUFFER_VALUES == 0, 0)) {
-            flush(scatter, share, first_column, bucket, BUFFER_ROWS);
+            flush(pass, bucket, BUFFER_ROWS);
             fill -= BUFFER_VALUES;
         }
         fills[bucket] = (uint32_t)fill;
     }
 }
 
-static void move_two_columns(const scatter_t *scatter, const share_t *share, uint32_t first_column)
+static pass_t begin_pass(const scatter_t *scatter, size_t share, uint32_t first_column)
 {
-    /* A buffer starts part full, so that it is full just when the output is aligned. */
-    for (uint32_t bucket = 0; bucket < scatter->n_buckets; bucket++) {
-        const uint32_t misalignment = share->starts[bucket] % BUFFER_ROWS;
-        share->buffer_rows[bucket] = share->starts[bucket] - misalignment;
-        share->fills[bucket] = bucket * BUFFER_VALUES + 2 * misalignment;
+    uint64_t *starts = share_starts(scatter, share);
+    pass_t pass = {.simd = scatter->simd,
+                   .n_columns = first_column + 1 < scatter->n_columns ? 2 : 1,
+                   .buffers = starts + starts_size(scatter) / sizeof *starts};
+    pass.outlets = (outlet_t *)(pass.buffers + (size_t)scatter->n_buckets * BUFFER_VALUES);
+    pass.fills = (uint32_t *)(pass.outlets + scatter->n_buckets);
+    for (unsigned which = 0; which < pass.n_columns; which++) {
+        pass.columns[which] = input_column(scatter, first_column + which);
+        pass.widths[which] = output_width(scatter, first_column + which);
     }
-    row_range_t input = share->input;
-    for (batch_t batch; range_take_batch(&input, BATCH_ROWS, &batch);)
-        buffer_batch(scatter, share, first_column, &batch);
+    for (uint32_t bucket = 0; bucket < scatter->n_buckets; bucket++) {
+        const slab_t *output = scatter->outputs[bucket >> scatter->spec.bucket_bits];
+        outlet_t *outlet = &pass.outlets[bucket];
+        *outlet = (outlet_t){.first_pair = starts[bucket] % BUFFER_ROWS};
+        pass.fills[bucket] = bucket * BUFFER_VALUES + 2 * (uint32_t)outlet->first_pair;
+        for (unsigned which = 0; output && which < pass.n_columns; which++)
+            outlet->to[which] =
+                (char *)output->columns[first_column + which] + starts[bucket] * pass.widths[which];
+    }
+    return pass;
+}
+
+static void move_two_columns(const scatter_t *scatter, size_t share, uint32_t first_column)
+{
+    const pass_t pass = begin_pass(scatter, share, first_column);
+    row_range_t input = share_input(scatter, share);
+    uint64_t key_buffer[BATCH_ROWS];
+    uint64_t value_buffers[2][BATCH_ROWS];
+    uint32_t buckets[BATCH_ROWS];
+    for (batch_t batch; range_take_batch(&input, BATCH_ROWS, &batch);) {
+        const uint64_t *keys = find_buckets(scatter, &batch, key_buffer, buckets);
+        const uint64_t *values[] = {keys, keys};
+        for (unsigned which = 0; which < pass.n_columns; which++)
+            if (pass.columns[which] != batch.source->relation.key)
+                values[which] = batch_read(&batch, pass.columns[which], value_buffers[which]);
+        buffer_rows(&pass, buckets, values[0], values[1], batch.rows);
+    }
     for (uint32_t bucket = 0; bucket < scatter->n_buckets; bucket++)
-        flush(scatter, share, first_column, bucket, share->fills[bucket] % BUFFER_VALUES / 2);
+        flush(&pass, bucket, pass.fills[bucket] % BUFFER_VALUES / 2);
     simd_stream_fence();
 }
 
-static void move_share(void *job, size_t index, unsigned member)
+static void move_share(void *job, size_t share, unsigned member)
 {
     (void)member;
     const scatter_t *scatter = job;
-    share_t share = get_share(scatter, index);
     if (scatter->buffered)
         for (uint32_t column = 0; column < scatter->n_columns; column += 2)
-            move_two_columns(scatter, &share, column);
+            move_two_columns(scatter, share, column);
     else
-        move_directly(scatter, &share);
+        move_directly(scatter, share);
 }
 
 static scatter_t plan_scatter(const host_call_t *call, const scatter_spec_t *spec)

@@ -70,6 +70,12 @@ AVX512 static void sift(lookups_t *open, lookups_t *hits)
     open->count = n_open;
 }
 
-const simd_t simd_avx512 = {hash, stream_column, sift};
+AVX512 static void make_links(uint32_t *links, uint32_t *hashes, size_t rows, uint32_t first_row,
+                              unsigned slot_shift)
+{
+    simd_make_links(links, hashes, rows, first_row, slot_shift);
+}
+
+const simd_t simd_avx512 = {hash, stream_column, make_links, sift};
 
 #endif
