@@ -14,7 +14,7 @@ if not mpi_dep.found()
   mpi_dep = dependency('mpi', language: 'c', include_type: 'system')
 endif
 ucx_dep = dependency('ucx', version: '>=1.12', include_type: 'system')
-hwloc_dep = dependency('hwloc', version: '>=2.0', include_type: 'system')
+hwloc_dep = dependency('hwloc', version: '>=2.1', include_type: 'system')
 numa_dep = dependency('numa', include_type: 'system')
 threads_dep = dependency('threads')
 dl_dep = cc.find_library('dl', required: false)

@@ -22,6 +22,7 @@ lib_sources = files(
   'runtime/gpus.c',
   'runtime/group.c',
   'runtime/job.c',
+  'runtime/launcher.c',
   'runtime/main.c',
   'runtime/resources.c',
   'runtime/router.c',

@@ -168,6 +168,7 @@ size_text_t size_text(uint64_t bytes)
     for (; value >= 1024; unit++)
         value /= 1024;
     size_text_t result = {""};
-    text_append(result.text, sizeof result.text, "%.*f %s", unit ? 2 : 0, value, names[unit]);
+    text_append(result.text, sizeof result.text, "%.*f %s", value == (unsigned)value ? 0 : 2, value,
+                names[unit]);
     return result;
 }

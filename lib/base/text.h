@@ -31,7 +31,7 @@ typedef struct size_text {
     char text[24];
 } size_text_t;
 
-/* "1.50 GiB" */
+/* "1.50 GiB", "16 MiB" */
 size_text_t size_text(uint64_t bytes);
 
 #endif

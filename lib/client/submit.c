@@ -15,9 +15,10 @@ typedef struct request {
 static bool check_request(const gdrt_t *rt, const request_t *request, fault_t *fault)
 {
     if (request->args_size > WIRE_MAX_ARGS)
-        return FAIL(fault, GDRT_ERR_INVALID,
-                    "the arguments have %s, and the limit is %s; pass large data with gdrt_put",
-                    size_text(request->args_size).text, size_text(WIRE_MAX_ARGS).text);
+        return FAIL(
+            fault, GDRT_ERR_INVALID,
+            "the arguments have %zu bytes, and the limit is %s; pass large data with gdrt_put",
+            request->args_size, size_text(WIRE_MAX_ARGS).text);
     if (!request->args && request->args_size)
         return FAIL(fault, GDRT_ERR_INVALID, "the arguments are NULL, but their size is %zu",
                     request->args_size);

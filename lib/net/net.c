@@ -62,11 +62,8 @@ static void await_request(net_t *net, ucs_status_ptr_t request, uint64_t deadlin
 /* The job has agreed to stop, so peers are leaving too, and may never answer a polite close. */
 static void disconnect(net_t *net)
 {
-    const ucp_request_param_t plain = {0};
     const ucp_request_param_t force = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
                                        .flags = UCP_EP_CLOSE_FLAG_FORCE};
-    if (net->header.source == SCHEDULER_PEER) /* only its last words matter */
-        await_request(net, ucp_worker_flush_nbx(net->worker, &plain), clock_now() + CLOSE_PATIENCE);
     const uint64_t deadline = clock_now() + CLOSE_PATIENCE;
     for (size_t id = 0; id < net->peers_capacity; id++)
         if (net->peers[id] && net->peers[id]->endpoint)

@@ -60,7 +60,7 @@ typedef struct bulk {
 } bulk_t;
 
 net_t *net_open(const net_config_t *config, fault_t *fault);
-/* Gives what was sent a moment to leave, then disconnects. Accepts NULL. */
+/* Drops whatever is still in transit. Accepts NULL. */
 void net_close(net_t *net);
 
 uint32_t net_self(const net_t *net);

@@ -38,6 +38,7 @@ static void on_process_exit(int status, void *unused)
         loop_halt(runtime->loop); /* UCX's destructors are about to run */
         loop_unlock(runtime->loop);
     }
+    job_take_silent_ranks_along(runtime);
     /* glibc lets a handler call exit again, and still runs the remaining ones. */
     if ((status & 0xff) == 0)
         exit(EXIT_FAILURE); // NOLINT(cert-env32-c)

@@ -1,5 +1,5 @@
 /* A rank that calls exit() in the middle of a job has lost it. The guard says so, and turns a
- * status of 0 into 1, since some launchers would report success. */
+ * status of 0 into 1, since some launchers would report success. It stays on after a loss. */
 #ifndef GDRT_RUNTIME_EXIT_GUARD_H
 #define GDRT_RUNTIME_EXIT_GUARD_H
 

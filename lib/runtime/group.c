@@ -1,10 +1,13 @@
 #include "runtime/group.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "runtime/launcher.h"
 
 #include <limits.h>
 #include <mpi.h>
+#include <sched.h>
 #include <unistd.h>
 
 struct communicators {
@@ -17,43 +20,6 @@ rank_label_t rank_label(uint32_t rank, const char *host)
     rank_label_t label = {""};
     text_append(label.text, sizeof label.text, "rank %u (%s)", rank, host);
     return label;
-}
-
-/* Every launcher tells its ranks how to reach it through one of these. */
-static bool has_launcher(void)
-{
-    static const char *const prefixes[] = {
-        "PMIX_RANK=",          "PMI_RANK=",         "PMI_FD=",         "PMI_PORT=",
-        "PMI_SIZE=",           "PMI_ID=",           "OMPI_COMM_WORLD", "PALS_RANKID=",
-        "ALPS_APP_PE=",        "MPIRUN_RANK=",      "MV2_COMM_WORLD",  "FLUX_TASK_RANK=",
-        "JSM_NAMESPACE_RANK=", "PMI_SHARED_SECRET="};
-    for (char **entry = environ; entry && *entry; entry++)
-        for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-            if (strncmp(*entry, prefixes[i], strlen(prefixes[i])) == 0)
-                return true;
-    return false;
-}
-
-static long number_from(const char *variable)
-{
-    const char *text = getenv(variable);
-    return text ? strtol(text, NULL, 10) : 0;
-}
-
-/* mpirun inside an allocation passes on the size of the step that started its daemons. */
-static long tasks_started_by_srun(void)
-{
-    const bool is_under_mpirun = getenv("OMPI_COMM_WORLD_SIZE") || getenv("MPI_LOCALNRANKS");
-    return is_under_mpirun ? 0 : number_from("SLURM_STEP_NUM_TASKS");
-}
-
-static void explain_unconnected_ranks(void)
-{
-    if (number_from("SLURM_PROCID") == 0)
-        log_line(LOG_LEVEL_ERROR,
-                 "srun started %ld tasks, but MPI has not connected them, so each would run as a "
-                 "job of its own; launch with `srun --mpi=pmix`",
-                 tasks_started_by_srun());
 }
 
 static bool start_mpi(group_t *group, bool is_started)
@@ -89,16 +55,16 @@ bool group_open(group_t *group)
     int is_started, is_finalised;
     MPI_Initialized(&is_started);
     MPI_Finalized(&is_finalised);
-    if (is_finalised && has_launcher()) {
+    const bool wants_mpi = (is_started && !is_finalised) || launcher_is_usable();
+    if (is_finalised && wants_mpi) {
         log_line(LOG_LEVEL_ERROR, "MPI has been finalised; to call gdrt_main more than once, call "
                                   "MPI_Init before it and MPI_Finalize after the last");
         return false;
     }
-    if (!is_finalised && (is_started || has_launcher()) && !start_mpi(group, is_started))
+    if (wants_mpi && !start_mpi(group, is_started))
         return false;
     group->label = rank_label(group->rank, group->host);
-    if (group->size == 1 && tasks_started_by_srun() > 1) {
-        explain_unconnected_ranks();
+    if (group->size == 1 && !launcher_meant_one_rank()) {
         group_close(group);
         return false;
     }
@@ -122,19 +88,98 @@ void group_close(group_t *group)
     group->mpi = NULL;
 }
 
+void group_abort(const group_t *group)
+{
+    if (group->mpi)
+        MPI_Abort(group->mpi->job, EXIT_FAILURE);
+}
+
+static int abort_in_finalize(MPI_Comm self, int key, void *value, void *state)
+{
+    (void)self, (void)key, (void)value, (void)state;
+    log_line(LOG_LEVEL_ERROR, "MPI_Finalize would wait for ever for the lost rank; aborting");
+    (void)fflush(NULL);
+    return MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
+}
+
+void group_abandon(const group_t *group)
+{
+    if (!group->mpi || group->mpi->started_here)
+        return;
+    /* MPI_Finalize deletes these attributes before it does anything else. */
+    int key;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, abort_in_finalize, &key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+}
+
+/* srun lets the other ranks live on when one dies, so a blocking collective could hang. */
+static void await_collective(const group_t *group, MPI_Request *request)
+{
+    uint64_t waited = 0, last = clock_now();
+    for (int is_done; MPI_Test(request, &is_done, MPI_STATUS_IGNORE), !is_done; sched_yield()) {
+        const uint64_t now = clock_now();
+        waited += min_u64(now - last, SECOND); /* time spent suspended does not count */
+        last = now;
+        if (group->patience && waited > group->patience) {
+            log_line(LOG_LEVEL_ERROR,
+                     "%s has waited %g s for the other ranks to start or stop; one has died or "
+                     "hangs, or GDRT_LIVENESS_TIMEOUT is too short",
+                     group->label.text, (double)group->patience / 1e9);
+            group_abort(group);
+        }
+    }
+}
+
+// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not know MPI_Test
+
+static int reduce(const group_t *group, int value, MPI_Op operation)
+{
+    MPI_Request request;
+    if (group->mpi) {
+        MPI_Iallreduce(MPI_IN_PLACE, &value, 1, MPI_INT, operation, group->mpi->job, &request);
+        await_collective(group, &request);
+    }
+    return value;
+}
+
+void group_gather(const group_t *group, group_scope_t scope, const void *mine, void *all,
+                  size_t size_each)
+{
+    MPI_Request request;
+    if (!group->mpi) {
+        memcpy(all, mine, size_each);
+        return;
+    }
+    MPI_Iallgather(mine, (int)size_each, MPI_BYTE, all, (int)size_each, MPI_BYTE,
+                   scope == WHOLE_JOB ? group->mpi->job : group->mpi->node, &request);
+    await_collective(group, &request);
+}
+
+void group_broadcast(const group_t *group, void *data, size_t size)
+{
+    MPI_Request request;
+    if (group->mpi) {
+        MPI_Ibcast(data, (int)size, MPI_BYTE, 0, group->mpi->job, &request);
+        await_collective(group, &request);
+    }
+}
+
+// NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
+
+void group_meet(const group_t *group)
+{
+    reduce(group, 0, MPI_SUM);
+}
+
 /* Returns how many ranks have something to say. */
 static int speak_once(const group_t *group, bool has_text, log_level_t level, const char *text)
 {
-    int count = has_text, first = has_text ? (int)group->rank : INT_MAX;
-    if (group->mpi)
-        MPI_Allreduce(MPI_IN_PLACE, &count, 1, MPI_INT, MPI_SUM, group->mpi->job);
-    if (!count)
-        return 0;
-    if (group->mpi)
-        MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, group->mpi->job);
-    if (first == (int)group->rank && count == 1)
+    const int count = reduce(group, has_text, MPI_SUM);
+    if (!count || reduce(group, has_text ? (int)group->rank : INT_MAX, MPI_MIN) != (int)group->rank)
+        return count;
+    if (count == 1)
         log_line(level, "%s: %s", group->label.text, text);
-    else if (first == (int)group->rank)
+    else
         log_line(level, "%s: %s [first of %d ranks]", group->label.text, text, count);
     return count;
 }
@@ -144,8 +189,7 @@ bool group_agree(const group_t *group, bool ok, const fault_t *fault)
     if (!speak_once(group, !ok, LOG_LEVEL_ERROR, ok ? "" : fault->text))
         return true;
     /* A launcher kills every rank as soon as one exits, so none may until the line is out. */
-    if (group->mpi)
-        MPI_Barrier(group->mpi->job);
+    group_meet(group);
     if (ok)
         fault_report(GDRT_ERR_SYSTEM, "another rank could not start; it has logged why");
     else
@@ -156,20 +200,4 @@ bool group_agree(const group_t *group, bool ok, const fault_t *fault)
 void group_notice(const group_t *group, log_level_t level, const char *text)
 {
     speak_once(group, *text, level, text);
-}
-
-void group_gather(const group_t *group, group_scope_t scope, const void *mine, void *all,
-                  size_t size_each)
-{
-    if (!group->mpi)
-        memcpy(all, mine, size_each);
-    else
-        MPI_Allgather(mine, (int)size_each, MPI_BYTE, all, (int)size_each, MPI_BYTE,
-                      scope == WHOLE_JOB ? group->mpi->job : group->mpi->node);
-}
-
-void group_broadcast(const group_t *group, void *data, size_t size)
-{
-    if (group->mpi)
-        MPI_Bcast(data, (int)size, MPI_BYTE, 0, group->mpi->job);
 }

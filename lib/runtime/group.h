@@ -1,5 +1,5 @@
-/* The ranks that start together. This is the only code that calls MPI, and only start-up and the
- * very end call it. A process with no launcher is a group of one, and never starts MPI. */
+/* The ranks that start together. Only start-up and the very end of a job use these,
+ * and so MPI. A process with no launcher is a group of one, and never starts MPI. */
 #ifndef GDRT_RUNTIME_GROUP_H
 #define GDRT_RUNTIME_GROUP_H
 
@@ -20,6 +20,7 @@ typedef struct group {
     uint32_t node_rank, node_size;
     char host[HOST_NAME_SIZE];
     rank_label_t label;
+    uint64_t patience; /* a collective that takes longer aborts the job; 0 for no limit */
     struct communicators *mpi;
 } group_t;
 
@@ -30,8 +31,15 @@ bool group_open(group_t *group);
 /* Collective. Finalises MPI if group_open started it. */
 void group_close(group_t *group);
 
+/* In place of group_close, when a rank is lost. If the application then finalises MPI, which would
+ * wait for ever, the job is aborted. */
+void group_abandon(const group_t *group);
+/* Has the launcher kill every rank, this one too. Returns only if there is no launcher. */
+void group_abort(const group_t *group);
+
 /* The rest are collective. */
 
+void group_meet(const group_t *group);
 /* True if `ok` is on every rank. Otherwise the first rank that failed logs its fault, for all. */
 bool group_agree(const group_t *group, bool ok, const fault_t *fault);
 /* The first rank whose text is not empty logs it, for all. */

@@ -1,8 +1,8 @@
 /* How a job ends: by agreement, or because a rank is lost.
  *
  * To stop, the scheduler sends STOP; each worker finishes its running task and its fetches, answers
- * STOPPED, and goes on serving until EXIT. Nothing is in transit by then, so links can simply
- * close.
+ * STOPPED, and goes on serving until EXIT. Nothing is in transit by then, so links can close as
+ * soon as everyone has heard.
  *
  * Whoever notices a loss tells the scheduler, which logs the first cause and tells everyone. UCX
  * reports a process that has died; heartbeats catch one that is stopped or cut off. */
@@ -12,8 +12,7 @@
 #include <unistd.h>
 
 #define TICK (100 * MILLISECOND)
-#define LONGEST_STEP (3 * TICK) /* a longer gap between ticks means that this process was stopped  \
-                                 */
+#define LONGEST_STEP (3 * TICK) /* a longer gap means that this process was stopped */
 #define HEARTBEAT_PERIOD SECOND
 #define VERDICT_PATIENCE (2 * SECOND)
 #define EXIT_PATIENCE (3 * SECOND)
@@ -86,11 +85,8 @@ void job_lose(runtime_t *runtime, const char *format, ...)
 static void lose_peer(runtime_t *runtime, uint32_t peer, const char *what, const char *advice)
 {
     job_t *job = &runtime->job;
-    if (job->stopped) { /* peers are leaving, and the scheduler's going is as good as its word */
-        job->over |= peer == SCHEDULER_PEER;
-        loop_notify(runtime->loop);
+    if (job->over) /* peers are leaving */
         return;
-    }
     char task[FAULT_TEXT_MAX / 2] = "";
     uint32_t kind;
     if (runtime->sched && !job->lost && sched_current_kind(runtime->sched, peer, &kind))
@@ -114,8 +110,25 @@ void job_on_peer_failure(runtime_t *runtime, uint32_t peer, const fault_t *fault
 
 void job_heard_from(runtime_t *runtime, uint32_t peer)
 {
-    if (peer < runtime->job.n_watches)
-        runtime->job.watches[peer].heard_at = runtime->job.awake;
+    job_t *job = &runtime->job;
+    if (peer >= job->n_watches || peer == runtime->group.rank)
+        return;
+    job->n_heard += !job->watches[peer].heard;
+    job->watches[peer].heard = true;
+    job->watches[peer].heard_at = job->awake;
+}
+
+static bool have_all_spoken(void *arg)
+{
+    const runtime_t *runtime = arg;
+    return runtime->job.lost || runtime->job.n_heard == runtime->group.size - 1;
+}
+
+void job_begin(runtime_t *runtime)
+{
+    tell_watched(runtime, MSG_HEARTBEAT, NULL);
+    if (runtime_schedules(runtime))
+        loop_wait(runtime->loop, have_all_spoken, runtime, NEVER);
 }
 
 static void check_liveness(runtime_t *runtime)
@@ -131,19 +144,36 @@ static void check_liveness(runtime_t *runtime)
         if (peer != runtime->group.rank && job->awake - job->watches[peer].heard_at > timeout) {
             char what[64] = "";
             text_append(what, sizeof what, "has been silent for %g s", (double)timeout / 1e9);
+            job->has_silent_rank = true;
             lose_peer(runtime, peer, what,
                       "; it is stopped or cut off, or GDRT_LIVENESS_TIMEOUT is too short");
         }
     }
 }
 
-/* The one case in which the library ends the process: the job is lost, and the application's code
- * keeps gdrt_main from returning. */
+static void flush_stdout(void)
+{
+    if (ftrylockfile(stdout) == 0) {
+        (void)fflush(stdout);
+        funlockfile(stdout);
+    }
+}
+
+/* srun would wait for a stopped rank until the time limit. */
+void job_take_silent_ranks_along(const runtime_t *runtime)
+{
+    if (runtime->job.has_silent_rank) {
+        flush_stdout();
+        group_abort(&runtime->group);
+    }
+}
+
+/* The job is lost, and the application's code keeps gdrt_main from returning. */
 static void end_process(runtime_t *runtime)
 {
     log_cause(&runtime->job);
-    if (ftrylockfile(stdout) == 0)
-        (void)fflush(stdout);
+    job_take_silent_ranks_along(runtime);
+    flush_stdout();
     _exit(EXIT_FAILURE);
 }
 
@@ -230,7 +260,7 @@ bool job_end_as_scheduler(runtime_t *runtime, bool drain)
         tell_watched(runtime, MSG_STOP, NULL);
     loop_wait(runtime->loop, have_all_stopped, runtime, NEVER);
     if (!job->lost) {
-        job->stopped = job->over = true;
+        job->over = true;
         tell_watched(runtime, MSG_EXIT, NULL);
     }
     loop_turn(runtime->loop);

@@ -45,15 +45,22 @@ static bool run(runtime_t *runtime, gdrt_driver_fn driver, int argc, char **argv
     loop_lock(runtime->loop);
     if (!loop_start_progress_thread(runtime->loop, &fault))
         job_lose(runtime, "%s: %s", runtime->group.label.text, fault.text);
+    job_begin(runtime);
     if (runtime_schedules(runtime)) {
         ok = lead(runtime, driver, argc, argv, status);
     } else {
         worker_run(runtime->worker);
         ok = job_end_as_worker(runtime);
     }
+    if (ok) { /* the progress thread may still have the last messages to send */
+        loop_unlock(runtime->loop);
+        group_meet(&runtime->group);
+        loop_lock(runtime->loop);
+    }
     loop_halt(runtime->loop);
     loop_unlock(runtime->loop);
-    exit_guard_watch(NULL);
+    if (ok) /* a process whose job was lost must not exit with 0 either */
+        exit_guard_watch(NULL);
     return ok;
 }
 
@@ -76,7 +83,7 @@ static int run_job(runtime_t *runtime, gdrt_driver_fn driver, int argc, char **a
     if (!check_driver(runtime, driver) || !runtime_start(runtime)) {
         status = EXIT_FAILURE;
     } else if (!run(runtime, driver, argc, argv, &status)) {
-        /* MPI is left as it is, since finalising would wait for the dead. */
+        group_abandon(&runtime->group);
         fault_publish(&runtime->job.cause);
         place_restore(runtime->binding);
         abandoned = runtime;

@@ -21,20 +21,21 @@ typedef struct member {
 /* A peer that this rank watches: every worker for the scheduler, and the scheduler for a worker. */
 typedef struct watch {
     uint64_t heard_at; /* on the job's `awake` clock */
-    bool stopped;
+    bool heard, stopped;
 } watch_t;
 
 typedef struct job {
     watch_t *watches; /* by peer */
-    uint32_t n_watches, n_stopped;
+    uint32_t n_watches, n_heard, n_stopped;
     uint64_t liveness_timeout;
     /* Advances only while this process runs, so that suspending a whole job is no failure. */
     uint64_t awake;
     uint64_t last_tick, last_heartbeat;
     bool stopping; /* no new work is accepted */
-    bool stopped;  /* this rank has said so, and others may now leave */
+    bool stopped;  /* this worker has said so */
     bool over;     /* the scheduler has had the last word, or never will */
     bool lost;
+    bool has_silent_rank; /* which will not end by itself */
     uint64_t lost_at;
     fault_t cause;
 } job_t;
@@ -78,6 +79,8 @@ loop_hooks_t router_hooks(runtime_t *runtime);
 
 /* job.c. All but the first need the loop's lock. */
 bool job_init(runtime_t *runtime, uint64_t liveness_timeout, fault_t *fault);
+/* The scheduler waits here until every worker has left MPI and been heard over UCX. */
+void job_begin(runtime_t *runtime);
 void job_heard_from(runtime_t *runtime, uint32_t peer);
 /* True when a tick was due. */
 bool job_tick(runtime_t *runtime);
@@ -90,6 +93,8 @@ __attribute__((format(printf, 2, 3))) void job_lose(runtime_t *runtime, const ch
  * first lets every submitted task run. */
 bool job_end_as_scheduler(runtime_t *runtime, bool drain);
 bool job_end_as_worker(runtime_t *runtime);
+/* For a process that is about to exit from a lost job. It needs no lock, and may not return. */
+void job_take_silent_ranks_along(const runtime_t *runtime);
 
 /* stats.c */
 kind_t stats_kind(runtime_t *runtime);

@@ -8,6 +8,9 @@
 #include <errno.h>
 #include <sys/random.h>
 
+/* In liveness timeouts. There are no heartbeats yet, and CUDA can be slow to start. */
+enum { STARTUP_ALLOWANCE = 4 };
+
 /* What rank 0 decides for all. */
 typedef struct charter {
     net_token_t token;
@@ -37,6 +40,7 @@ static bool read_settings(startup_t *startup)
     if (!settings_load(&runtime->settings, &startup->fault))
         return false;
     log_set_level(runtime->settings.log);
+    runtime->group.patience = runtime->settings.liveness_timeout * STARTUP_ALLOWANCE;
     startup->works = !runtime_schedules(runtime) || startup->group->size == 1 ||
                      runtime->settings.scheduler_works;
     return resources_check_scratch(&runtime->settings, &startup->fault);

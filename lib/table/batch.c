@@ -15,6 +15,9 @@ schema_t *batch_import(gdrt_batch_t *batch, const gdrt_batch_t *given, fault_t *
 
 bool batch_check_data(const gdrt_batch_t *batch, fault_t *fault)
 {
+    if (batch->n_rows > INT64_MAX)
+        return FAIL(fault, GDRT_ERR_INVALID, "n_rows is %lld; it cannot be negative",
+                    (long long)batch->n_rows);
     for (uint32_t i = 0; batch->n_rows && i < batch->n_columns; i++)
         if (!batch->data || !batch->data[i])
             return FAIL(fault, GDRT_ERR_INVALID, "the data of column '%s' is NULL",

@@ -1,0 +1,13 @@
+/* What the environment says about how this process was started. */
+#ifndef GDRT_RUNTIME_LAUNCHER_H
+#define GDRT_RUNTIME_LAUNCHER_H
+
+#include <stdbool.h>
+
+/* Whether there is a launcher that this MPI can talk to. Call it before MPI has started. */
+bool launcher_is_usable(void);
+
+/* For a rank that finds itself alone: false, with the cause logged once, if srun started more. */
+bool launcher_meant_one_rank(void);
+
+#endif
