@@ -1,0 +1,14 @@
+unit_tests = {
+  'codec': [],
+  'interfaces': [],
+  'map': [],
+  'net': [],
+  'pool': [],
+  'sched': ['cluster.c'],
+  'settings': [],
+}
+foreach name, support : unit_tests
+  test(name,
+       executable('test-' + name, name + '_test.c', support, dependencies: [gdrt_internal_dep, cmocka_dep]),
+       suite: 'unit', timeout: 120)
+endforeach

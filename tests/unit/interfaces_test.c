@@ -1,0 +1,96 @@
+/* On a made-up /sys/class: lo, hsn0, eth1 (down), and ib0 on port 2 of the card mlx5_1. */
+#include "net/interfaces.h"
+#include "unit.h"
+
+#include <ftw.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static char sysfs[] = "/tmp/gdrt-sysfs-XXXXXX";
+
+/* Makes the path's folders, and then the file if there is text for it. */
+static void make(const char *path, const char *text)
+{
+    char whole[256];
+    snprintf(whole, sizeof whole, "%s/%s", sysfs, path);
+    for (char *slash = whole + strlen(sysfs); (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        mkdir(whole, 0700);
+    }
+    FILE *file = text ? fopen(whole, "w") : NULL;
+    if (file) {
+        fputs(text, file);
+        fclose(file);
+    }
+}
+
+static int make_sysfs(void **state)
+{
+    (void)state;
+    if (!mkdtemp(sysfs))
+        return -1;
+    make("net/lo/flags", "0x9\n");
+    make("net/hsn0/flags", "0x1003\n");
+    make("net/eth1/flags", "0x1002\n");
+    make("net/ib0/flags", "0x1003\n");
+    make("net/ib0/dev_port", "1\n");
+    make("net/ib0/device/infiniband/mlx5_1/", NULL);
+    make("infiniband/mlx5_1/", NULL);
+    return 0;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    (void)status, (void)type, (void)walk;
+    return remove(path);
+}
+
+static int remove_sysfs(void **state)
+{
+    (void)state;
+    return nftw(sysfs, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+/* The devices, or the error. */
+static const char *resolve(const char *names)
+{
+    static char devices[INTERFACES_TEXT_MAX];
+    static fault_t fault;
+    return interfaces_resolve(sysfs, names, devices, &fault) ? devices : fault.text;
+}
+
+TEST(names_become_the_devices_that_ucx_knows)
+{
+    assert_string_equal(resolve("hsn0"), "hsn0");
+    assert_string_equal(resolve("ib0"), "mlx5_1:2,ib0");
+    assert_string_equal(resolve("mlx5_1"), "mlx5_1:1");
+    assert_string_equal(resolve(" mlx5_1:2, hsn0 "), "mlx5_1:2,hsn0");
+}
+
+TEST(a_missing_or_dead_interface_gets_the_valid_choices)
+{
+    assert_string_equal(resolve("hsn0,hsn1"), "GDRT_INTERFACE=hsn0,hsn1, but this node has no such "
+                                              "interface (it has hsn0, ib0, lo, mlx5_1)");
+    assert_contains(resolve("eth1"), "it is down (it has hsn0,");
+    assert_contains(resolve("../net/lo"), "no such interface");
+    assert_contains(resolve(","), "no such interface");
+}
+
+TEST(the_users_ucx_list_needs_only_one_device_that_exists)
+{
+    static const char *const usable[] = {"all", "^eth1", "mlx5_0:1,mlx5_1:1", "hsn0"};
+    fault_t fault;
+    for (size_t i = 0; i < COUNT_OF(usable); i++)
+        assert_true(interfaces_check_ucx_list(sysfs, usable[i], &fault));
+    assert_false(interfaces_check_ucx_list(sysfs, "mlx5_0:1,eth1", &fault));
+    assert_contains(fault.text, "UCX_NET_DEVICES=mlx5_0:1,eth1");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(names_become_the_devices_that_ucx_knows),
+        cmocka_unit_test(a_missing_or_dead_interface_gets_the_valid_choices),
+        cmocka_unit_test(the_users_ucx_list_needs_only_one_device_that_exists)};
+    return cmocka_run_group_tests(tests, make_sysfs, remove_sysfs);
+}

@@ -1,0 +1,141 @@
+#include "store/pool.h"
+#include "unit.h"
+
+#define MIB ((size_t)1 << 20)
+
+/* A GPU that only counts. Its addresses are never touched. */
+static struct {
+    size_t free_bytes, sizes[64];
+    unsigned n_allocations;
+} card;
+
+static void *card_allocate(device_t *device, gpu_space_t space, size_t size, fault_t *fault)
+{
+    (void)device, (void)space;
+    if (size > card.free_bytes) {
+        FAIL(fault, GDRT_ERR_MEMORY, "the card is full");
+        return NULL;
+    }
+    card.free_bytes -= size;
+    card.sizes[++card.n_allocations] = size;
+    return (void *)((uintptr_t)card.n_allocations << 40); // NOLINT(performance-no-int-to-ptr)
+}
+
+static void card_release(device_t *device, gpu_space_t space, void *block)
+{
+    (void)device, (void)space;
+    card.free_bytes += card.sizes[(uintptr_t)block >> 40];
+}
+
+static pool_t *device_pool(size_t card_size, size_t limit)
+{
+    static const gpu_ops_t operations = {.allocate = card_allocate, .release = card_release};
+    static device_t device = {.gpu = &operations};
+    fault_t fault;
+    card.free_bytes = card_size;
+    card.n_allocations = 0;
+    return pool_new(&(pool_config_t){POOL_DEVICE, &device, limit, false}, &fault);
+}
+
+static pool_t *host_pool(size_t limit)
+{
+    fault_t fault;
+    return pool_new(&(pool_config_t){.space = POOL_HOST, .limit = limit}, &fault);
+}
+
+typedef struct block {
+    char *start;
+    size_t size;
+} block_t;
+
+static void churn(pool_t *pool, uint64_t seed)
+{
+    block_t blocks[40] = {0};
+    fault_t fault;
+    size_t used = 0;
+    for (int step = 0; step < 20000; step++) {
+        block_t *block = &blocks[random_below(&seed, COUNT_OF(blocks))];
+        if (block->start)
+            pool_give(pool, block->start, block->size);
+        used -= block->size;
+        block->size = 1 + random_below(&seed, (size_t)1 << random_below(&seed, 23));
+        block->start = pool_take(pool, block->size, &fault);
+        assert_true(block->start && (uintptr_t)block->start % KERNEL_ALIGNMENT == 0);
+        assert_int_equal(pool_usage(pool).used, used += block->size);
+        for (const block_t *other = blocks; other < blocks + COUNT_OF(blocks); other++)
+            assert_true(other == block || !other->start ||
+                        (uintptr_t)other->start - (uintptr_t)block->start >= block->size);
+        for (const block_t *other = blocks; other < blocks + COUNT_OF(blocks); other++)
+            assert_true(other == block ||
+                        (uintptr_t)block->start - (uintptr_t)other->start >= other->size);
+    }
+    for (size_t i = 0; i < COUNT_OF(blocks); i++)
+        pool_give(pool, blocks[i].start, blocks[i].size);
+}
+
+TEST(host_blocks_never_overlap)
+{
+    pool_t *pool = host_pool(0);
+    churn(pool, 1);
+    assert_int_equal(pool_usage(pool).used, 0);
+    pool_free(pool);
+}
+
+TEST(a_sized_device_pool_is_one_allocation_and_its_gaps_merge_again)
+{
+    pool_t *pool = device_pool(1024 * MIB, 256 * MIB);
+    fault_t fault;
+    churn(pool, 2);
+    assert_non_null(pool_take(pool, 256 * MIB, &fault));
+    assert_int_equal(card.n_allocations, 1);
+    pool_free(pool);
+    assert_int_equal(card.free_bytes, 1024 * MIB);
+}
+
+TEST(an_unsized_device_pool_gives_back_idle_arenas_to_fit_a_larger_block)
+{
+    pool_t *pool = device_pool(1024 * MIB, 0);
+    fault_t fault;
+    pool_give(pool, pool_take(pool, 600 * MIB, &fault), 600 * MIB);
+    assert_non_null(pool_take(pool, 900 * MIB, &fault));
+    assert_null(pool_take(pool, 900 * MIB, &fault));
+    assert_contains(fault.text, "900 MiB requested, 900 MiB in use");
+    assert_non_null(pool_take(pool, 100 * MIB, &fault));
+    pool_free(pool);
+}
+
+TEST(a_limit_is_reported_with_its_setting)
+{
+    pool_t *pool = host_pool(8 * MIB);
+    fault_t fault;
+    assert_non_null(pool_take(pool, 5 * MIB, &fault));
+    assert_null(pool_take(pool, 4 * MIB, &fault));
+    assert_contains(fault.text, "4 MiB requested, 5 MiB in use, limit 8 MiB; raise GDRT_HOST_MEM");
+    assert_int_equal(pool_usage(pool).peak, 5 * MIB);
+    pool_free(pool);
+}
+
+TEST(a_large_host_block_starts_a_huge_page_and_is_reused_at_nearly_the_same_size)
+{
+    pool_t *pool = host_pool(0);
+    fault_t fault;
+    void *first = pool_take(pool, 100 * MIB + 1, &fault);
+    assert_int_equal((uintptr_t)first % (2 * MIB), 0);
+    assert_non_null(pool_take(pool, MIB, &fault));
+    pool_give(pool, first, 100 * MIB + 1);
+    assert_ptr_equal(pool_take(pool, 100 * MIB + 5000, &fault), first);
+    pool_free(pool);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(host_blocks_never_overlap),
+        cmocka_unit_test(a_sized_device_pool_is_one_allocation_and_its_gaps_merge_again),
+        cmocka_unit_test(an_unsized_device_pool_gives_back_idle_arenas_to_fit_a_larger_block),
+        cmocka_unit_test(a_limit_is_reported_with_its_setting),
+        cmocka_unit_test(
+            a_large_host_block_starts_a_huge_page_and_is_reused_at_nearly_the_same_size),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
