@@ -3,6 +3,7 @@
 import os
 import subprocess
 import tempfile
+from pathlib import Path
 
 import pytest
 from launch import ALONE, BACKENDS, BUILD, MINI_SLURM, MPIRUN, Launcher
@@ -53,3 +54,25 @@ def backend(request):
     """Each back end in turn."""
     request.param.skip_if_absent()
     return request.param
+
+
+class Flags:
+    """Files through which a test and its job's ranks order their steps."""
+
+    def __init__(self, folder: Path):
+        self._folder = folder
+        self.environment = {"GDRT_TEST_FLAGS": folder}
+
+    def raise_flag(self, name):
+        (self._folder / name).touch()
+
+    def take(self, name):
+        """Whether the flag was up. It is down afterwards."""
+        was_up = (self._folder / name).exists()
+        (self._folder / name).unlink(missing_ok=True)
+        return was_up
+
+
+@pytest.fixture
+def flags(tmp_path_factory):
+    return Flags(tmp_path_factory.mktemp("flags"))

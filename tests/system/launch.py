@@ -1,7 +1,7 @@
 """Running a program as a user would: alone, under mpirun or under srun, on any back end.
 
 result = run([BUILD / "benchmarks/gdrt-bench", "merge"], ranks=3, backend=backend)
-result = run([program("lifecycle"), "idle"], ranks=8, launcher=srun)
+result = run([program("lifecycle"), "workers"], ranks=8, launcher=srun)
 """
 
 import functools
@@ -20,6 +20,7 @@ BUILD = Path(os.environ.get("GDRT_TEST_BUILD", TESTS.parent / "build")).resolve(
 SANITIZED = os.environ.get("GDRT_TEST_SANITIZED") == "1"
 MINI_SLURM = str(TESTS / "mini-slurm")
 TIMEOUT = 300 if SANITIZED else 120
+PROMPTLY = 60 if SANITIZED else 10  # within which a job that cannot go on must have ended
 
 # Settings of the shell that runs the tests must not reach the jobs.
 SCRUBBED_PREFIXES = ("GDRT_", "UCX_", "SLURM_", "PBS_", "PMIX_", "OMP_", "CUDA_EMULATOR_")
@@ -57,7 +58,7 @@ class Launcher:
         if self.name == "mpirun":
             local = ["--allow-run-as-root", "--oversubscribe"]
             return ["mpirun", *local, *self.options, "-n", str(ranks)]
-        layout = [f"--nodes={min(self.nodes, ranks)}", "--distribution=cyclic"]
+        layout = [f"--nodes={min(self.nodes, ranks)}", "--exclusive", "--distribution=cyclic"]
         return ["srun", "--mpi=pmix", *layout, *self.options, "-n", str(ranks)]
 
     def environment(self):

@@ -1,0 +1,43 @@
+/* api SUITE...      runs suites of API tests in one job
+ * GDRT_TEST_ONLY    a pattern, such as "*skew*", that picks tests by name */
+#include "suite.h"
+
+#include "common/exchange.h"
+#include "common/rows.h"
+
+#include <stdio.h>
+
+static const suite_t *const suites[] = {
+    &task_suite, &data_suite,    &failure_suite, &misuse_suite, &limit_suite,
+    &huge_suite, &shuffle_suite, &table_suite,   &join_suite,   &table_misuse_suite};
+
+static bool passes(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(suites); i++)
+        if (strcmp(suites[i]->name, name) == 0)
+            return !_cmocka_run_group_tests(name, suites[i]->tests, suites[i]->n_tests, NULL, NULL);
+    fprintf(stderr, "there is no suite called %s\n", name);
+    return false;
+}
+
+static int drive(gdrt_t *runtime, int argc, char **argv)
+{
+    rt = runtime;
+    cmocka_set_test_filter(getenv("GDRT_TEST_ONLY"));
+    bool passed = argc > 1;
+    for (int i = 1; i < argc; i++)
+        passed &= passes(argv[i]);
+    return !passed;
+}
+
+int main(int argc, char **argv)
+{
+    setvbuf(stdout, NULL, _IOLBF, 0); /* so that a test which hangs is named */
+    register_common_kinds();
+    register_exchange_kinds();
+    register_row_kinds();
+    for (size_t i = 0; i < COUNT_OF(suites); i++)
+        if (suites[i]->register_kinds)
+            suites[i]->register_kinds();
+    return gdrt_main(argc, argv, drive);
+}

@@ -1,0 +1,33 @@
+common_sources = files('common/exchange.c', 'common/kinds.c', 'common/process.c', 'common/rows.c')
+common_deps = [gdrt_dep, threads_dep]
+common_args = []
+if have_cuda
+  common_sources += custom_target('kernels.o',
+                                  input: 'common/kernels.cu', output: 'kernels.o', depfile: 'kernels.d',
+                                  command: [nvcc_command, '-MD', '-MF', '@DEPFILE@',
+                                            '-c', '@INPUT@', '-o', '@OUTPUT@'])
+  common_deps += cudart_dep
+  common_args += '-DHAVE_CUDA'
+endif
+common_dep = declare_dependency(
+  link_with: static_library('system-common', common_sources, c_args: common_args, dependencies: common_deps),
+  dependencies: common_deps, include_directories: include_directories('.'))
+
+executable('api-suites',
+           'api/data.c', 'api/failures.c', 'api/huge.c', 'api/joins.c', 'api/limits.c', 'api/main.c',
+           'api/misuse.c', 'api/shuffles.c', 'api/suite.c', 'api/table_checks.c', 'api/table_misuse.c',
+           'api/tables.c', 'api/tasks.c',
+           dependencies: [common_dep, cmocka_dep, m_dep])
+
+foreach name : ['casualty', 'guest', 'lifecycle', 'traffic']
+  executable(name, name + '.c', dependencies: [common_dep, mpi_dep])
+endforeach
+
+if add_languages('cpp', native: false, required: get_option('tests'))
+  executable('square-cpp', 'square.cpp', cpp_args: example_args, override_options: ['cpp_std=c++17'],
+             dependencies: gdrt_dep)
+endif
+
+shared_module('spy', 'spy.c',
+              dependencies: [mpi_dep, dl_dep, ucx_dep.partial_dependency(compile_args: true, includes: true)],
+              override_options: ['b_sanitize=none'])

@@ -1,0 +1,81 @@
+"""The public API's suites, which run inside a driver, on each back end and shape of job."""
+
+import re
+
+import pytest
+from launch import HOST, STAGED, program, run
+
+SUITES = ["tasks", "data", "failures", "misuse", "shuffles", "tables", "joins", "table-misuse"]
+MOVING_DATA = ["data", "shuffles", "joins"]
+
+
+@pytest.fixture
+def check(flags):
+    def check_suites(*suites, env=None, **how):
+        __tracebackhide__ = True
+        argv = [program("api-suites"), *suites]
+        result = run(argv, env=flags.environment | (env or {}), timeout=600, **how).succeeded()
+        output = result.stdout + result.stderr
+        assert len(re.findall(r"\[  PASSED  \] [1-9]", output)) == len(suites), result
+        assert not result.messages, result
+
+    return check_suites
+
+
+@pytest.mark.parametrize("suite", SUITES)
+def test_three_workers(check, backend, suite):
+    check(suite, ranks=4, backend=backend)
+
+
+@pytest.mark.parametrize(
+    "backend", [HOST, pytest.param(STAGED, marks=pytest.mark.long)], ids=lambda b: b.name
+)
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_one_worker(check, backend, ranks):
+    check(*SUITES, ranks=ranks, backend=backend)
+
+
+def test_the_driver_reads_a_gpu_in_its_own_process(check):
+    check("data", "tables", backend=STAGED)
+
+
+def test_a_scheduler_that_works_too(check):
+    check(*SUITES, ranks=3, env={"GDRT_SCHEDULER_WORKS": "1"})
+
+
+def test_workers_on_four_nodes(check, srun):
+    check(*SUITES, ranks=7, launcher=srun)
+
+
+def test_full_pools(check, backend):
+    limits = {"GDRT_HOST_MEMORY": "16MiB", "GDRT_DEVICE_MEMORY": "16MiB"}
+    check("limits", ranks=3, backend=backend, env=limits)
+
+
+@pytest.mark.parametrize("backend", [HOST, STAGED], ids=lambda b: b.name)
+def test_one_allocation_for_each_block_shows_no_overrun(check, backend):
+    check(*MOVING_DATA, ranks=3, backend=backend, env={"GDRT_POOL": "off"})
+
+
+@pytest.mark.parametrize("simd", ["portable", "avx2"])
+def test_narrower_vector_instructions(check, simd):
+    check("joins", ranks=3, env={"GDRT_SIMD": simd})
+
+
+UCX_SETTINGS = [
+    "UCX_TLS=tcp",
+    "UCX_TLS=^cma",
+    "UCX_RNDV_SCHEME=put_zcopy",
+    "UCX_RNDV_SCHEME=get_zcopy",
+]
+
+
+@pytest.mark.parametrize("setting", UCX_SETTINGS)
+def test_every_transport_gives_the_same_results(check, setting):
+    check(*MOVING_DATA, ranks=4, env=dict([setting.split("=")]))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("setting", ["UCX_TLS=all", *UCX_SETTINGS])
+def test_objects_over_2_gib(check, setting):
+    check("huge", ranks=3, env=dict([setting.split("=")]))

@@ -1,0 +1,67 @@
+"""gdrt-bench's command line: help, and one clear line for each mistake."""
+
+import re
+import shlex
+
+import pytest
+from launch import BUILD, run
+
+BENCH = BUILD / "benchmarks/gdrt-bench"
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("", "one of merge, shuffle"),
+        ("marge", "'marge' is not a benchmark"),
+        ("merge --chunk-sise 5", "did you mean --chunk-size?"),
+        ("merge --bytes=1MiB", "merge has no flag '--bytes'; see 'gdrt-bench merge --help'"),
+        ("merge 1000", "no flag '1000'"),
+        ("merge -c", "--chunk-size needs a value"),
+        ("merge --runs --json", "--runs needs a value"),
+        ("merge --json=yes", "--json takes no value"),
+        ("merge -c 0", "--chunk-size is '0', but must be a whole number from 1 to"),
+        ("merge -c -5", "--chunk-size is '-5'"),
+        ("merge -c 50M", "--chunk-size is '50M'"),
+        ("merge -c 1_", "--chunk-size is '1_'"),
+        ("merge -c 18446744073709551617", "--chunk-size is '18446744073709551617'"),
+        ("merge -c '1\n2'", "--chunk-size is '1?2'"),
+        ("merge --runs=", "--runs is ''"),
+        ("merge --frac-match 1.5", "a number from 0 to 1"),
+        ("merge --frac-match nan", "a number from 0 to 1"),
+        ("merge -t tpu", "one of cpu|gpu"),
+        ("merge --protocol udp", "one of ucx|tcp"),
+        ("merge --interface=", "--interface is ''"),
+        ("merge --rmm-pool-size lots --disable-rmm-pool", "such as 38GB"),
+        ("merge --device-memory-limit 120%", "--device-memory-limit is '120%'"),
+        ("merge --scheduler-address ucx://127.0.0.1:8786", "'srun -n N gdrt-bench merge ...'"),
+        ("merge --scheduler-file job.json", "cannot attach to a running job; drop the flag and"),
+        ("shuffle --bytes 80%", "such as 256MiB"),
+    ],
+)
+def test_a_mistake_gives_one_line(line, advice):
+    result = run([BENCH, *shlex.split(line)])
+    assert (result.status, result.stdout) == (2, ""), result
+    (error,) = result.stderr.splitlines()
+    assert error.startswith("gdrt-bench: ") and advice in error
+
+
+@pytest.mark.parametrize("launcher", ["mpirun", "srun"], indirect=True)
+@pytest.mark.parametrize(
+    ("flags", "advice"),
+    [("--frac-match 2", "from 0 to 1"), ("-c 2", "at least the other table's number of chunks, 3")],
+)
+def test_a_whole_job_gives_one_line(launcher, flags, advice):
+    result = run([BENCH, "merge", *flags.split()], ranks=4, launcher=launcher)
+    assert result.status != 0 and not result.stdout, result
+    (error,) = re.findall(r"^gdrt-bench: .*", result.stderr, re.M)
+    assert advice in error
+
+
+@pytest.mark.parametrize(
+    ("line", "topic"),
+    [("--help", "shuffle"), ("merge --help", "--frac-match F"), ("shuffle -h", "--compare-mpi")],
+)
+def test_help_is_printed_once(line, topic):
+    text = run([BENCH, *line.split()], ranks=3).succeeded_quietly().stdout
+    assert text.count("Usage:") == 1 and topic in text
