@@ -87,7 +87,7 @@ void *task_scratch(gdrt_task_t *task, size_t size, bool on_device, fault_t *faul
         FAIL_NO_HEAP(fault);
         return NULL;
     }
-    object_t *block = object_new(task->store, size, on_device, NULL, 0, fault);
+    object_t *block = object_new_scratch(task->store, size, on_device, fault);
     if (!block)
         return NULL;
     task->scratch[task->n_scratch++] = block;

@@ -14,6 +14,7 @@
 
 enum {
     HEAP_BLOCK_MAX = 64 << 10, /* smaller host blocks are not worth a huge page */
+    SMALL_SCRATCH_MAX = 4 << 20,
     CLASS_BITS = 6,            /* large sizes are rounded up by at most 1/64 */
 };
 
@@ -145,17 +146,18 @@ static arena_t *grow(pool_t *pool, size_t size, fault_t *fault)
     return add_arena(pool, size, fault);
 }
 
-static void *carve(arena_t *arena, size_t size)
+static void *carve(arena_t *arena, size_t size, bool from_top)
 {
-    for (size_t i = 0; i < arena->n_gaps; i++) {
+    for (size_t step = 0; step < arena->n_gaps; step++) {
+        const size_t i = from_top ? arena->n_gaps - 1 - step : step;
         if (arena->gaps[i].size < size)
             continue;
         if (!ARRAY_RESERVE(arena->gaps, arena->gaps_capacity, arena->n_blocks + 2))
             return NULL;
         extent_t *gap = &arena->gaps[i];
-        char *block = gap->start;
-        gap->start += size;
         gap->size -= size;
+        char *block = gap->start + (from_top ? gap->size : 0);
+        gap->start += from_top ? 0 : size;
         if (!gap->size)
             memmove(gap, gap + 1, (--arena->n_gaps - i) * sizeof *gap);
         arena->n_blocks++;
@@ -187,20 +189,20 @@ static void put_back(arena_t *arena, extent_t freed)
     arena->n_blocks--;
 }
 
-static void *find_block(pool_t *pool, size_t size, fault_t *fault)
+static void *find_block(pool_t *pool, size_t size, bool from_top, fault_t *fault)
 {
     if (is_lone_block(pool, size))
         return system_take(pool, size, fault);
     for (size_t i = 0; i < pool->n_arenas; i++) {
-        void *block = carve(&pool->arenas[i], size);
+        void *block = carve(&pool->arenas[i], size, from_top);
         if (block)
             return block;
     }
     arena_t *arena = grow(pool, size, fault);
-    return arena ? carve(arena, size) : NULL;
+    return arena ? carve(arena, size, from_top) : NULL;
 }
 
-void *pool_take(pool_t *pool, size_t size, fault_t *fault)
+static void *take(pool_t *pool, size_t size, bool from_top, fault_t *fault)
 {
     const char *name = spaces[pool->config.space].name;
     const uint64_t limit = pool->config.limit;
@@ -215,7 +217,7 @@ void *pool_take(pool_t *pool, size_t size, fault_t *fault)
     } else if (size > LARGEST_BLOCK) {
         FAIL(fault, GDRT_ERR_MEMORY, "out of %s memory: %s requested; is the size negative?", name,
              size_text(size).text);
-    } else if ((block = find_block(pool, block_size(pool, size), fault))) {
+    } else if ((block = find_block(pool, block_size(pool, size), from_top, fault))) {
         pool->usage.used += size;
         pool->usage.peak = max_u64(pool->usage.peak, pool->usage.used);
     } else if (fault->status == GDRT_ERR_MEMORY) {
@@ -224,6 +226,17 @@ void *pool_take(pool_t *pool, size_t size, fault_t *fault)
     }
     pthread_mutex_unlock(&pool->lock);
     return block;
+}
+
+void *pool_take(pool_t *pool, size_t size, fault_t *fault)
+{
+    return take(pool, size, false, fault);
+}
+
+/* At the bottom, a small block would spoil a gap that a task's output is about to need. */
+void *pool_take_scratch(pool_t *pool, size_t size, fault_t *fault)
+{
+    return take(pool, size, size <= SMALL_SCRATCH_MAX, fault);
 }
 
 void pool_give(pool_t *pool, void *block, size_t size)

@@ -26,6 +26,8 @@ void pool_free(pool_t *pool);
 
 /* `size` is above 0. The block is aligned, and padded, to KERNEL_ALIGNMENT. */
 void *pool_take(pool_t *pool, size_t size, fault_t *fault);
+/* The same, for a block that ends with its task. */
+void *pool_take_scratch(pool_t *pool, size_t size, fault_t *fault);
 /* With the size that it was taken with. */
 void pool_give(pool_t *pool, void *block, size_t size);
 

@@ -64,8 +64,10 @@ static object_t *allocate(size_t size, const void *meta, size_t meta_size, size_
     return object;
 }
 
-object_t *object_new(store_t *store, size_t size, bool on_device, const void *meta,
-                     size_t meta_size, fault_t *fault)
+typedef void *take_fn(pool_t *pool, size_t size, fault_t *fault);
+
+static object_t *make(store_t *store, take_fn *take, size_t size, bool on_device, const void *meta,
+                      size_t meta_size, fault_t *fault)
 {
     on_device = on_device && store->gpu && size;
     /* Kernels work on whole multiples of their alignment, so they never get an embedded buffer. */
@@ -75,12 +77,23 @@ object_t *object_new(store_t *store, size_t size, bool on_device, const void *me
         return object;
     object->on_device = on_device;
     object->pool = on_device ? store->gpu : store->host;
-    object->data = pool_take(object->pool, size, fault);
+    object->data = take(object->pool, size, fault);
     if (!object->data) {
         free(object);
         return NULL;
     }
     return object;
+}
+
+object_t *object_new(store_t *store, size_t size, bool on_device, const void *meta,
+                     size_t meta_size, fault_t *fault)
+{
+    return make(store, pool_take, size, on_device, meta, meta_size, fault);
+}
+
+object_t *object_new_scratch(store_t *store, size_t size, bool on_device, fault_t *fault)
+{
+    return make(store, pool_take_scratch, size, on_device, NULL, 0, fault);
 }
 
 object_t *object_slice(object_t *whole, size_t offset, size_t size, fault_t *fault)

@@ -45,6 +45,8 @@ void store_free(store_t *store);
 /* `on_device` means the host where there is no GPU. `meta` may be NULL, to be filled later. */
 object_t *object_new(store_t *store, size_t size, bool on_device, const void *meta,
                      size_t meta_size, fault_t *fault);
+/* One that ends with its task. */
+object_t *object_new_scratch(store_t *store, size_t size, bool on_device, fault_t *fault);
 /* A slice that is the whole object keeps its metadata. */
 object_t *object_slice(object_t *whole, size_t offset, size_t size, fault_t *fault);
 /* An object with a description's size and metadata, and with its bytes if they are inline. */

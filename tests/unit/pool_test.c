@@ -59,7 +59,7 @@ static void churn(pool_t *pool, uint64_t seed)
             pool_give(pool, block->start, block->size);
         used -= block->size;
         block->size = 1 + random_below(&seed, (size_t)1 << random_below(&seed, 23));
-        block->start = pool_take(pool, block->size, &fault);
+        block->start = (step % 3 ? pool_take : pool_take_scratch)(pool, block->size, &fault);
         assert_true(block->start && (uintptr_t)block->start % KERNEL_ALIGNMENT == 0);
         assert_int_equal(pool_usage(pool).used, used += block->size);
         for (const block_t *other = blocks; other < blocks + COUNT_OF(blocks); other++)
@@ -127,12 +127,25 @@ TEST(a_large_host_block_starts_a_huge_page_and_is_reused_at_nearly_the_same_size
     pool_free(pool);
 }
 
+TEST(small_scratch_leaves_a_gap_whole)
+{
+    pool_t *pool = host_pool(0);
+    fault_t fault;
+    void *first = pool_take(pool, 64 * MIB, &fault);
+    assert_non_null(pool_take(pool, 64 * MIB, &fault));
+    pool_give(pool, first, 64 * MIB);
+    assert_non_null(pool_take_scratch(pool, MIB, &fault));
+    assert_ptr_equal(pool_take(pool, 64 * MIB, &fault), first);
+    pool_free(pool);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(host_blocks_never_overlap),
         cmocka_unit_test(a_sized_device_pool_is_one_allocation_and_its_gaps_merge_again),
         cmocka_unit_test(an_unsized_device_pool_gives_back_idle_arenas_to_fit_a_larger_block),
+        cmocka_unit_test(small_scratch_leaves_a_gap_whole),
         cmocka_unit_test(a_limit_is_reported_with_its_setting),
         cmocka_unit_test(
             a_large_host_block_starts_a_huge_page_and_is_reused_at_nearly_the_same_size),
