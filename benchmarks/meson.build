@@ -1,7 +1,6 @@
 bench_include = [include_directories('.'), lib_include]
 bench_deps = [gdrt_dep, mpi_dep, m_dep, dependency('jansson', version: '>=2.10', include_type: 'system')]
 bench_sources = files(
-  '../lib/base/text.c', # so that sizes in flags read as they do in settings
   'harness/connect.c',
   'harness/console.c',
   'harness/flags.c',
@@ -22,7 +21,9 @@ bench_sources = files(
   'shuffle/shuffle.c',
   'shuffle/tasks.c',
 )
-gdrt_bench = executable('gdrt-bench', bench_sources,
+# So that sizes in flags read as they do in settings.
+size_reader = gdrt_internal.extract_objects('base/text.c')
+gdrt_bench = executable('gdrt-bench', bench_sources, objects: size_reader,
                         include_directories: bench_include, dependencies: bench_deps,
                         install: true, install_rpath: '$ORIGIN/..' / get_option('libdir'))
 
@@ -31,6 +32,6 @@ if bench_cmocka_dep.found()
   test('merge-data', executable('merge-data-test', 'tests/merge_data_test.c', 'merge/data.c',
                                 include_directories: bench_include, dependencies: bench_cmocka_dep))
   executable('gdrt-bench-corrupt', 'tests/corrupt.c',
-             objects: gdrt_bench.extract_all_objects(recursive: false), dependencies: bench_deps,
+             objects: gdrt_bench.extract_all_objects(recursive: true), dependencies: bench_deps,
              link_args: '-Wl,--wrap=gdrt_task_input,--wrap=gdrt_task_input_batch')
 endif

@@ -13,8 +13,8 @@ typedef struct list {
 
 /* The body may remove `link`, and no other. */
 #define LIST_EACH(link, head)                                                                      \
-    for (list_t *link = (head)->next, *link##_after = link->next; link != (head);                  \
-         link = link##_after, link##_after = link->next)
+    for (list_t * (link) = (head)->next, *link##_after = (link)->next; (link) != (head);           \
+         (link) = link##_after, link##_after = (link)->next)
 
 static inline void list_init(list_t *list)
 {

@@ -18,7 +18,7 @@ typedef struct map {
 
 /* The body may not change the map. */
 #define MAP_EACH(slot, map)                                                                        \
-    for (const map_slot_t *slot = map_next(map, NULL); slot; slot = map_next(map, slot))
+    for (const map_slot_t *(slot) = map_next(map, NULL); (slot); (slot) = map_next(map, slot))
 
 void *map_get(const map_t *map, uint64_t key);
 /* `key` must be absent. False when out of memory. */

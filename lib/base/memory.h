@@ -50,6 +50,7 @@ static inline void *duplicate_bytes(const void *data, size_t size)
 bool array_reserve(void *items, size_t *capacity, size_t needed, size_t item_size);
 
 #define ARRAY_RESERVE(items, capacity, needed)                                                     \
-    ((needed) <= (capacity) || array_reserve(&(items), &(capacity), needed, sizeof((items)[0])))
+    ((needed) <= (capacity) ||                                                                     \
+     array_reserve(&(items), &(capacity), needed, sizeof(__typeof__((items)[0]))))
 
 #endif

@@ -90,7 +90,7 @@ bool client_on_result(gdrt_t *rt, reader_t *body, fault_t *fault)
     gdrt_future_t *future = find_pending(rt, value->id);
     if (!future)
         return true;
-    future->value = duplicate_bytes(value, wire_object_extent(value));
+    future->value = wire_object_copy(value);
     return future->value || FAIL_NO_HEAP(fault);
 }
 

@@ -270,7 +270,7 @@ static bool meet_peers(startup_t *startup)
     me.address_size = (uint32_t)address_size;
     group_gather(group, WHOLE_JOB, &me, runtime->members, sizeof me);
 
-    size_t stride = 0;
+    size_t stride = 1;
     for (uint32_t peer = 0; peer < group->size; peer++)
         stride = max_u64(stride, runtime->members[peer].address_size);
     char *addresses = array_new((size_t)group->size + 1, stride);

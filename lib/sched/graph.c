@@ -59,7 +59,7 @@ static bool node_set_value(node_t *node, const wire_object_t *value, uint32_t ow
 {
     if (!value || value->id != node->id || value->owner != owner)
         return reject_message(fault);
-    node->value = duplicate_bytes(value, wire_object_extent(value));
+    node->value = wire_object_copy(value);
     return node->value || FAIL_NO_HEAP(fault);
 }
 
@@ -169,7 +169,7 @@ static void task_end(sched_t *sched, task_t *task)
     if (task->shuffle)
         shuffles_task_ended(sched, task);
     map_remove(&sched->tasks, task->run.id);
-    cause_release(task->cause);
+    cause_release(task->cause); // NOLINT(clang-analyzer-unix.Malloc): the task's reference kept it
     free(task);
 }
 

@@ -15,7 +15,7 @@
 enum {
     HEAP_BLOCK_MAX = 64 << 10, /* smaller host blocks are not worth a huge page */
     SMALL_SCRATCH_MAX = 4 << 20,
-    CLASS_BITS = 6,            /* large sizes are rounded up by at most 1/64 */
+    CLASS_BITS = 6, /* large sizes are rounded up by at most 1/64 */
 };
 
 typedef struct extent {

@@ -158,11 +158,11 @@ static bool has_join_shape(const operation_t *operation)
 static bool join(gdrt_task_t *task, const operation_t *operation, fault_t *fault)
 {
     relation_t left, right;
+    if (!operation->schemas[RIGHT] || !has_join_shape(operation))
+        return reject_message(fault);
     if (!load_relation(task, operation, RIGHT, operation->n_left, task->n_inputs, &right, fault) ||
         !load_relation(task, operation, LEFT, 0, operation->n_left, &left, fault))
         return false;
-    if (!has_join_shape(operation))
-        return reject_message(fault);
     device_t *device = task->store->device;
     kernel_owner_t owner = {task, operation->result};
     const kernel_env_t env = kernel_env(&owner);

@@ -7,6 +7,11 @@ size_t wire_object_extent(const wire_object_t *object)
            round_up(bytes, WIRE_ALIGNMENT);
 }
 
+wire_object_t *wire_object_copy(const wire_object_t *object)
+{
+    return duplicate_bytes(object, wire_object_extent(object));
+}
+
 const wire_object_t *read_object(reader_t *reader)
 {
     const wire_object_t *object = READ(reader, wire_object_t);

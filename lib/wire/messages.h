@@ -88,6 +88,8 @@ static inline const void *wire_object_bytes(const wire_object_t *object)
 }
 
 size_t wire_object_extent(const wire_object_t *object);
+/* For free(); NULL when out of memory. */
+wire_object_t *wire_object_copy(const wire_object_t *object);
 /* NULL, with the reader failed, unless it is whole and makes sense. */
 const wire_object_t *read_object(reader_t *reader);
 

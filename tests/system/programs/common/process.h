@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define COUNT_OF(array) (sizeof(array) / sizeof(array)[0])
 
 /* How long to wait for something that is bound to happen. */
 #define PATIENCE_SECONDS 60.0
