@@ -1,9 +1,12 @@
-"""The programs in docs/examples."""
+"""The programs in docs/examples, and the manual's agreement with the code."""
+
+import re
 
 import pytest
-from launch import BUILD, program, run
+from launch import BUILD, TESTS, program, run
 
 EXAMPLES = BUILD / "docs/examples"
+ROOT = TESTS.parent
 
 
 @pytest.mark.parametrize("square", [EXAMPLES / "square", program("square-cpp")], ids=["c", "c++"])
@@ -21,3 +24,14 @@ def test_the_join(backend):
     lines = run([EXAMPLES / "join"], ranks=3, backend=backend).succeeded().stdout.splitlines()
     assert lines[0] == "50000 orders have a customer"
     assert lines[1:] == [f"region {region}: {total:.2f}" for region, total in enumerate(totals)]
+
+
+def test_the_readme_shows_the_first_program_as_it_is():
+    assert (ROOT / "docs/examples/square.c").read_text() in (ROOT / "README.md").read_text()
+
+
+def test_the_manual_lists_every_setting():
+    table = (ROOT / "lib/base/settings.c").read_text()
+    page = (ROOT / "docs/settings.md").read_text()
+    settings = re.findall(r'^    \{"(GDRT_\w+)"', table, re.M)
+    assert settings and settings == re.findall(r"^\| `(GDRT_\w+)`", page, re.M)
