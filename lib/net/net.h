@@ -60,6 +60,8 @@ typedef struct bulk {
 } bulk_t;
 
 net_t *net_open(const net_config_t *config, fault_t *fault);
+/* Right after net_open: the devices and transports that were asked for and are missing, or "". */
+void net_unmet_settings(char warning[FAULT_TEXT_MAX]);
 /* Drops whatever is still in transit. Accepts NULL. */
 void net_close(net_t *net);
 

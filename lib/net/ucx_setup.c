@@ -14,6 +14,7 @@
 static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool is_quiet;
 static char first_complaint[FAULT_TEXT_MAX / 2];
+static char unavailable[FAULT_TEXT_MAX]; /* what it was told to use, and has not found */
 
 /* Merely loading UCX makes a process survive SIGHUP, so a closed terminal would leave ranks behind.
  * This runs before main, and so cannot undo a handler of the application's. */
@@ -38,6 +39,8 @@ forward_log(const char *file, unsigned line, const char *function, ucs_log_level
     pthread_mutex_lock(&log_lock);
     if (!*first_complaint)
         memcpy(first_complaint, text, strlen(text) + 1);
+    if (is_quiet && strstr(text, " not available"))
+        text_append(unavailable, sizeof unavailable, "%s%s", *unavailable ? "; " : "UCX: ", text);
     log_line(is_quiet ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARN, "UCX: %s", text);
     pthread_mutex_unlock(&log_lock);
     return UCS_LOG_FUNC_RC_STOP;
@@ -53,7 +56,14 @@ void ucx_set_quiet(bool quiet)
     pthread_mutex_lock(&log_lock);
     is_quiet = quiet;
     if (quiet)
-        *first_complaint = '\0';
+        *first_complaint = *unavailable = '\0';
+    pthread_mutex_unlock(&log_lock);
+}
+
+void net_unmet_settings(char warning[FAULT_TEXT_MAX])
+{
+    pthread_mutex_lock(&log_lock);
+    memcpy(warning, unavailable, sizeof unavailable);
     pthread_mutex_unlock(&log_lock);
 }
 
@@ -79,10 +89,10 @@ static bool user_sets(const char *key)
     return getenv(name);
 }
 
-/* False if this version of UCX does not know the key. */
-static bool suggest(ucp_config_t *config, const char *key, const char *value)
+static void suggest(ucp_config_t *config, const char *key, const char *value)
 {
-    return user_sets(key) || ucp_config_modify(config, key, value) == UCS_OK;
+    if (!user_sets(key))
+        ucp_config_modify(config, key, value);
 }
 
 static bool choose_devices(ucp_config_t *ucx, const net_config_t *config, fault_t *fault)
@@ -98,17 +108,24 @@ static bool choose_devices(ucp_config_t *ucx, const net_config_t *config, fault_
     return true;
 }
 
+/* A transport's key takes its prefix from UCX 1.17 on. The wrong form is accepted, and ignored. */
+static void suggest_for_transport(ucp_config_t *config, const char *key, const char *value)
+{
+    unsigned major, minor, release;
+    ucp_get_version(&major, &minor, &release);
+    if (!user_sets(key))
+        suggest(config, major > 1 || minor >= 17 ? key : strchr(key, '_') + 1, value);
+}
+
 static void tune(ucp_config_t *ucx)
 {
     /* Endpoints must report a dead peer. Unless shared memory and CMA are told that they may, UCX
-     * silently drops local peers to TCP. Old versions accept the long key and ignore it. */
+     * silently drops local peers to TCP. */
     suggest(ucx, "MM_ERROR_HANDLING", "y");
-    if (!user_sets("CMA_MEMORY_INVALIDATE") && !suggest(ucx, "MEMORY_INVALIDATE", "y"))
-        suggest(ucx, "CMA_MEMORY_INVALIDATE", "y");
+    suggest_for_transport(ucx, "CMA_MEMORY_INVALIDATE", "y");
     suggest(ucx, "KEEPALIVE_INTERVAL", "500ms");
     /* A blocking connect over a dead link would hold up heartbeats. */
-    if (!user_sets("TCP_CONN_NB") && !suggest(ucx, "CONN_NB", "y"))
-        suggest(ucx, "TCP_CONN_NB", "y");
+    suggest_for_transport(ucx, "TCP_CONN_NB", "y");
 }
 
 static bool init_context(const net_config_t *config, ucp_context_h *context, fault_t *fault)

@@ -230,8 +230,13 @@ static bool open_net(startup_t *startup)
 
 static bool open_resources(startup_t *startup)
 {
-    return agree(startup, (!startup->works || open_device(startup)) && open_store(startup) &&
-                              open_net(startup));
+    if (!agree(startup, (!startup->works || open_device(startup)) && open_store(startup) &&
+                            open_net(startup)))
+        return false;
+    char warning[FAULT_TEXT_MAX];
+    net_unmet_settings(warning);
+    group_notice(startup->group, LOG_LEVEL_WARN, warning);
+    return true;
 }
 
 /* Only the scheduler's links are made now. Workers connect to each other when they first talk. */
