@@ -17,6 +17,7 @@
 
 struct loop {
     pthread_mutex_t lock;
+    _Atomic uint64_t lock_requests, lock_grants; /* of threads that found it taken */
     net_t *net;
     loop_hooks_t hooks;
     mailbag_t mailbag;
@@ -81,7 +82,23 @@ void loop_free(loop_t *loop)
 
 void loop_lock(loop_t *loop)
 {
+    if (pthread_mutex_trylock(&loop->lock) == 0)
+        return;
+    loop->lock_requests++;
     pthread_mutex_lock(&loop->lock);
+    loop->lock_grants++;
+}
+
+/* A mutex is not fair, and a long transfer would keep it from a task that has just finished. */
+static void give_way(loop_t *loop)
+{
+    const uint64_t requests = loop->lock_requests;
+    if (requests == loop->lock_grants)
+        return;
+    loop_unlock(loop);
+    while (loop->lock_grants < requests)
+        sched_yield();
+    loop_lock(loop);
 }
 
 bool loop_try_lock(loop_t *loop, uint64_t patience)
@@ -260,6 +277,7 @@ bool loop_wait(loop_t *loop, bool (*is_done)(void *), void *arg, uint64_t deadli
             break;
         if (activity == ACTIVITY_PROGRESS) {
             last_progress = now;
+            give_way(loop);
         } else if (now - last_progress < SPIN_TIME) {
             loop_unlock(loop);
             sched_yield();
@@ -278,7 +296,9 @@ static void stand_in(loop_t *loop, uint64_t seen_turns)
 {
     while (!loop->halted && foreground_turns(loop) == seen_turns) {
         const activity_t activity = turn(loop, clock_now());
-        if (activity != ACTIVITY_PROGRESS) {
+        if (activity == ACTIVITY_PROGRESS) {
+            give_way(loop);
+        } else {
             loop->progress_thread_polls = true;
             sleep_until_event(loop, activity, LONGEST_SLEEP);
             loop->progress_thread_polls = false;

@@ -1,6 +1,7 @@
 unit_tests = {
   'codec': [],
   'interfaces': [],
+  'loop': [],
   'map': [],
   'net': [],
   'pool': [],
