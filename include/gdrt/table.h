@@ -73,7 +73,7 @@ GDRT_API gdrt_table_t *gdrt_table_repartition(const gdrt_table_t *table, const c
 GDRT_API gdrt_table_t *gdrt_table_join(const gdrt_table_t *left, const gdrt_table_t *right,
                                        const gdrt_join_desc_t *desc);
 
-/** Wait until every partition exists. A negative timeout waits for ever; 0 polls.
+/** Wait until every partition exists. A negative timeout waits for ever; 0 or NaN polls.
  *  Fails with the first failed partition's error, or GDRT_ERR_TIMEOUT. */
 GDRT_API gdrt_status_t gdrt_table_wait(const gdrt_table_t *table, double timeout_seconds);
 

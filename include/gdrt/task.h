@@ -19,7 +19,8 @@ GDRT_API uint32_t gdrt_task_index(const gdrt_task_t *task);
 GDRT_API uint32_t gdrt_task_worker(const gdrt_task_t *task);
 
 /** The cudaStream_t to launch on, or NULL on a host worker. The task need not wait for it: outputs
- *  count as ready when the stream has done all that was queued before the function returned. */
+ *  count as ready when the stream has done all that was queued before the function returned.
+ *  Check launches with cudaGetLastError: the library cannot see a statically linked runtime's. */
 GDRT_API void *gdrt_task_stream(gdrt_task_t *task);
 
 /** Borrow an input, read-only, in the memory asked for. It is copied only if it lives in the other.

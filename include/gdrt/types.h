@@ -2,7 +2,7 @@
  *
  * Structs start with their own size and only ever gain fields at the end; zero means default.
  * In C, make one with its macro:  gdrt_task_desc_t desc = GDRT_TASK_DESC(.kind = "square");
- * In C++ and Fortran, zero it and set `struct_size`:  gdrt_task_desc_t desc{sizeof desc};
+ * In C++ and Fortran, zero it and set `struct_size` to its size.
  * Pointers passed to a call are borrowed for that call only, unless it says otherwise. */
 #ifndef GDRT_TYPES_H
 #define GDRT_TYPES_H

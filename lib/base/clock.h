@@ -22,12 +22,12 @@ static inline struct timespec clock_timespec(uint64_t nanoseconds)
     return (struct timespec){(time_t)(nanoseconds / SECOND), (long)(nanoseconds % SECOND)};
 }
 
-/* A negative timeout, or one of over 30 years, never runs out. */
+/* A negative timeout, or one of over 30 years, never runs out. NaN does at once. */
 static inline uint64_t clock_deadline(double timeout_seconds)
 {
-    if (!(timeout_seconds >= 0 && timeout_seconds < 1e9))
+    if (timeout_seconds < 0 || timeout_seconds >= 1e9)
         return NEVER;
-    return clock_now() + (uint64_t)(timeout_seconds * 1e9);
+    return clock_now() + (timeout_seconds > 0 ? (uint64_t)(timeout_seconds * 1e9) : 0);
 }
 
 #endif

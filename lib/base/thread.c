@@ -3,6 +3,22 @@
 #include "base/memory.h"
 
 #include <signal.h>
+#include <sys/resource.h>
+
+/* For `ulimit -s unlimited`, under which glibc would give a thread only 2 MiB. */
+#define UNLIMITED_STACK ((size_t)1 << 30)
+
+static bool create(pthread_t *thread, const pthread_attr_t *attributes, const char *name,
+                   void *(*body)(void *), void *arg, fault_t *fault)
+{
+    const int error = pthread_create(thread, attributes, body, arg);
+    if (error)
+        return FAIL(fault, GDRT_ERR_SYSTEM,
+                    "cannot start thread %s: %s; check `ulimit -u`, `-s` and `-v`", name,
+                    strerror(error));
+    pthread_setname_np(*thread, name);
+    return true;
+}
 
 bool thread_start(pthread_t *thread, const char *name, void *(*body)(void *), void *arg,
                   fault_t *fault)
@@ -13,11 +29,22 @@ bool thread_start(pthread_t *thread, const char *name, void *(*body)(void *), vo
     for (size_t i = 0; i < COUNT_OF(crashes); i++)
         sigdelset(&blocked, crashes[i]);
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
-    const int error = pthread_create(thread, NULL, body, arg);
+    const bool ok = create(thread, NULL, name, body, arg, fault);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (error)
-        return FAIL(fault, GDRT_ERR_SYSTEM, "cannot start thread %s: %s; check `ulimit -u`", name,
-                    strerror(error));
-    pthread_setname_np(*thread, name);
-    return true;
+    return ok;
+}
+
+bool thread_start_for_tasks(pthread_t *thread, const char *name, void *(*body)(void *), void *arg,
+                            fault_t *fault)
+{
+    struct rlimit stack, address_space;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    if (getrlimit(RLIMIT_STACK, &stack) == 0 && stack.rlim_cur == RLIM_INFINITY &&
+        getrlimit(RLIMIT_AS, &address_space) == 0)
+        pthread_attr_setstacksize(&attributes,
+                                  min_u64(UNLIMITED_STACK, address_space.rlim_cur / 16));
+    const bool ok = create(thread, &attributes, name, body, arg, fault);
+    pthread_attr_destroy(&attributes);
+    return ok;
 }

@@ -9,5 +9,9 @@
 /* The thread blocks asynchronous signals, which leaves them to the application's threads. */
 bool thread_start(pthread_t *thread, const char *name, void *(*body)(void *), void *arg,
                   fault_t *fault);
+/* For the application's code: the thread has the caller's signal mask, and a main thread's stack.
+ */
+bool thread_start_for_tasks(pthread_t *thread, const char *name, void *(*body)(void *), void *arg,
+                            fault_t *fault);
 
 #endif

@@ -1,5 +1,7 @@
 #include "client/client.h"
 
+#include "client/task.h"
+
 #include <pthread.h>
 
 static pthread_mutex_t handles_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -45,6 +47,9 @@ void client_close(gdrt_t *rt)
 
 bool client_check(const gdrt_t *rt, fault_t *fault)
 {
+    if (task_is_running)
+        return FAIL(fault, GDRT_ERR_INVALID,
+                    "only the driver can submit and wait; give a task what it needs as inputs");
     if (!rt)
         return FAIL(fault, GDRT_ERR_INVALID, "the runtime is NULL");
     if (rt->closed)

@@ -1,5 +1,7 @@
 #include "client/task.h"
 
+_Thread_local bool task_is_running;
+
 void task_set_failure(gdrt_task_t *task, const fault_t *fault)
 {
     if (task->status != GDRT_OK)

@@ -49,4 +49,7 @@ bool task_check_call(const gdrt_task_t *task, gdrt_memory_t memory, fault_t *fau
 /* Releases all that the task holds. */
 void task_clear(gdrt_task_t *task);
 
+/* Whether the calling thread is inside a task's function. */
+extern _Thread_local bool task_is_running;
+
 #endif

@@ -2,17 +2,21 @@
 
 #include "base/clock.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 static runtime_t *_Atomic watched;
 static pid_t watched_process;
+static pthread_key_t watched_thread;
 
-static void report_exit(runtime_t *runtime, int status)
+static void report_exit(runtime_t *runtime, const char *call)
 {
+    if (runtime->job.lost)
+        return;
     const char *kind = runtime->worker ? worker_current_kind(runtime->worker) : NULL;
     char reason[FAULT_TEXT_MAX] = "";
-    text_append(reason, sizeof reason, "%s called exit(%d) while the job was running",
-                runtime->group.label.text, status);
+    text_append(reason, sizeof reason, "%s called %s while the job was running",
+                runtime->group.label.text, call);
     if (kind)
         text_append(reason, sizeof reason, ", during task '%s'", kind);
     text_append(reason, sizeof reason, "; return from the %s instead",
@@ -33,8 +37,9 @@ static void on_process_exit(int status, void *unused)
     watched = NULL;
     /* exit() may have been called by a signal handler, on a thread that holds the lock. */
     if (loop_try_lock(runtime->loop, SECOND)) {
-        if (!runtime->job.lost)
-            report_exit(runtime, status);
+        char call[32] = "";
+        text_append(call, sizeof call, "exit(%d)", status);
+        report_exit(runtime, call);
         loop_halt(runtime->loop); /* UCX's destructors are about to run */
         loop_unlock(runtime->loop);
     }
@@ -44,11 +49,29 @@ static void on_process_exit(int status, void *unused)
         exit(EXIT_FAILURE); // NOLINT(cert-env32-c)
 }
 
+static void on_thread_exit(void *arg)
+{
+    runtime_t *runtime = arg;
+    loop_lock(runtime->loop);
+    report_exit(runtime, "pthread_exit");
+    loop_unlock(runtime->loop);
+}
+
+static void install(void)
+{
+    on_exit(on_process_exit, NULL);
+    pthread_key_create(&watched_thread, on_thread_exit);
+}
+
 void exit_guard_watch(runtime_t *runtime)
 {
-    static bool is_installed;
-    if (!is_installed)
-        is_installed = on_exit(on_process_exit, NULL) == 0;
+    static pthread_once_t installed = PTHREAD_ONCE_INIT;
+    pthread_once(&installed, install);
     watched_process = getpid();
     watched = runtime;
+}
+
+void exit_guard_watch_thread(runtime_t *runtime)
+{
+    pthread_setspecific(watched_thread, runtime);
 }

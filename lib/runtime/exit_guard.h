@@ -7,5 +7,7 @@
 
 /* NULL switches the guard off. */
 void exit_guard_watch(runtime_t *runtime);
+/* The job is lost too if the calling thread ends, as by pthread_exit in a task. NULL for off. */
+void exit_guard_watch_thread(runtime_t *runtime);
 
 #endif

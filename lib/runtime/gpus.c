@@ -16,11 +16,13 @@ static bool names_no_gpu(const char *list)
 
 static bool launcher_gave_gpus(void)
 {
-    static const char *const variables[] = {"CUDA_VISIBLE_DEVICES", "SLURM_STEP_GPUS"};
+    static const char *const variables[] = {"CUDA_VISIBLE_DEVICES", "SLURM_STEP_GPUS",
+                                            "SLURM_JOB_GPUS"};
     for (size_t i = 0; i < COUNT_OF(variables); i++)
         if (getenv(variables[i]) && !names_no_gpu(getenv(variables[i])))
             return true;
-    return false;
+    const char *count = getenv("SLURM_GPUS_ON_NODE");
+    return count && strtol(count, NULL, 10) > 0;
 }
 
 static bool node_has_gpus(void)
@@ -95,7 +97,8 @@ bool gpus_discover(gpus_t *gpus, device_choice_t choice, char notice[FAULT_TEXT_
         return gpus_explain_failure(fault);
     *notice = '\0';
     text_append(notice, FAULT_TEXT_MAX,
-                "no GPU, so using host workers; GDRT_DEVICE=host hides this line (%s)",
-                fault->text);
+                "no GPU, so using host workers; GDRT_DEVICE=host hides this line");
+    if (is_hidden || node_has_gpus())
+        text_append(notice, FAULT_TEXT_MAX, " (%s)", fault->text);
     return true;
 }

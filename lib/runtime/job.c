@@ -82,6 +82,14 @@ void job_lose(runtime_t *runtime, const char *format, ...)
     refuse_work(runtime, &job->cause);
 }
 
+static bool is_first_worker_on_its_node(const runtime_t *runtime)
+{
+    for (uint32_t peer = SCHEDULER_PEER + 1; peer < runtime->group.rank; peer++)
+        if (strcmp(runtime->members[peer].host, runtime->group.host) == 0)
+            return false;
+    return true;
+}
+
 static void lose_peer(runtime_t *runtime, uint32_t peer, const char *what, const char *advice)
 {
     job_t *job = &runtime->job;
@@ -93,8 +101,12 @@ static void lose_peer(runtime_t *runtime, uint32_t peer, const char *what, const
         text_append(task, sizeof task, " while it had task '%s'", runtime->kinds.items[kind].name);
     job_lose(runtime, "%s %s%s (seen by %s%s)", label_of(runtime, peer).text, what, task,
              runtime->group.label.text, advice);
-    if (peer == SCHEDULER_PEER)
+    if (peer != SCHEDULER_PEER)
+        return;
+    /* One line for each node is enough, unless this rank is about to abort the others. */
+    if (job->has_silent_rank || is_first_worker_on_its_node(runtime))
         log_cause(job);
+    job->over = true;
 }
 
 void job_on_peer_failure(runtime_t *runtime, uint32_t peer, const fault_t *fault)

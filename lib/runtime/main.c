@@ -8,9 +8,11 @@ static runtime_t *volatile abandoned;
 static void *run_worker_thread(void *arg)
 {
     runtime_t *runtime = arg;
+    exit_guard_watch_thread(runtime);
     loop_lock(runtime->loop);
     worker_run(runtime->worker);
     loop_unlock(runtime->loop);
+    exit_guard_watch_thread(NULL);
     return NULL;
 }
 
@@ -19,8 +21,9 @@ static bool lead(runtime_t *runtime, gdrt_driver_fn driver, int argc, char **arg
 {
     pthread_t worker_thread;
     fault_t fault;
-    const bool has_thread = runtime->worker && thread_start(&worker_thread, "gdrt-worker",
-                                                            run_worker_thread, runtime, &fault);
+    const bool has_thread =
+        runtime->worker &&
+        thread_start_for_tasks(&worker_thread, "gdrt-worker", run_worker_thread, runtime, &fault);
     if (runtime->worker && !has_thread)
         job_lose(runtime, "%s: %s", runtime->group.label.text, fault.text);
     if (!runtime->job.lost) {
@@ -42,6 +45,7 @@ static bool run(runtime_t *runtime, gdrt_driver_fn driver, int argc, char **argv
     fault_t fault;
     bool ok;
     exit_guard_watch(runtime);
+    exit_guard_watch_thread(runtime);
     loop_lock(runtime->loop);
     if (!loop_start_progress_thread(runtime->loop, &fault))
         job_lose(runtime, "%s: %s", runtime->group.label.text, fault.text);
@@ -59,6 +63,7 @@ static bool run(runtime_t *runtime, gdrt_driver_fn driver, int argc, char **argv
     }
     loop_halt(runtime->loop);
     loop_unlock(runtime->loop);
+    exit_guard_watch_thread(NULL);
     if (ok) /* a process whose job was lost must not exit with 0 either */
         exit_guard_watch(NULL);
     return ok;

@@ -62,7 +62,9 @@ static void finish(run_t *run)
 static void call_function(gdrt_task_t *task)
 {
     const uint64_t earlier_faults = fault_count();
+    task_is_running = true;
     const gdrt_status_t status = task->kind->function(task);
+    task_is_running = false;
     if (status == GDRT_OK)
         return;
     /* A task that passes on "lost" or "timed out" must not be taken for the waiter's own. */
