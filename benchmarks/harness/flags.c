@@ -56,7 +56,7 @@ static bool refuse_value(const flag_t *flag, const char *text, const char *expec
 static bool read_value(const flag_t *flag, const char *text)
 {
     char expected[128] = "";
-    amount_t amount;
+    amount_t amount = {0};
     switch (flag->kind) {
     case FLAG_COUNT:
         text_append(expected, sizeof expected, "a whole number from %" PRIu64 " to %" PRIu64,
@@ -65,8 +65,8 @@ static bool read_value(const flag_t *flag, const char *text)
     case FLAG_FRACTION:
         return read_fraction(text, flag->value) || refuse_value(flag, text, "a number from 0 to 1");
     case FLAG_BYTES:
-        if (!text_to_amount(text, &amount) || !amount.bytes)
-            return refuse_value(flag, text, "a size above zero, such as 256MiB or 1GB");
+        if (!text_is_word(text, "0") && (!text_to_amount(text, &amount) || !amount.bytes))
+            return refuse_value(flag, text, "a size, such as 256MiB or 1GB");
         *(uint64_t *)flag->value = amount.bytes;
         return true;
     case FLAG_AMOUNT:

@@ -97,8 +97,9 @@ static json_t *workers_json(const gdrt_stats_t *stats)
 static json_t *peak_ratio_json(const series_t *series)
 {
     const samples_t *peaks = &series->peak_bytes;
-    return peaks->count ? json_real(peaks->at[peaks->count - 1] / (double)series->input_bytes)
-                        : json_null();
+    return peaks->count && series->input_bytes
+               ? json_real(peaks->at[peaks->count - 1] / (double)series->input_bytes)
+               : json_null();
 }
 
 /* clang-format off */

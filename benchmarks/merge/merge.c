@@ -70,13 +70,13 @@ static void print_report(const merge_t *merge)
     page_field(&page, "Keys", "%s", shape->scramble_keys ? "scrambled" : "dense");
     report_settings(&page, &merge->series);
     page_end_table(&page);
+    report_cluster(&page, &merge->series);
     report_runs(&page, &merge->series);
     page_fields(&page, "Result");
     page_field(&page, "Rows out", "%" PRIu64, merge->found.rows);
     page_field(&page, "Verified", "every run, by row count and a checksum of whole rows");
     report_summary(&page, &merge->series);
     page_end_table(&page);
-    report_cluster(&page, &merge->series);
 }
 
 static bool print_json(const merge_t *merge, bool verified)

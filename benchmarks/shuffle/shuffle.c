@@ -88,6 +88,7 @@ static void print_report(const shuffle_t *shuffle)
         page_field(&page, "MPI's buffers", "%s",
                    is_on_host(shuffle) ? "the same pool" : "the host pool, not the GPU");
     page_end_table(&page);
+    report_cluster(&page, &shuffle->series);
     report_runs(&page, &shuffle->series);
     if (compare_mpi)
         print_comparison(&page, shuffle);
@@ -95,7 +96,6 @@ static void print_report(const shuffle_t *shuffle)
     page_field(&page, "Verified", "%s", describe_checks(shuffle));
     report_summary(&page, &shuffle->series);
     page_end_table(&page);
-    report_cluster(&page, &shuffle->series);
 }
 
 /* clang-format off */
