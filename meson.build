@@ -1,7 +1,8 @@
+# gnu11, because the headers of UCX 1.17 and later use `asm`. -Wpedantic keeps our own code to C11.
 project('libgdrt', 'c',
         version: '0.1.0',
         meson_version: '>=0.61',
-        default_options: ['c_std=c11', 'warning_level=3', 'buildtype=debugoptimized', 'optimization=3'])
+        default_options: ['c_std=gnu11', 'warning_level=3', 'buildtype=debugoptimized', 'optimization=3'])
 
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE',
@@ -23,6 +24,12 @@ m_dep = cc.find_library('m', required: false)
 subdir('include')
 subdir('lib')
 subdir('benchmarks')
+subdir('cmake-export')
+
+# Apart from the tests, so that with-emulated-gpus works after any build.
+if not get_option('tests').disabled()
+  subdir('tests/emulator')
+endif
 
 cmocka_dep = dependency('cmocka', required: get_option('tests'), include_type: 'system')
 if cmocka_dep.found()

@@ -1,4 +1,6 @@
-subdir('emulator')
+if have_emulator
+  subdir('emulator/selftest')
+endif
 subdir('unit')
 subdir('place')
 subdir('device')

@@ -51,5 +51,3 @@ have_emulator = true
 with_emulated_gpus = find_program('../with-emulated-gpus')
 emulator_libraries = [emulated_cudart, cuda_aware_ucx]
 emulator_env = {'GDRT_TEST_BUILD': meson.project_build_root()}
-
-subdir('selftest')
