@@ -147,14 +147,32 @@ def _rank_wrapper(rank_env, preload):
     return ["sh", "-c", "; ".join([*steps, 'exec "$@"']), "sh"] if steps else []
 
 
-def start(argv, *, ranks=1, launcher=None, backend=HOST, env=None, rank_env=None, preload=None):
+def _without_leak_check():
+    """Telling MPI's leaks from ours needs full stacks, which makes a launch ten times as slow."""
+    options = os.environ.get("ASAN_OPTIONS", "")
+    return {"ASAN_OPTIONS": f"{options} detect_leaks=0 fast_unwind_on_malloc=1"}
+
+
+def start(
+    argv,
+    *,
+    ranks=1,
+    launcher=None,
+    backend=HOST,
+    env=None,
+    rank_env=None,
+    preload=None,
+    check_leaks=False,
+):
     """Start a job, alone if it has one rank and under mpirun otherwise, unless told how.
 
     `env` is for every rank, and None there removes a variable. `rank_env` maps a rank to variables
-    of its own. `preload` is a library to load into the ranks.
+    of its own. `preload` is a library to load into the ranks. In a sanitized build, a job that runs
+    alone is always checked for leaks, and one under a launcher with `check_leaks`.
     """
     launcher = launcher or (ALONE if ranks == 1 else MPIRUN)
-    environment = _environment(launcher.environment(), backend.environment(), env or {})
+    sanitizer = {} if check_leaks or launcher == ALONE else _without_leak_check()
+    environment = _environment(launcher.environment(), backend.environment(), sanitizer, env or {})
     scheduler_works = ranks == 1 or environment.get("GDRT_SCHEDULER_WORKS") == "1"
     command = [
         *launcher.entry(),

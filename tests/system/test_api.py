@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from launch import HOST, STAGED, program, run
+from launch import HOST, REAL_GPU, STAGED, program, run
 
 SUITES = ["tasks", "data", "failures", "misuse", "shuffles", "tables", "joins", "table-misuse"]
 MOVING_DATA = ["data", "shuffles", "joins"]
@@ -14,7 +14,8 @@ def check(flags):
     def check_suites(*suites, env=None, **how):
         __tracebackhide__ = True
         argv = [program("api-suites"), *suites]
-        result = run(argv, env=flags.environment | (env or {}), timeout=600, **how).succeeded()
+        env = flags.environment | (env or {})
+        result = run(argv, env=env, timeout=600, check_leaks=True, **how).succeeded()
         output = result.stdout + result.stderr
         assert len(re.findall(r"\[  PASSED  \] [1-9]", output)) == len(suites), result
         assert not result.messages, result
@@ -28,7 +29,7 @@ def test_three_workers(check, backend, suite):
 
 
 @pytest.mark.parametrize(
-    "backend", [HOST, pytest.param(STAGED, marks=pytest.mark.long)], ids=lambda b: b.name
+    "backend", [HOST, REAL_GPU, pytest.param(STAGED, marks=pytest.mark.long)], ids=lambda b: b.name
 )
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_one_worker(check, backend, ranks):

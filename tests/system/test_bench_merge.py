@@ -60,7 +60,7 @@ def test_extreme_fractions(fraction, rows_out):
 
 def test_scrambled_keys_on_every_back_end(backend):
     flags = ["-c", "20_000", "--scramble-keys", "--no-shuffle", "--seed", "7", *ONE_RUN]
-    report = merge(*flags, backend=backend)
+    report = merge(*flags, backend=backend, check_leaks=True)
     assert (report["device"], report["rows_out"]) == (backend.device, 12_000)
     assert (report["scramble_keys"], report["redistributed"], report["seed"]) == (True, False, 7)
 

@@ -13,7 +13,7 @@ MIB = 1 << 20
 
 def test_each_pair_moves_its_share_beside_mpi(backend):
     argv = [BENCH, "shuffle", "--bytes", "3MiB", "--compare-mpi", "--runs", "2", "--json"]
-    report = run(argv, ranks=4, backend=backend).json()
+    report = run(argv, ranks=4, backend=backend, check_leaks=True).json()
     assert (report["workers"], report["device"], report["verified"]) == (3, backend.device, True)
     assert [pair["bytes"] for pair in report["pairs"]] == [2 * MIB] * 6
     for mpi, ratio in [
@@ -25,7 +25,7 @@ def test_each_pair_moves_its_share_beside_mpi(backend):
         assert report[ratio] == pytest.approx(median(report[mpi]) / median(report["seconds"]))
 
 
-@pytest.mark.parametrize("size", [5, 100_003])
+@pytest.mark.parametrize("size", [0, 5, 100_003])
 def test_sizes_that_do_not_divide(size):
     report = run([BENCH, "shuffle", f"--bytes={size}", "--compare-mpi", "--json"], ranks=4).json()
     assert (report["bytes"], report["verified"]) == (size, True)

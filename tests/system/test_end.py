@@ -31,7 +31,7 @@ def test_a_shutdown_with_work_pending_is_clean(flags, launcher, rounds):
 @pytest.mark.parametrize("rounds", [2, pytest.param(25, marks=pytest.mark.long)])
 def test_a_shutdown_is_clean_on_every_back_end(flags, backend, rounds):
     for seed in range(rounds):
-        leave_in_a_hurry(flags, seed, ranks=4, backend=backend)
+        leave_in_a_hurry(flags, seed, ranks=4, backend=backend, check_leaks=True)
 
 
 def test_the_launcher_returns_the_drivers_status(flags, launcher):
@@ -41,7 +41,7 @@ def test_the_launcher_returns_the_drivers_status(flags, launcher):
 
 
 def test_the_callers_process_and_mpi_are_left_as_they_were():
-    assert run([program("guest")], ranks=3).succeeded_quietly().stdout == ""
+    assert run([program("guest")], ranks=3, check_leaks=True).succeeded_quietly().stdout == ""
 
 
 def lose_a_rank(flags, victim, manner, activity, env=None, ranks=4, **how):
@@ -101,6 +101,16 @@ def test_exit_in_a_task_is_named(flags):
     result = lose_a_rank(flags, 2, "exit", "own-code")
     assert any("rank 2" in line and "exit(0)" in line for line in result.messages), result
     assert any("'endless'" in line for line in result.messages), result
+
+
+@pytest.mark.parametrize(("victim", "ranks"), [(0, 1), (0, 3), (2, 3)])
+def test_a_thread_that_ends_in_a_task_or_the_driver_is_named(flags, victim, ranks):
+    assert "pthread_exit" in lose_a_rank(flags, victim, "leave", "own-code", ranks=ranks).stderr
+
+
+def test_the_schedulers_death_gives_one_line_for_each_node(flags, srun):
+    result = lose_a_rank(flags, 0, "kill", "shuffling", ranks=12, launcher=srun)
+    assert 1 <= len(result.messages) <= 4 and "rank 0 (node1)" in result.messages[0], result
 
 
 def test_exit_is_a_failure_without_a_launcher_too(flags):

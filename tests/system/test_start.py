@@ -37,6 +37,13 @@ def test_the_driver_and_tasks_do_not_hold_each_other_up(flags, scenario, ranks):
     assert run([LIFECYCLE, scenario], ranks=ranks, env=flags.environment).status == 0
 
 
+@pytest.mark.parametrize("ranks", [1, 2])
+@pytest.mark.parametrize("stack", ["8192", "$(ulimit -H -s)"])
+def test_a_task_has_a_main_threads_signals_and_stack(ranks, stack):
+    limited = ["sh", "-c", f'ulimit -S -s {stack} && exec "$@"', "sh"]
+    assert run([*limited, LIFECYCLE, "demanding"], ranks=ranks).succeeded().stderr == ""
+
+
 def test_each_worker_has_a_gpu_of_its_own_and_the_scheduler_none(srun):
     backend = STAGED.with_gpus(2)
     workers = workers_of(run(WORKERS, ranks=5, launcher=srun.on_nodes(2), backend=backend))
@@ -139,11 +146,20 @@ def test_a_misspelt_setting_gives_one_warning():
     assert re.search(r"warning: .*GDRT_HOST_MEMROY.*did you mean GDRT_HOST_MEMORY\?", warning)
 
 
+@pytest.mark.parametrize("setting", ["UCX_NET_DEVICES=mlx5_99:1,lo", "UCX_TLS=pigeon,sm,tcp"])
+def test_what_ucx_was_asked_for_and_lacks_gives_one_warning(setting):
+    name, value = setting.split("=")
+    (warning,) = run(WORKERS, ranks=3, env={name: value}).succeeded().messages
+    assert "warning" in warning and f"'{value.split(',')[0]}' is not available" in warning
+
+
 @pytest.mark.parametrize(
-    "given", [{"GDRT_DEVICE": "cuda"}, AUTO | {"CUDA_VISIBLE_DEVICES": "0,1"}], ids=str
+    "given",
+    ["GDRT_DEVICE=cuda", "CUDA_VISIBLE_DEVICES=0,1", "SLURM_JOB_GPUS=0", "SLURM_GPUS_ON_NODE=4"],
 )
 def test_gpus_that_cannot_start_are_an_error(given):
-    message = refusal(ranks=3, backend=STAGED, env=given | {"CUDA_EMULATOR_FAIL": "init"})
+    env = AUTO | dict([given.split("=")]) | {"CUDA_EMULATOR_FAIL": "init"}
+    message = refusal(ranks=3, backend=STAGED, env=env)
     assert "driver" in message and "GDRT_DEVICE=host" in message
 
 

@@ -1,9 +1,9 @@
 /* casualty RANK HOW WHILE     a job that never ends by itself, and in which one rank dies
  *
- * HOW is crash, abort, kill, exit, quit (_exit) or stop. WHILE says what the job is doing:
- * starting, idle, shuffling, computing (every worker is in a long task) or own-code (the rank dies
- * in its own task or driver). The driver prints "under way"; the rank dies when the flag "die" is
- * raised. With GDRT_TEST_OWN_MPI, the program starts and finalises MPI itself. */
+ * HOW is crash, abort, kill, exit, quit (_exit), leave (pthread_exit) or stop. WHILE says what the
+ * job is doing: starting, idle, shuffling, computing (every worker is in a long task) or own-code
+ * (the rank dies in its own task or driver). The driver prints "under way"; the rank dies when the
+ * flag "die" is raised. With GDRT_TEST_OWN_MPI, the program starts and finalises MPI itself. */
 #include "common/exchange.h"
 
 #include <mpi.h>
@@ -31,6 +31,8 @@ static void *die_when_told(void *unused)
         exit(EXIT_SUCCESS);
     if (is(manner, "quit"))
         _exit(EXIT_SUCCESS);
+    if (is(manner, "leave"))
+        pthread_exit(NULL);
     if (is(manner, "abort"))
         abort();
     raise(is(manner, "crash") ? SIGSEGV : is(manner, "stop") ? SIGSTOP : SIGKILL);

@@ -3,6 +3,7 @@
  * GDRT_TEST_LATE_SECONDS          how long this rank dawdles before and after gdrt_main */
 #include "common/exchange.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +12,23 @@ static gdrt_status_t nap(gdrt_task_t *task)
 {
     sleep_seconds(*(const double *)gdrt_task_args(task));
     return GDRT_OK;
+}
+
+/* Fails unless it has the signals and the stack that a main thread would have. */
+static gdrt_status_t feel_at_home(gdrt_task_t *task)
+{
+    sigset_t blocked;
+    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+    volatile char locals[6 * MIB];
+    for (size_t i = sizeof locals; i > 0; i -= KIB)
+        locals[i - 1] = 1;
+    return sigismember(&blocked, SIGTERM) ? gdrt_task_fail(task, "SIGTERM is blocked") : GDRT_OK;
+}
+
+static int run_a_demanding_task(gdrt_t *rt, long unused)
+{
+    (void)unused;
+    return !finish(gdrt_call(rt, "feel_at_home", NULL, 0));
 }
 
 static gdrt_future_t *submit_nap(gdrt_t *rt, uint32_t where, double seconds)
@@ -107,13 +125,10 @@ static int return_status(gdrt_t *rt, long status)
 static const struct {
     const char *name;
     int (*run)(gdrt_t *rt, long number);
-} scenarios[] = {{"workers", report_workers},
-                 {"compute", compute_while_tasks_run},
-                 {"time-out", time_out_beside_a_long_task},
-                 {"long-task", run_one_long_task},
-                 {"hold", hold_until_told},
-                 {"hurry", leave_in_a_hurry},
-                 {"return", return_status}};
+} scenarios[] = {{"workers", report_workers},          {"demanding", run_a_demanding_task},
+                 {"compute", compute_while_tasks_run}, {"time-out", time_out_beside_a_long_task},
+                 {"long-task", run_one_long_task},     {"hold", hold_until_told},
+                 {"hurry", leave_in_a_hurry},          {"return", return_status}};
 
 static int drive(gdrt_t *rt, int argc, char **argv)
 {
@@ -132,6 +147,7 @@ int main(int argc, char **argv)
     if (extra_kind)
         gdrt_register(extra_kind, nap);
     gdrt_register("nap", nap);
+    gdrt_register("feel_at_home", feel_at_home);
     register_common_kinds();
     register_exchange_kinds();
     sleep_seconds(late_seconds);

@@ -1,6 +1,7 @@
 /* Submitting tasks, wiring them together and waiting for them. */
 #include "suite.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <stdio.h>
 
@@ -216,7 +217,9 @@ TEST(a_wait_runs_out_while_the_task_goes_on)
     const double start = seconds_now();
     const gdrt_status_t polled = gdrt_wait(held, 0), waited = gdrt_wait(held, 0.05);
     const double elapsed = seconds_now() - start;
+    const gdrt_status_t undefined = gdrt_wait(held, NAN);
     flag_raise("timed-out");
+    assert_int_equal(undefined, GDRT_ERR_TIMEOUT);
     assert_int_equal(polled, GDRT_ERR_TIMEOUT);
     assert_int_equal(waited, GDRT_ERR_TIMEOUT);
     assert_true(elapsed >= 0.05);
