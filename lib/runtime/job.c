@@ -55,6 +55,11 @@ static void refuse_work(runtime_t *runtime, const fault_t *reason)
     loop_notify(runtime->loop);
 }
 
+static void set_cause(job_t *job, const char *reason)
+{
+    FAIL(&job->cause, GDRT_ERR_LOST, "the job is lost: %s", reason);
+}
+
 static void log_cause(job_t *job)
 {
     if (!job->over)
@@ -74,7 +79,7 @@ void job_lose(runtime_t *runtime, const char *format, ...)
     va_end(args);
     job->lost = true;
     job->lost_at = clock_now();
-    FAIL(&job->cause, GDRT_ERR_LOST, "the job is lost: %s", reason);
+    set_cause(job, reason);
     if (runtime_schedules(runtime))
         log_cause(job);
     if (!job->over || runtime_schedules(runtime))
@@ -99,10 +104,13 @@ static void lose_peer(runtime_t *runtime, uint32_t peer, const char *what, const
     uint32_t kind;
     if (runtime->sched && !job->lost && sched_current_kind(runtime->sched, peer, &kind))
         text_append(task, sizeof task, " while it had task '%s'", runtime->kinds.items[kind].name);
-    job_lose(runtime, "%s %s%s (seen by %s%s)", label_of(runtime, peer).text, what, task,
-             runtime->group.label.text, advice);
+    char reason[FAULT_TEXT_MAX] = "";
+    text_append(reason, sizeof reason, "%s %s%s (seen by %s%s)", label_of(runtime, peer).text, what,
+                task, runtime->group.label.text, advice);
+    job_lose(runtime, "%s", reason);
     if (peer != SCHEDULER_PEER)
         return;
+    set_cause(job, reason); /* a worker that was seen to go first may have left because of this */
     /* One line for each node is enough, unless this rank is about to abort the others. */
     if (job->has_silent_rank || is_first_worker_on_its_node(runtime))
         log_cause(job);
