@@ -14,6 +14,7 @@ enum {
     MIN_DEPTH = 2, /* so that the next task's inputs arrive while one runs */
     MAX_DEPTH = 256,
     LOCALITY_BYTES = 64 << 10, /* less input than this is not worth waiting for a worker */
+    SPLIT_MOVE_FACTOR = 16,    /* how much longer a split must run than its input takes to move */
     VICTIMS_PER_STEP = 4,      /* keeps a step's cost independent of the worker count */
 };
 
@@ -205,10 +206,15 @@ bool dispatch_recalled(sched_t *sched, uint32_t peer, reader_t *body, fault_t *f
 static bool is_worth_moving(const sched_t *sched, const task_t *task, const worker_state_t *victim,
                             const worker_state_t *thief)
 {
-    uint64_t cost = MOVE_TIME;
+    uint64_t bytes = 0;
     for (uint32_t i = 0; i < task->run.n_inputs; i++)
         if (!holds(thief, task->inputs[i].node))
-            cost += task->inputs[i].node->value->size;
+            bytes += task->inputs[i].node->value->size;
+    const uint64_t cost = MOVE_TIME + bytes;
+    /* The shuffle waits for the victim's combine anyway, and the thief would keep a second copy. */
+    if (task->run.role == ROLE_SPLIT && bytes >= LOCALITY_BYTES &&
+        cost > expected_time(sched, task) / SPLIT_MOVE_FACTOR)
+        return false;
     /* A worker that has overrun its estimate is taken to need as long again. */
     const uint64_t queued = victim->backlog + victim->n_nearby * expected_time(sched, task);
     const uint64_t ahead = queued - min_u64(queued, expected_time(sched, task));

@@ -93,6 +93,52 @@ TEST(a_worker_that_joins_late_takes_its_share)
     cluster_free(cluster);
 }
 
+static void feed(sched_t *sched, mailbag_t *actions, uint32_t from, message_type_t type,
+                 const void *body, size_t size)
+{
+    fault_t fault;
+    const sched_event_t message = {SCHED_MESSAGE, 0, from, type, reader_of(body, size)};
+    assert_true(sched_step(sched, &message, actions, &fault));
+    assert_true(sched_step(sched, &(sched_event_t){.kind = SCHED_DISPATCH}, actions, &fault));
+}
+
+/* Whether the second of two workers gets one of three splits, when the first has their input and
+ * has been stuck for a minute. */
+static bool moves_a_split(uint64_t input_size)
+{
+    sched_t *sched = sched_new(2);
+    mailbag_t actions = {0};
+    fault_t fault;
+    for (uint32_t peer = 1; peer <= 2; peer++)
+        assert_true(sched_step(sched, &(sched_event_t){.kind = SCHED_WORKER_JOINED, .peer = peer},
+                               &actions, &fault));
+    const wire_submit_t make = {.id = 1, .n_outputs = 1};
+    const struct {
+        wire_done_t done;
+        wire_object_t output;
+    } made = {{.id = 1}, {.id = 1, .size = input_size, .owner = 1, .home = HOME_HOST}};
+    const struct {
+        wire_shuffle_t head;
+        uint64_t inputs[3];
+    } shuffle = {{.id = 2, .split_kind = 1, .n_inputs = 3, .n_partitions = 2}, {1, 1, 1}};
+    feed(sched, &actions, 0, MSG_SUBMIT, &make, sizeof make);
+    feed(sched, &actions, 1, MSG_DONE, &made, sizeof made);
+    feed(sched, &actions, 0, MSG_SHUFFLE, &shuffle, sizeof shuffle);
+    assert_true(sched_step(sched, &(sched_event_t){.kind = SCHED_DISPATCH, .now = 60 * SECOND},
+                           &actions, &fault));
+    uint32_t kind;
+    const bool moved = sched_current_kind(sched, 2, &kind);
+    mailbag_free(&actions);
+    sched_free(sched);
+    return moved;
+}
+
+TEST(a_split_stays_with_a_large_input)
+{
+    assert_true(moves_a_split(128 << 10));
+    assert_false(moves_a_split(GIB));
+}
+
 /* A scheduler with one worker, which has been told of nothing. */
 static bool accepts(uint32_t from, message_type_t type, const void *body, size_t size)
 {
@@ -134,6 +180,7 @@ int main(void)
         cmocka_unit_test(a_task_goes_to_the_worker_with_most_of_its_input),
         cmocka_unit_test(nothing_stays_queued_behind_a_slow_task_while_a_worker_is_idle),
         cmocka_unit_test(a_worker_that_joins_late_takes_its_share),
+        cmocka_unit_test(a_split_stays_with_a_large_input),
         cmocka_unit_test(messages_that_make_no_sense_are_rejected)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
