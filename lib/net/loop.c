@@ -17,7 +17,7 @@
 
 struct loop {
     pthread_mutex_t lock;
-    _Atomic uint64_t lock_requests, lock_grants; /* of threads that found it taken */
+    _Atomic uint64_t lock_waits_begun, lock_waits_ended;
     net_t *net;
     loop_hooks_t hooks;
     mailbag_t mailbag;
@@ -84,19 +84,19 @@ void loop_lock(loop_t *loop)
 {
     if (pthread_mutex_trylock(&loop->lock) == 0)
         return;
-    loop->lock_requests++;
+    loop->lock_waits_begun++;
     pthread_mutex_lock(&loop->lock);
-    loop->lock_grants++;
+    loop->lock_waits_ended++;
 }
 
 /* A mutex is not fair, and a long transfer would keep it from a task that has just finished. */
 static void give_way(loop_t *loop)
 {
-    const uint64_t requests = loop->lock_requests;
-    if (requests == loop->lock_grants)
+    const uint64_t begun = loop->lock_waits_begun;
+    if (begun == loop->lock_waits_ended)
         return;
     loop_unlock(loop);
-    while (loop->lock_grants < requests)
+    while (loop->lock_waits_ended < begun)
         sched_yield();
     loop_lock(loop);
 }
@@ -107,7 +107,10 @@ bool loop_try_lock(loop_t *loop, uint64_t patience)
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline =
         clock_timespec((uint64_t)deadline.tv_sec * SECOND + (uint64_t)deadline.tv_nsec + patience);
-    return pthread_mutex_timedlock(&loop->lock, &deadline) == 0;
+    loop->lock_waits_begun++;
+    const bool is_locked = pthread_mutex_timedlock(&loop->lock, &deadline) == 0;
+    loop->lock_waits_ended++;
+    return is_locked;
 }
 
 void loop_unlock(loop_t *loop)

@@ -49,11 +49,16 @@ static int close_loop(void **state)
     return 0;
 }
 
-/* Whether the lock could be had while the other thread was still busy. */
-static bool interrupt(void)
+static void await_first_turn(void)
 {
     while (!rig.has_turned && clock_now() < rig.busy_until)
         sched_yield();
+}
+
+/* Whether the lock could be had while the other thread was still busy. */
+static bool interrupt(void)
+{
+    await_first_turn();
     loop_lock(rig.loop);
     const bool was_busy = clock_now() < rig.busy_until;
     rig.may_stop = true;
@@ -82,6 +87,15 @@ TEST(the_progress_thread_lets_another_have_the_lock)
     assert_true(interrupt());
 }
 
+TEST(a_thread_with_a_deadline_gets_the_lock_too)
+{
+    fault_t fault;
+    assert_true(loop_start_progress_thread(rig.loop, &fault));
+    await_first_turn();
+    assert_true(loop_try_lock(rig.loop, PATIENCE / 2));
+    loop_unlock(rig.loop);
+}
+
 TEST(a_waiter_lets_another_have_the_lock)
 {
     pthread_t waiter;
@@ -97,6 +111,7 @@ int main(void)
 {
     setenv("UCX_NET_DEVICES", "lo", 1);
     const struct CMUnitTest tests[] = {ENTRY(the_progress_thread_lets_another_have_the_lock),
+                                       ENTRY(a_thread_with_a_deadline_gets_the_lock_too),
                                        ENTRY(a_waiter_lets_another_have_the_lock)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
