@@ -33,6 +33,21 @@ static size_text_t rate_text(double bytes_per_second)
     return rate;
 }
 
+typedef struct multiple_text {
+    char text[48];
+} multiple_text_t;
+
+/* `bytes` as a multiple of the data's size; nothing if there is no data. */
+static multiple_text_t multiple_text(const series_t *series, double bytes, const char *before,
+                                     const char *after)
+{
+    multiple_text_t multiple = {""};
+    if (series->input_bytes)
+        text_append(multiple.text, sizeof multiple.text, "%s%.2fx%s", before,
+                    bytes / (double)series->input_bytes, after);
+    return multiple;
+}
+
 static void transports_field(page_t *page, const traffic_t *traffic)
 {
     char names[256] = "";
@@ -52,8 +67,8 @@ void report_summary(page_t *page, const series_t *series)
     page_field(page, "Median wall time", "%.3f ms", samples_median(&series->seconds) * 1e3);
     page_field(page, "Throughput", "%s +/- %s", rate_text(rate).text,
                rate_text(rate * deviation / mean).text);
-    page_field(page, "Peak memory", "%s resident over all ranks, %.2fx the data",
-               size_text((uint64_t)peak).text, peak / (double)series->input_bytes);
+    page_field(page, "Peak memory", "%s resident over all ranks%s", size_text((uint64_t)peak).text,
+               multiple_text(series, peak, ", ", " the data").text);
     transports_field(page, &series->traffic);
     if (series->traffic.staged_bytes)
         page_field(page, "Staged through host", "%s", size_text(series->traffic.staged_bytes).text);
@@ -79,8 +94,8 @@ void report_runs(page_t *page, const series_t *series)
         const double peak = series->peak_bytes.at[i];
         page_cell(page, "%zu", i + 1);
         time_cells(page, series, series->seconds.at[i]);
-        page_cell(page, "%s (%.2fx)", size_text((uint64_t)peak).text,
-                  peak / (double)series->input_bytes);
+        page_cell(page, "%s%s", size_text((uint64_t)peak).text,
+                  multiple_text(series, peak, " (", ")").text);
     }
     page_end_table(page);
 }

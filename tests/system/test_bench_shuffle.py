@@ -31,6 +31,12 @@ def test_sizes_that_do_not_divide(size):
     assert (report["bytes"], report["verified"]) == (size, True)
 
 
+def test_no_data_gives_no_memory_ratio():
+    text = run([BENCH, "shuffle", "--bytes", "0"]).succeeded().stdout
+    assert re.search(r"^  Peak memory +[\d.]+ MiB resident over all ranks$", text, re.M)
+    assert "infx" not in text
+
+
 def test_alone_nothing_moves():
     report = run([BENCH, "shuffle", "--bytes", "1MB", "--json"]).json()
     assert (report["workers"], report["verified"], report["pairs"]) == (1, True, [])
