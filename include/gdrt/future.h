@@ -56,8 +56,9 @@ GDRT_API gdrt_status_t gdrt_shuffle(gdrt_t *rt, const gdrt_shuffle_desc_t *desc,
 /** Copy host memory into an object that tasks can take as an input. */
 GDRT_API gdrt_future_t *gdrt_put(gdrt_t *rt, const void *data, size_t size);
 
-/** Wait until a result exists, without moving it. A negative timeout waits for ever; 0 or NaN
- * polls. Fails with the task's own error, or GDRT_ERR_TIMEOUT. */
+/** Wait until a result exists, without moving it.
+ *  A negative timeout waits for ever; 0 or NaN polls.
+ *  Fails with the task's own error, or GDRT_ERR_TIMEOUT. */
 GDRT_API gdrt_status_t gdrt_wait(gdrt_future_t *future, double timeout_seconds);
 
 /** Wait for a result and copy it to host memory. `out` is written only on success.

@@ -24,9 +24,9 @@ GDRT_API gdrt_status_t gdrt_configure(const char *name, const char *value);
  *  tasks that have not started are dropped.
  *
  *  Returns the driver's status on rank 0 and 0 on workers. Returns non-zero on every rank, with the
- *  cause on stderr, if start-up fails or a rank dies. After a death the process can only fail: it
- * is ended if a task or the driver holds the thread for 3 s more, exit(0) gives status 1, and
- *  MPI_Finalize, which would wait for ever, aborts. */
+ *  cause on stderr, if start-up fails or a rank dies. After a death the process can only fail:
+ *  it is ended if a task or the driver holds the thread for 3 s more, exit(0) gives status 1,
+ *  and MPI_Finalize, which would wait for ever, aborts. */
 GDRT_API int gdrt_main(int argc, char **argv, gdrt_driver_fn driver);
 
 /** How many workers the job has. They are numbered from 0. Any thread. */
