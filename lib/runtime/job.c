@@ -79,6 +79,8 @@ void job_lose(runtime_t *runtime, const char *format, ...)
     va_end(args);
     job->lost = true;
     job->lost_at = clock_now();
+    if (runtime->settings.log != LOG_LEVEL_DEBUG) /* UCX's warnings now would only be echoes */
+        log_set_level(LOG_LEVEL_ERROR);
     set_cause(job, reason);
     if (runtime_schedules(runtime))
         log_cause(job);

@@ -110,7 +110,7 @@ def test_a_thread_that_ends_in_a_task_or_the_driver_is_named(flags, victim, rank
 
 def test_the_schedulers_death_gives_one_line_for_each_node(flags, srun):
     result = lose_a_rank(flags, 0, "kill", "shuffling", ranks=12, launcher=srun)
-    assert 1 <= len(result.messages) <= 4, result
+    assert 1 <= len(result.messages) <= 4, result.stderr
     assert all("lost: rank 0 (node1)" in line for line in result.messages), result
 
 
