@@ -3,6 +3,7 @@
 #define GDRT_BENCH_FUTURES_H
 
 #include <gdrt/future.h>
+#include <gdrt/submit.h>
 #include <stdbool.h>
 
 typedef struct futures {

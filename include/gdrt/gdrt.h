@@ -2,9 +2,12 @@
 #ifndef GDRT_GDRT_H
 #define GDRT_GDRT_H
 
+#include <gdrt/data.h>
 #include <gdrt/future.h>
+#include <gdrt/kind.h>
 #include <gdrt/runtime.h>
 #include <gdrt/stats.h>
+#include <gdrt/submit.h>
 #include <gdrt/table.h>
 #include <gdrt/task.h>
 #include <gdrt/types.h>

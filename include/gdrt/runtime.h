@@ -4,13 +4,7 @@
 
 #include <gdrt/types.h>
 
-typedef gdrt_status_t (*gdrt_task_fn)(gdrt_task_t *task);
 typedef int (*gdrt_driver_fn)(gdrt_t *rt, int argc, char **argv);
-
-/** Name a kind of task. Every rank registers the same names before gdrt_main, in any order.
- *  Any thread. `name` is copied; names that start with "gdrt." are reserved.
- *  The status may be ignored: a bad or duplicate name also fails the next start. */
-GDRT_API gdrt_status_t gdrt_register(const char *name, gdrt_task_fn function);
 
 /** Give a setting, such as "GDRT_DEVICE", a value that overrides the environment at the next start.
  *  Any thread. A NULL value removes the override.
@@ -31,5 +25,8 @@ GDRT_API int gdrt_main(int argc, char **argv, gdrt_driver_fn driver);
 
 /** How many workers the job has. They are numbered from 0. Any thread. */
 GDRT_API uint32_t gdrt_worker_count(const gdrt_t *rt);
+
+/** How many nodes have workers. They are numbered from 0. Any thread. */
+GDRT_API uint32_t gdrt_node_count(const gdrt_t *rt);
 
 #endif

@@ -37,7 +37,7 @@ typedef struct gdrt_stats {
 } gdrt_stats_t;
 
 /** Ask every worker for its figures, and wait; each answers between two tasks. Links and staged
- *  bytes count from the previous call. Any thread of the driver. Free with gdrt_stats_free. */
+ *  bytes count from the previous call. Any thread. Free with gdrt_stats_free. */
 GDRT_API gdrt_status_t gdrt_stats_collect(gdrt_t *rt, gdrt_stats_t **stats);
 
 /** Accepts NULL. */

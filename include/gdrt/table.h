@@ -1,6 +1,6 @@
 /* Partitioned tables. A table is a schema and one future for each partition, so operations return
  * at once. They never return NULL: one that cannot be made gives a failed table, and the error
- * shows at the first wait or read. Tables are immutable; any thread of the driver may use them. */
+ * shows at the first wait or read. Tables are immutable; any thread may use them. */
 #ifndef GDRT_TABLE_H
 #define GDRT_TABLE_H
 

@@ -1,5 +1,5 @@
 /* What a task's function can call. `task` and every pointer that it hands out are valid until the
- * function has returned and its stream has drained. One thread at a time may use a task. */
+ * function has returned and its stream has drained. Its threads may call these at once. */
 #ifndef GDRT_TASK_H
 #define GDRT_TASK_H
 
@@ -12,11 +12,32 @@ GDRT_API size_t gdrt_task_args_size(const gdrt_task_t *task);
 GDRT_API uint32_t gdrt_task_input_count(const gdrt_task_t *task);
 GDRT_API uint32_t gdrt_task_output_count(const gdrt_task_t *task);
 
-/** In a shuffle, the number of this split or partition; otherwise 0. */
+/** The task's number in a map or shuffle, or its worker or node in a gdrt_run_per_*; else 0. */
 GDRT_API uint32_t gdrt_task_index(const gdrt_task_t *task);
 
-/** The worker that runs the task, from 0. */
+/** The worker that runs the task, and that worker's node, from 0. */
 GDRT_API uint32_t gdrt_task_worker(const gdrt_task_t *task);
+GDRT_API uint32_t gdrt_task_node(const gdrt_task_t *task);
+
+/** How many threads to compute with: the worker's cores, or OMP_NUM_THREADS if that is set.
+ *  An OpenMP region in the task has this many without being told. */
+GDRT_API uint32_t gdrt_task_threads(const gdrt_task_t *task);
+
+/** How often this task has failed before; above 0 only with `retries`. */
+GDRT_API uint32_t gdrt_task_attempt(const gdrt_task_t *task);
+
+/** Not 0 once the task is cancelled or the job is ending: its outputs will not be used. */
+GDRT_API int gdrt_task_is_cancelled(const gdrt_task_t *task);
+
+/** The kind's state on this worker: what its set-up made, or else what it was registered with. */
+GDRT_API void *gdrt_task_state(const gdrt_task_t *task);
+
+/** A handle for the task, and its threads, to submit tasks of its own with until it returns. */
+GDRT_API gdrt_t *gdrt_task_runtime(const gdrt_task_t *task);
+
+/** The path of the job's folder on this node, under GDRT_SCRATCH_DIR. It is made on first use,
+ *  shared by the node's workers, and removed with its contents at shutdown. */
+GDRT_API gdrt_status_t gdrt_task_folder(gdrt_task_t *task, const char **path);
 
 /** The cudaStream_t to launch on, or NULL on a host worker. The task need not wait for it: outputs
  *  count as ready when the stream has done all that was queued before the function returned.
@@ -34,7 +55,17 @@ GDRT_API gdrt_status_t gdrt_task_input(gdrt_task_t *task, uint32_t index, gdrt_m
 GDRT_API gdrt_status_t gdrt_task_output(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory,
                                         size_t size, void **data);
 
-/** Make an output of `size` bytes of an input, from `offset` on, without a copy. */
+/** Take working memory from the worker's pool. It goes back when the task's stream has drained.
+ *  Fails with GDRT_ERR_MEMORY if the pool cannot hold it. */
+GDRT_API gdrt_status_t gdrt_task_alloc(gdrt_task_t *task, gdrt_memory_t memory, size_t size,
+                                       void **data);
+
+/** Give working memory back early. Work already queued on the task's stream may still use it.
+ *  Accepts NULL. Fails with GDRT_ERR_INVALID for memory that this task has not taken. */
+GDRT_API gdrt_status_t gdrt_task_free(gdrt_task_t *task, void *data);
+
+/** Make an output of `size` bytes of an input, from `offset` on.
+ *  Nothing is copied, unless the input is memory that another process shares with this one. */
 GDRT_API gdrt_status_t gdrt_task_forward(gdrt_task_t *task, uint32_t output, uint32_t input,
                                          size_t offset, size_t size);
 

@@ -45,6 +45,18 @@ uint64_t fault_count(void)
     return published;
 }
 
+void fault_remember(fault_memo_t *memo)
+{
+    memo->count = published;
+    memcpy(memo->text, last_error, strlen(last_error) + 1);
+}
+
+void fault_restore(const fault_memo_t *memo)
+{
+    published = memo->count;
+    memcpy(last_error, memo->text, strlen(memo->text) + 1);
+}
+
 const char *gdrt_last_error(void)
 {
     return last_error;

@@ -53,4 +53,13 @@ __attribute__((format(printf, 2, 3))) gdrt_status_t fault_report(gdrt_status_t s
 /* How many faults this thread has published. */
 uint64_t fault_count(void);
 
+/* Keeps this thread's last error across other people's code, which runs inside one of its calls. */
+typedef struct fault_memo {
+    uint64_t count;
+    char text[FAULT_TEXT_MAX];
+} fault_memo_t;
+
+void fault_remember(fault_memo_t *memo);
+void fault_restore(const fault_memo_t *memo);
+
 #endif

@@ -10,7 +10,7 @@
 #define PREFIX "GDRT_"
 #define TEST_PREFIX "GDRT_TEST_" /* left to test harnesses */
 
-typedef enum option_type { CHOICE, SWITCH, AMOUNT, DURATION, TEXT } option_type_t;
+typedef enum option_type { CHOICE, SWITCH, COUNT, SIZE, AMOUNT, DURATION, TEXT } option_type_t;
 
 typedef struct choice {
     const char *word;
@@ -50,8 +50,10 @@ static const option_t options[] = {
     {"GDRT_INTERFACE", TEXT, FIELD(interface), NULL, NULL},
     {"GDRT_HOST_MEMORY", AMOUNT, FIELD(host_memory), NULL, NULL},
     {"GDRT_DEVICE_MEMORY", AMOUNT, FIELD(device_memory), NULL, NULL},
+    {"GDRT_PENDING_MEMORY", SIZE, FIELD(pending_memory), "512MiB", NULL},
     {"GDRT_POOL", SWITCH, FIELD(pool), "yes", NULL},
     {"GDRT_DEVICE_DIRECT", SWITCH, FIELD(device_direct), "yes", NULL},
+    {"GDRT_GPU_STREAMS", COUNT, FIELD(gpu_streams), "4", NULL},
     {"GDRT_SCRATCH_DIR", TEXT, FIELD(scratch_dir), NULL, NULL},
     {"GDRT_SIMD", CHOICE, FIELD(simd), "auto", simd_levels},
     {"GDRT_LIVENESS_TIMEOUT", DURATION, FIELD(liveness_timeout), "30s", NULL},
@@ -75,6 +77,15 @@ static bool read_choice(const option_t *option, const char *text, int *value, fa
     return FAIL(fault, GDRT_ERR_INVALID, "%s=%.200s is not one of %s", option->name, text, offered);
 }
 
+static bool read_number(const char *text, uint64_t least, uint64_t most, uint64_t *value)
+{
+    amount_t amount;
+    if (!text_to_amount(text, &amount) || amount.bytes < least || amount.bytes > most)
+        return false;
+    *value = amount.bytes;
+    return true;
+}
+
 static bool read_option(const option_t *option, const char *text, settings_t *settings,
                         fault_t *fault)
 {
@@ -87,6 +98,16 @@ static bool read_option(const option_t *option, const char *text, settings_t *se
         if (text_to_bool(text, field))
             return true;
         expected = "one of 1, 0, true, false, yes, no, on, off";
+        break;
+    case COUNT:
+        if (read_number(text, 1, SETTING_COUNT_MAX, field) && !strpbrk(text, "bB."))
+            return true;
+        expected = "a whole number from 1 to 16";
+        break;
+    case SIZE:
+        if (read_number(text, 1 << 20, UINT64_MAX, field))
+            return true;
+        expected = "a size of at least 1MiB, such as 2GB";
         break;
     case AMOUNT:
         if (text_to_amount(text, field))

@@ -5,7 +5,7 @@
 #include "base/fault.h"
 #include "base/text.h"
 
-enum { SETTING_TEXT_MAX = 4096 };
+enum { SETTING_TEXT_MAX = 4096, SETTING_COUNT_MAX = 16 };
 
 typedef enum device_choice { DEVICE_AUTO, DEVICE_CUDA, DEVICE_HOST } device_choice_t;
 typedef enum simd_choice { SIMD_AUTO, SIMD_AVX512, SIMD_AVX2, SIMD_PORTABLE } simd_choice_t;
@@ -19,6 +19,8 @@ typedef struct settings {
     bool device_direct;
     amount_t host_memory;
     amount_t device_memory;
+    uint64_t pending_memory;
+    uint64_t gpu_streams;
     uint64_t liveness_timeout;
     char interface[SETTING_TEXT_MAX];
     char scratch_dir[SETTING_TEXT_MAX];

@@ -48,3 +48,15 @@ bool thread_start_for_tasks(pthread_t *thread, const char *name, void *(*body)(v
     pthread_attr_destroy(&attributes);
     return ok;
 }
+
+size_t thread_stack_left(void)
+{
+    static _Thread_local void *lowest;
+    pthread_attr_t attributes;
+    if (!lowest && pthread_getattr_np(pthread_self(), &attributes) == 0) {
+        size_t size;
+        pthread_attr_getstack(&attributes, &lowest, &size);
+        pthread_attr_destroy(&attributes);
+    }
+    return lowest ? (uintptr_t)__builtin_frame_address(0) - (uintptr_t)lowest : SIZE_MAX;
+}

@@ -14,4 +14,7 @@ bool thread_start(pthread_t *thread, const char *name, void *(*body)(void *), vo
 bool thread_start_for_tasks(pthread_t *thread, const char *name, void *(*body)(void *), void *arg,
                             fault_t *fault);
 
+/* How much of the calling thread's stack is unused; SIZE_MAX if that cannot be told. */
+size_t thread_stack_left(void);
+
 #endif

@@ -1,115 +1,212 @@
 #include "client/client.h"
 
-#include "client/task.h"
+#include "base/clock.h"
 
+#include <gdrt/runtime.h>
 #include <pthread.h>
+#include <sched.h>
 
-static pthread_mutex_t handles_lock = PTHREAD_MUTEX_INITIALIZER;
-static gdrt_t *newest_handle;
+static pthread_mutex_t clients_lock = PTHREAD_MUTEX_INITIALIZER;
+static client_t *newest_client;
+static _Thread_local gdrt_t *thread_handle;
 
-gdrt_t *client_new(loop_t *loop, store_t *store, transfer_t *transfer, const kinds_t *kinds)
+client_t *client_new(const client_config_t *config)
 {
-    gdrt_t *rt = malloc(sizeof *rt);
-    if (!rt)
+    client_t *client = malloc(sizeof *client);
+    if (!client)
         return NULL;
-    *rt = (gdrt_t){.loop = loop,
-                   .store = store,
-                   .transfer = transfer,
-                   .kinds = kinds,
-                   .next_id = id_first(store->self)};
-    pthread_mutex_lock(&handles_lock);
-    rt->older = newest_handle;
-    newest_handle = rt;
-    pthread_mutex_unlock(&handles_lock);
+    *client = (client_t){
+        .config = *config, .own.client = client, .next_id = id_first(config->store->self)};
+    pthread_mutex_lock(&clients_lock);
+    client->older = newest_client;
+    newest_client = client;
+    pthread_mutex_unlock(&clients_lock);
+    return client;
+}
+
+bool client_add_worker(client_t *client, client_worker_t worker)
+{
+    if (!ARRAY_RESERVE(client->workers, client->workers_capacity, (size_t)client->n_workers + 1))
+        return false;
+    client->workers[client->n_workers] = worker;
+    client->n_workers++;
+    client->n_nodes = (uint32_t)max_u64(client->n_nodes, (uint64_t)worker.node + 1);
+    client->n_gpu_workers += worker.has_gpu;
+    return true;
+}
+
+void client_end(client_t *client, const fault_t *reason)
+{
+    if (client->ended.status == GDRT_OK)
+        client->ended = *reason;
+}
+
+static void drop_view(void *future, void *unused)
+{
+    (void)unused;
+    object_release(((gdrt_future_t *)future)->view);
+    ((gdrt_future_t *)future)->view = NULL;
+}
+
+void client_close(client_t *client)
+{
+    if (!client)
+        return;
+    loop_t *loop = client->config.loop;
+    fault_t stopped;
+    FAIL(&stopped, GDRT_ERR_STOPPED, "the runtime has shut down; use it only inside the driver");
+    loop_lock(loop);
+    client_end(client, &stopped);
+    client->closed = true;
+    loop_unlock(loop);
+    while (client->n_borrowers)
+        sched_yield();
+    loop_lock(loop);
+    idmap_each(&client->futures, drop_view, NULL);
+    loop_unlock(loop);
+}
+
+gdrt_t *client_adopt_thread(gdrt_t *rt)
+{
+    gdrt_t *previous = thread_handle;
+    thread_handle = rt;
+    return previous;
+}
+
+gdrt_t *client_lend_handle(client_t *client, uint64_t task)
+{
+    gdrt_t **place = &client->own.next;
+    while (*place && (*place)->task)
+        place = &(*place)->next;
+    if (!*place && !(*place = calloc(1, sizeof **place)))
+        return NULL;
+    gdrt_t *rt = *place;
+    if (!rt->client) /* a stray thread may be reading this */
+        rt->client = client;
+    rt->task = task;
+    rt->n_waiters = 0;
+    rt->paused = false;
     return rt;
 }
 
-void client_end(gdrt_t *rt, const fault_t *reason)
+gdrt_t *client_acting_handle(gdrt_t *rt)
 {
-    if (rt->ended.status == GDRT_OK)
-        rt->ended = *reason;
-}
-
-void client_close(gdrt_t *rt)
-{
-    if (!rt)
-        return;
-    fault_t stopped;
-    FAIL(&stopped, GDRT_ERR_STOPPED, "the runtime has shut down; use it only inside the driver");
-    client_end(rt, &stopped);
-    MAP_EACH (slot, &rt->futures) {
-        gdrt_future_t *future = slot->value;
-        object_release(future->view);
-        future->view = NULL;
-    }
-    rt->closed = true;
+    if (thread_handle && thread_handle->client == rt->client)
+        rt = thread_handle;
+    return rt->task ? rt : &rt->client->own;
 }
 
 bool client_check(const gdrt_t *rt, fault_t *fault)
 {
-    if (task_is_running)
-        return FAIL(fault, GDRT_ERR_INVALID,
-                    "only the driver can submit and wait; give a task what it needs as inputs");
     if (!rt)
         return FAIL(fault, GDRT_ERR_INVALID, "the runtime is NULL");
-    if (rt->closed)
-        *fault = rt->ended;
-    return !rt->closed;
-}
-
-bool client_enter(gdrt_t *rt, fault_t *fault)
-{
-    if (!client_check(rt, fault))
-        return false;
-    loop_lock(rt->loop);
-    if (rt->ended.status == GDRT_OK)
+    if (!rt->client->closed)
         return true;
-    *fault = rt->ended;
-    loop_unlock(rt->loop);
+    *fault = rt->client->ended;
     return false;
 }
 
-void client_leave(gdrt_t *rt)
+bool client_borrow(const gdrt_t *rt, fault_t *fault)
 {
-    loop_turn(rt->loop);
-    loop_unlock(rt->loop);
+    if (!rt)
+        return client_check(rt, fault);
+    rt->client->n_borrowers++;
+    if (client_check(rt, fault))
+        return true;
+    client_return(rt);
+    return false;
+}
+
+void client_return(const gdrt_t *rt)
+{
+    rt->client->n_borrowers--;
+}
+
+gdrt_t *client_enter(gdrt_t *rt, fault_t *fault)
+{
+    if (!client_check(rt, fault))
+        return NULL;
+    client_t *client = rt->client;
+    loop_lock(client->config.loop);
+    if (client->ended.status == GDRT_OK)
+        return client_acting_handle(rt);
+    *fault = client->ended;
+    loop_unlock(client->config.loop);
+    return NULL;
+}
+
+void client_leave(client_t *client, bool at_once)
+{
+    loop_t *loop = client->config.loop;
+    if (at_once)
+        loop_turn(loop);
+    else
+        loop_turn_soon(loop, clock_now());
+    loop_unlock(loop);
 }
 
 uint32_t gdrt_worker_count(const gdrt_t *rt)
 {
-    return rt ? rt->n_workers : 0;
+    return rt ? rt->client->n_workers : 0;
+}
+
+uint32_t gdrt_node_count(const gdrt_t *rt)
+{
+    return rt ? rt->client->n_nodes : 0;
 }
 
 /* A future that has been released meanwhile is no longer there. */
-static gdrt_future_t *find_pending(const gdrt_t *rt, uint64_t id)
+static gdrt_future_t *find_pending(const client_t *client, uint64_t id)
 {
-    gdrt_future_t *future = map_get(&rt->futures, id);
-    return future && !future->value && future->status == GDRT_OK ? future : NULL;
+    gdrt_future_t *future = idmap_get(&client->futures, id);
+    return future && !future_is_settled(future) ? future : NULL;
 }
 
-bool client_on_result(gdrt_t *rt, reader_t *body, fault_t *fault)
+static bool note_settled(client_t *client, gdrt_future_t *future, fault_t *fault)
+{
+    if (!future_is_settled(future))
+        return FAIL_NO_HEAP(fault);
+    client->n_settled++;
+    if (future->watchers)
+        queue_notice_settled(future);
+    return true;
+}
+
+bool client_on_result(client_t *client, reader_t *body, fault_t *fault)
 {
     const wire_object_t *value = read_object(body);
     if (!value)
         return reject_message(fault);
-    gdrt_future_t *future = find_pending(rt, value->id);
+    gdrt_future_t *future = find_pending(client, value->id);
     if (!future)
         return true;
     future->value = wire_object_copy(value);
-    return future->value || FAIL_NO_HEAP(fault);
+    return note_settled(client, future, fault);
 }
 
-bool client_on_error(gdrt_t *rt, reader_t *body, fault_t *fault)
+bool client_on_error(client_t *client, reader_t *body, fault_t *fault)
 {
     wire_failure_t failure;
     if (!read_failure(body, &failure))
         return reject_message(fault);
-    gdrt_future_t *future = find_pending(rt, failure.id);
+    gdrt_future_t *future = find_pending(client, failure.id);
     if (!future)
         return true;
     future->error = strdup(failure.text);
-    if (!future->error)
-        return FAIL_NO_HEAP(fault);
-    future->status = failure.status;
+    if (future->error)
+        future->status = failure.status;
+    return note_settled(client, future, fault);
+}
+
+bool client_on_pause(client_t *client, reader_t *body, fault_t *fault)
+{
+    const wire_pause_t *pause = READ(body, wire_pause_t);
+    if (!pause)
+        return reject_message(fault);
+    gdrt_t *rt = &client->own;
+    while (rt && rt->task != pause->parent)
+        rt = rt->next;
+    if (rt) /* otherwise the task has returned */
+        rt->paused = pause->paused;
     return true;
 }

@@ -1,64 +1,167 @@
-/* The submitting side of a process: the runtime handle and its futures. */
+/* The submitting side of a process: its handles and its futures. */
 #ifndef GDRT_CLIENT_CLIENT_H
 #define GDRT_CLIENT_CLIENT_H
 
+#include "base/idmap.h"
 #include "client/kinds.h"
 #include "transfer/transfer.h"
 
 #include <gdrt/future.h>
+#include <gdrt/submit.h>
 
+typedef struct client client_t;
+
+/* A process has one handle of its own, and one for each task on its worker's stack. The handle
+ * tells which task a thread acts for, which an OpenMP thread could not otherwise be asked. */
 struct gdrt {
-    loop_t *loop;
-    store_t *store;
-    transfer_t *transfer;
-    const kinds_t *kinds;
-    _Atomic uint32_t n_workers;
-    uint64_t next_id;
-    map_t futures;
-    fault_t ended;       /* why no more work can be done; GDRT_OK until then */
-    _Atomic bool closed; /* the loop and the rest are gone */
-    struct gdrt *older;
+    client_t *client;
+    uint64_t task; /* 0 for the process's own, and for one that is not in use */
+    uint32_t n_waiters;
+    bool paused;
+    struct gdrt *next;
 };
 
 /* A future is pending until it has a value or an error, and neither changes afterwards. */
 struct gdrt_future {
-    gdrt_t *rt;  /* NULL if it failed before it was submitted */
+    gdrt_t *rt;  /* that it was submitted through; NULL if it failed before that */
     uint64_t id; /* likewise 0 */
     _Atomic size_t refs;
     wire_object_t *value;
     object_t *view; /* the result in host memory, once it has been asked for */
-    gdrt_status_t status;
     char *error;
+    struct watcher *watchers;
+    gdrt_status_t status;
+    uint32_t kind;
+    uint32_t n_parts; /* the tasks with the ids before its own are cancelled with it */
+    bool is_awaited;  /* the scheduler knows that a task waits for it */
 };
 
-/* The parts are borrowed until client_close. */
-gdrt_t *client_new(loop_t *loop, store_t *store, transfer_t *transfer, const kinds_t *kinds);
-/* Without the lock, once nothing turns the loop. The handle itself is kept, so that a late call
- * gets an error. Accepts NULL. */
-void client_close(gdrt_t *rt);
+typedef struct client_worker {
+    uint32_t node;
+    bool has_gpu;
+} client_worker_t;
+
+/* How this process's worker puts the thread of a waiting task to use. Both need the lock. */
+typedef struct stand_in {
+    void *worker;
+    bool (*has_task)(void *worker, const gdrt_t *waiting);
+    void (*run_task)(void *worker);
+} stand_in_t;
+
+/* Borrowed until client_close. */
+typedef struct client_config {
+    loop_t *loop; /* which must never be freed, since a late call takes its lock */
+    store_t *store;
+    transfer_t *transfer;
+    const kinds_t *kinds;
+    /* Whether a new task should leave at once, and not wait a moment for others to join it. */
+    bool (*is_urgent)(void *owner);
+    void *owner;
+} client_config_t;
+
+struct client {
+    client_config_t config;
+    gdrt_t own;
+    stand_in_t stand_in;
+    client_worker_t *workers;
+    size_t workers_capacity;
+    _Atomic uint32_t n_workers, n_nodes;
+    uint32_t n_gpu_workers;
+
+    uint64_t next_id;
+    idmap_t futures;
+    uint64_t n_settled; /* so that a waiter can tell when to look again */
+    bool has_warned;
+
+    fault_t ended;       /* why no more work can be done; GDRT_OK until then */
+    _Atomic bool closed; /* the store and the kinds are gone */
+    _Atomic size_t n_borrowers;
+    struct client *older;
+};
+
+/* client.c */
+
+client_t *client_new(const client_config_t *config);
+/* In the order of their numbers. False when out of memory. */
+bool client_add_worker(client_t *client, client_worker_t worker);
+/* Without the lock, once the loop has closed. The client itself is kept, so that a late call gets
+ * an error. Accepts NULL. */
+void client_close(client_t *client);
+/* The calling thread acts for this handle, or with NULL for none. Returns the previous one. */
+gdrt_t *client_adopt_thread(gdrt_t *rt);
 
 /* These need the loop's lock. */
-bool client_on_result(gdrt_t *rt, reader_t *body, fault_t *fault);
-bool client_on_error(gdrt_t *rt, reader_t *body, fault_t *fault);
+bool client_on_result(client_t *client, reader_t *body, fault_t *fault);
+bool client_on_error(client_t *client, reader_t *body, fault_t *fault);
+bool client_on_pause(client_t *client, reader_t *body, fault_t *fault);
 /* Fails every wait and submission from now on, for the first reason given. */
-void client_end(gdrt_t *rt, const fault_t *reason);
-/* With the next id. NULL when out of memory. */
+void client_end(client_t *client, const fault_t *reason);
+/* A handle for a task that is starting; NULL when out of memory. Set its `task` to 0 at the end. */
+gdrt_t *client_lend_handle(client_t *client, uint64_t task);
+/* The handle that the calling thread acts for, when it uses `rt`. */
+gdrt_t *client_acting_handle(gdrt_t *rt);
+
+/* These take the lock themselves, if they need it. */
+
+/* Fails for a handle that is NULL or closed. */
+bool client_check(const gdrt_t *rt, fault_t *fault);
+/* The same, and on success it does not close until client_return. */
+bool client_borrow(const gdrt_t *rt, fault_t *fault);
+void client_return(const gdrt_t *rt);
+/* Takes the lock, unless the runtime can do no more work. Returns the acting handle, or NULL. */
+gdrt_t *client_enter(gdrt_t *rt, fault_t *fault);
+/* Gives up the lock. What was written meanwhile leaves now, or very soon. */
+void client_leave(client_t *client, bool at_once);
+
+static inline writer_t *client_mail(const client_t *client)
+{
+    return mailbag_to(loop_mailbag(client->config.loop), SCHEDULER_PEER);
+}
+
+/* future.c */
+
+/* These three need the lock. This has the next id, and is NULL when out of memory. */
 gdrt_future_t *future_new(gdrt_t *rt);
 /* Frees a future that the scheduler has not heard of. */
 void future_discard(gdrt_future_t *future);
-
-/* These take the lock themselves. */
-
-/* Takes the lock, unless the runtime can do no more work. */
-bool client_enter(gdrt_t *rt, fault_t *fault);
-/* Sends what was written meanwhile, and gives up the lock. */
-void client_leave(gdrt_t *rt);
+/* For one that it has, whose last reference has gone. */
+void future_forget(gdrt_future_t *future);
 
 /* Never NULL. */
 gdrt_future_t *future_failed(const fault_t *fault);
+/* Fills the array with failed futures. Always false. */
+bool future_fail_all(gdrt_future_t **futures, size_t count, const fault_t *fault);
 gdrt_future_t *future_hold(gdrt_future_t *future);
+
+static inline bool future_is_settled(const gdrt_future_t *future)
+{
+    return future->value || future->status != GDRT_OK;
+}
+
+/* wait.c */
+
+/* What a thread waits for. Both functions run under the lock. */
+typedef struct goal {
+    bool (*is_reached)(void *arg);
+    /* Calls future_declare for each future that it needs; may be NULL. */
+    void (*declare)(void *arg, writer_t *ids);
+    void *arg;
+} goal_t;
+
+/* Needs the lock. Ends early if the client does. A task's thread runs other tasks meanwhile. */
+void client_await(gdrt_t *rt, const goal_t *goal, uint64_t deadline);
+void future_declare(gdrt_future_t *future, writer_t *ids);
+/* Why a wait has ended without its result. Needs the lock, and is always false. */
+bool client_explain_wait(const client_t *client, fault_t *fault);
+
 bool future_wait(gdrt_future_t *future, uint64_t deadline, fault_t *fault);
-/* Copies a range of a ready future's result to host memory. */
+bool future_wait_all(gdrt_future_t *const *futures, size_t count, uint64_t deadline,
+                     fault_t *fault);
+
+/* queue.c. Needs the lock. */
+void queue_notice_settled(gdrt_future_t *future);
+
+/* read.c. Copies a range of a ready future's result to host memory. */
 bool future_read(gdrt_future_t *future, uint64_t offset, uint64_t size, void *out, fault_t *fault);
 
 /* As the public calls, but they leave gdrt_last_error alone. They always fill `outputs`. */
@@ -66,10 +169,9 @@ bool client_submit(gdrt_t *rt, const gdrt_task_desc_t *desc, gdrt_future_t **out
                    fault_t *fault);
 bool client_shuffle(gdrt_t *rt, const gdrt_shuffle_desc_t *desc, gdrt_future_t **outputs,
                     fault_t *fault);
-/* `object` is on the host, and is borrowed. NULL on failure. */
-gdrt_future_t *client_put(gdrt_t *rt, object_t *object, fault_t *fault);
-
-/* Fails for a handle that is NULL or closed. */
-bool client_check(const gdrt_t *rt, fault_t *fault);
+/* data.c. Moves a borrowed host object to a worker, as the input of a task whose future it gives.
+ */
+gdrt_future_t *client_send(gdrt_t *rt, object_t *object, const char *kind, uint32_t worker,
+                           fault_t *fault);
 
 #endif

@@ -1,6 +1,7 @@
 #include "client/kinds.h"
 
 #include "base/memory.h"
+#include "base/struct_size.h"
 #include "base/text.h"
 
 #include <pthread.h>
@@ -21,36 +22,52 @@ static bool is_reserved(const char *name)
     return strncmp(name, RESERVED_PREFIX, strlen(RESERVED_PREFIX)) == 0;
 }
 
-static bool add(const char *name, gdrt_task_fn function, fault_t *fault)
+static bool add(const gdrt_kind_desc_t *given, fault_t *fault)
 {
+    gdrt_kind_desc_t desc;
+    if (!struct_import(&desc, sizeof desc, given, SIZE_THROUGH(gdrt_kind_desc_t, state),
+                       "gdrt_kind_desc_t", fault))
+        return false;
+    const char *name = desc.name;
     if (!name || !*name || strlen(name) > LONGEST_NAME)
         return FAIL(fault, GDRT_ERR_INVALID, "a kind needs a name of 1 to %d bytes", LONGEST_NAME);
     if (is_reserved(name))
         return FAIL(fault, GDRT_ERR_INVALID, "kind '%s': names that start with \"%s\" are reserved",
                     name, RESERVED_PREFIX);
-    if (!function)
+    if (!desc.host && !desc.cuda)
         return FAIL(fault, GDRT_ERR_INVALID, "the function of kind '%s' is NULL", name);
     if (!ARRAY_RESERVE(registry.items, registry.capacity, registry.count + 1))
         return FAIL_NO_HEAP(fault);
-    registry.items[registry.count] = (kind_t){.name = strdup(name), .function = function};
+    registry.items[registry.count] =
+        (kind_t){strdup(name), desc.host, desc.cuda, desc.setup, desc.teardown, desc.state, false};
     if (!registry.items[registry.count].name)
         return FAIL_NO_HEAP(fault);
     registry.count++;
     return true;
 }
 
-gdrt_status_t gdrt_register(const char *name, gdrt_task_fn function)
+static gdrt_status_t enrol(const char *call, const gdrt_kind_desc_t *desc)
 {
     fault_t fault;
     pthread_mutex_lock(&registry.lock);
-    const bool ok = add(name, function, &fault);
+    const bool ok = add(desc, &fault);
     if (!ok) {
-        fault_prefix(&fault, "gdrt_register");
+        fault_prefix(&fault, "%s", call);
         if (registry.first_fault.status == GDRT_OK)
             registry.first_fault = fault;
     }
     pthread_mutex_unlock(&registry.lock);
     return ok ? GDRT_OK : fault_publish(&fault);
+}
+
+gdrt_status_t gdrt_register(const char *name, gdrt_task_fn function)
+{
+    return enrol("gdrt_register", &GDRT_KIND_DESC(.name = name, .host = function));
+}
+
+gdrt_status_t gdrt_register_kind(const gdrt_kind_desc_t *desc)
+{
+    return enrol("gdrt_register_kind", desc);
 }
 
 static int compare_names(const void *a, const void *b)
@@ -70,7 +87,10 @@ static bool copy_registry(kinds_t *kinds, const kind_t *own, size_t n_own, fault
         return FAIL_NO_HEAP(fault);
     kinds->count = (uint32_t)(registry.count + n_own);
     copy_bytes(kinds->items, registry.items, registry.count * sizeof(kind_t));
-    copy_bytes(kinds->items + registry.count, own, n_own * sizeof(kind_t));
+    for (size_t i = 0; i < n_own; i++) {
+        kinds->items[registry.count + i] = own[i];
+        kinds->items[registry.count + i].is_own = true;
+    }
     return true;
 }
 
@@ -101,7 +121,7 @@ bool kinds_find(const kinds_t *kinds, const char *name, uint32_t *number, fault_
         return true;
     }
     for (const kind_t *kind = kinds->items; kind < kinds->items + kinds->count; kind++)
-        if (!is_reserved(kind->name) && text_distance(name, kind->name) <= FARTHEST_TYPO)
+        if (!kind->is_own && text_distance(name, kind->name) <= FARTHEST_TYPO)
             return FAIL(fault, GDRT_ERR_INVALID, "unknown kind '%.255s'; did you mean '%s'?", name,
                         kind->name);
     return FAIL(fault, GDRT_ERR_INVALID,

@@ -5,12 +5,15 @@
 
 #include "base/fault.h"
 
-#include <gdrt/runtime.h>
+#include <gdrt/kind.h>
 
 typedef struct kind {
     const char *name;
-    gdrt_task_fn function;
-    void *context; /* for the library's own kinds */
+    gdrt_task_fn host, cuda;
+    gdrt_setup_fn setup;
+    gdrt_teardown_fn teardown;
+    void *state;
+    bool is_own; /* the library's */
 } kind_t;
 
 typedef struct kinds {

@@ -1,41 +1,60 @@
-/* What a task's function sees: its arguments, inputs and outputs. It needs no lock, since the
- * worker hands it over whole and takes it back afterwards. */
+/* What a task's function sees: its arguments, inputs and outputs. The worker hands it over whole
+ * and takes it back afterwards. Its lock is for the task's own threads, and only the public calls
+ * take it. */
 #ifndef GDRT_CLIENT_TASK_H
 #define GDRT_CLIENT_TASK_H
 
 #include "client/kinds.h"
+#include "store/folder.h"
 #include "store/store.h"
 
 #include <gdrt/task.h>
+#include <pthread.h>
+
+/* What is the same for every task of a worker. */
+typedef struct workplace {
+    uint32_t worker, node, threads;
+    folder_t *folder;
+} workplace_t;
+
+/* Owns its objects. A zeroed one is empty. */
+typedef struct blocks {
+    object_t **items;
+    size_t count, capacity;
+} blocks_t;
 
 struct gdrt_task {
     store_t *store;
+    const workplace_t *place;
     const kind_t *kind;
+    void *state;
+    gdrt_t *rt;
     const void *args;
     size_t args_size;
-    uint32_t worker, index;
+    uint32_t index, attempt;
     uint32_t n_inputs, n_outputs;
-    object_t **inputs, **outputs; /* owned; NULL stands for an empty object */
+    gpu_stream_t stream;
+    _Atomic bool is_cancelled;
+
+    pthread_mutex_t lock;
+    object_t **inputs, **outputs; /* the objects are owned; NULL stands for an empty one */
     object_t **twins;             /* inputs, copied to the other memory */
-    object_t **scratch;
-    size_t n_scratch, scratch_capacity;
+    blocks_t scratch;
+    blocks_t retired; /* given back, but the stream may not have finished with them */
     bool uses_stream;
     gdrt_status_t status; /* once it has failed */
     char *failure;
 };
 
+/* task.c */
+
 /* Records the first reason for which a task fails. */
 void task_set_failure(gdrt_task_t *task, const fault_t *fault);
 
-/* Borrowed. An empty input may be NULL, which is no failure. */
-bool task_input(gdrt_task_t *task, uint32_t index, bool on_device, object_t **input,
-                fault_t *fault);
-/* Takes over the reference, also on failure. */
-bool task_set_output(gdrt_task_t *task, uint32_t index, object_t *output, fault_t *fault);
-
-/* Memory that lasts until the task's stream has drained, unless it is freed earlier. */
-void *task_scratch(gdrt_task_t *task, size_t size, bool on_device, fault_t *fault);
-void task_scratch_free(gdrt_task_t *task, void *block);
+/* Takes the lock, unless the task is NULL or `memory` is no gdrt_memory_t. */
+bool task_enter(gdrt_task_t *task, gdrt_memory_t memory, fault_t *fault);
+/* Gives it up, and returns `ok`. */
+bool task_leave(gdrt_task_t *task, bool ok);
 
 /* Copies between any two memories, in stream order if either is a GPU's. */
 bool task_copy(gdrt_task_t *task, void *to, const void *from, size_t size, bool involves_device,
@@ -43,13 +62,25 @@ bool task_copy(gdrt_task_t *task, void *to, const void *from, size_t size, bool 
 /* Waits for the stream, if it has been used. */
 bool task_synchronize(gdrt_task_t *task, fault_t *fault);
 
-/* Fails for a NULL task or a value that is no gdrt_memory_t. */
-bool task_check_call(const gdrt_task_t *task, gdrt_memory_t memory, fault_t *fault);
-
-/* Releases all that the task holds. */
+/* Releases all that the task holds, except the arrays of inputs and outputs themselves. */
 void task_clear(gdrt_task_t *task);
 
-/* Whether the calling thread is inside a task's function. */
-extern _Thread_local bool task_is_running;
+/* task_data.c */
+
+/* Borrowed. An empty input may be NULL, which is no failure. */
+bool task_input(gdrt_task_t *task, uint32_t index, bool on_device, object_t **input,
+                fault_t *fault);
+/* Takes over the reference, also on failure. */
+bool task_set_output(gdrt_task_t *task, uint32_t index, object_t *output, fault_t *fault);
+
+/* task_scratch.c */
+
+/* Memory that lasts until the task's stream has drained, unless it is freed earlier. */
+void *task_scratch(gdrt_task_t *task, size_t size, bool on_device, fault_t *fault);
+/* No queued work may use it. */
+void task_scratch_free(gdrt_task_t *task, void *block);
+/* After an allocation has failed: true if it is worth trying again. */
+bool task_reclaim(gdrt_task_t *task);
+void blocks_release(blocks_t *blocks);
 
 #endif

@@ -11,11 +11,15 @@ typedef enum gpu_space {
     GPU_SPACE_PINNED, /* page-locked host memory */
 } gpu_space_t;
 
+enum { GPU_MAX_TASK_STREAMS = 16 };
+
 typedef enum gpu_stream {
-    GPU_STREAM_TASK, /* ordered with CUDA's legacy default stream, in case a task launches there */
     GPU_STREAM_UPLOAD,   /* staging copies, which must not wait for tasks */
     GPU_STREAM_DOWNLOAD, /* likewise */
-    GPU_STREAM_COUNT,
+    /* The first of several, all ordered with CUDA's legacy default stream, in case a task launches
+       there. */
+    GPU_STREAM_TASK,
+    GPU_STREAM_COUNT = GPU_STREAM_TASK + GPU_MAX_TASK_STREAMS,
 } gpu_stream_t;
 
 /* Any thread may call these, also while another runs an operator. Each makes the GPU current. */

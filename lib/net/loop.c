@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define SPIN_TIME (50 * MICROSECOND)
+#define BATCH_TIME (20 * MICROSECOND)
 #define POLL_NAP (50 * MICROSECOND)
 #define TAKE_OVER_TIME MILLISECOND
 #define LONGEST_SLEEP (100 * MILLISECOND)
@@ -23,6 +24,7 @@ struct loop {
     mailbag_t mailbag;
     writer_t outgoing;
     bool halted;
+    uint64_t last_foreground_turn, alarm;
 
     /* One sleeper polls the descriptors, and any others wait for it on `changed`. */
     int wake_fd;
@@ -46,6 +48,7 @@ loop_t *loop_new(net_t *net, const loop_hooks_t *hooks, fault_t *fault)
     }
     loop->net = net;
     loop->hooks = *hooks;
+    loop->alarm = NEVER;
     loop->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (loop->wake_fd < 0) {
         FAIL(fault, GDRT_ERR_SYSTEM, "eventfd: %s; check `ulimit -n`", strerror(errno));
@@ -62,21 +65,34 @@ loop_t *loop_new(net_t *net, const loop_hooks_t *hooks, fault_t *fault)
     return loop;
 }
 
-void loop_free(loop_t *loop)
+void loop_close(loop_t *loop)
 {
-    if (!loop)
+    if (!loop || loop->wake_fd < 0)
         return;
     loop_lock(loop);
     loop_halt(loop);
+    while (loop->n_waiters) {
+        loop_unlock(loop);
+        sched_yield();
+        loop_lock(loop);
+    }
     loop_unlock(loop);
     if (loop->has_progress_thread)
         pthread_join(loop->progress_thread, NULL);
     close(loop->wake_fd);
+    loop->wake_fd = -1;
+    mailbag_free(&loop->mailbag);
+    writer_free(&loop->outgoing);
+}
+
+void loop_free(loop_t *loop)
+{
+    if (!loop)
+        return;
+    loop_close(loop);
     pthread_cond_destroy(&loop->changed);
     pthread_cond_destroy(&loop->unparked);
     pthread_mutex_destroy(&loop->lock);
-    mailbag_free(&loop->mailbag);
-    writer_free(&loop->outgoing);
     free(loop);
 }
 
@@ -213,14 +229,34 @@ static activity_t foreground_turn(loop_t *loop, uint64_t now)
 {
     atomic_store_explicit(&loop->foreground_turns, foreground_turns(loop) + 1,
                           memory_order_relaxed);
+    loop->last_foreground_turn = now;
     return turn(loop, now);
+}
+
+static void turn_at(loop_t *loop, uint64_t now)
+{
+    /* A sleeper does not know that there is now something to poll, or that it is not needed. */
+    if (foreground_turn(loop, now) == ACTIVITY_PENDING || loop->progress_thread_polls)
+        loop_notify(loop);
 }
 
 void loop_turn(loop_t *loop)
 {
-    /* A sleeper does not know that there is now something to poll. */
-    if (foreground_turn(loop, clock_now()) == ACTIVITY_PENDING)
+    turn_at(loop, clock_now());
+}
+
+void loop_turn_soon(loop_t *loop, uint64_t now)
+{
+    /* A sleeper that has not been woken would leave the mail lying. */
+    if (now > loop->last_foreground_turn + BATCH_TIME || (loop->is_polled && !loop->wake_sent))
+        turn_at(loop, max_u64(now, loop->last_foreground_turn));
+}
+
+void loop_set_alarm(loop_t *loop, uint64_t when)
+{
+    if (when < loop->alarm)
         loop_notify(loop);
+    loop->alarm = when;
 }
 
 static void follow(loop_t *loop, uint64_t duration)
@@ -258,8 +294,9 @@ static void poll_descriptors(loop_t *loop, uint64_t duration)
 
 static void sleep_until_event(loop_t *loop, activity_t activity, uint64_t at_most)
 {
-    const uint64_t duration =
-        min_u64(at_most, activity == ACTIVITY_PENDING ? POLL_NAP : LONGEST_SLEEP);
+    const uint64_t to_alarm = loop->alarm - min_u64(loop->alarm, clock_now());
+    const uint64_t duration = min_u64(min_u64(at_most, to_alarm),
+                                      activity == ACTIVITY_PENDING ? POLL_NAP : LONGEST_SLEEP);
     if (loop->is_polled)
         follow(loop, duration);
     else

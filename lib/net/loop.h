@@ -33,7 +33,9 @@ typedef struct loop_hooks {
 /* `net` is borrowed. */
 loop_t *loop_new(net_t *net, const loop_hooks_t *hooks, fault_t *fault);
 bool loop_start_progress_thread(loop_t *loop, fault_t *fault);
-/* Stops the progress thread. Without the lock; accepts NULL. */
+/* Halts it, sees every waiter out, and stops the progress thread. The lock can still be taken
+ * afterwards. Without the lock; these accept NULL. */
+void loop_close(loop_t *loop);
 void loop_free(loop_t *loop);
 
 void loop_lock(loop_t *loop);
@@ -49,6 +51,13 @@ net_t *loop_net(loop_t *loop);
 
 /* Handles what has arrived and sends what is waiting, without blocking. */
 void loop_turn(loop_t *loop);
+
+/* The same, unless a turn began a few microseconds before `now`. Mail then gathers into larger
+ * batches, and leaves with a later turn: at worst the progress thread's. */
+void loop_turn_soon(loop_t *loop, uint64_t now);
+
+/* No sleep lasts beyond this time, which may be NEVER. */
+void loop_set_alarm(loop_t *loop, uint64_t when);
 
 /* Turns the loop until `is_done`, or until the deadline, when it is false. Releases the lock while
  * it is idle. */

@@ -5,6 +5,7 @@ place_sources = files(
   'gpus.c',
   'matching.c',
   'observe.c',
+  'openmp.c',
   'plan.c',
   'topology.c',
 )

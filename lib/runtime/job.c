@@ -48,10 +48,9 @@ static void tell_watched(runtime_t *runtime, message_type_t type, const char *te
 static void refuse_work(runtime_t *runtime, const fault_t *reason)
 {
     runtime->job.stopping = true;
-    if (runtime->client)
-        client_end(runtime->client, reason);
+    client_end(runtime->client, reason);
     if (runtime->worker)
-        worker_stop(runtime->worker);
+        worker_stop(runtime->worker, runtime->job.lost);
     loop_notify(runtime->loop);
 }
 
@@ -199,18 +198,17 @@ static void end_process(runtime_t *runtime)
     _exit(EXIT_FAILURE);
 }
 
-bool job_tick(runtime_t *runtime)
+void job_tick(runtime_t *runtime)
 {
     job_t *job = &runtime->job;
     if (runtime->now < job->last_tick + TICK)
-        return false;
+        return;
     job->awake += min_u64(runtime->now - job->last_tick, LONGEST_STEP);
     job->last_tick = runtime->now;
     if (job->lost && runtime->now > job->lost_at + EXIT_PATIENCE)
         end_process(runtime);
     if (!job->lost && !job->over && job->liveness_timeout)
         check_liveness(runtime);
-    return true;
 }
 
 static void begin_stop(runtime_t *runtime)
@@ -251,7 +249,7 @@ static bool is_quiet(void *arg)
 {
     const runtime_t *runtime = arg;
     return runtime->job.lost || (transfer_is_quiet(runtime->transfer) &&
-                                 (!runtime->worker || worker_is_quiet(runtime->worker)));
+                                 (!runtime->worker || worker_has_retired(runtime->worker)));
 }
 
 static bool have_all_stopped(void *arg)

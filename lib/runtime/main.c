@@ -2,15 +2,45 @@
 #include "runtime/exit_guard.h"
 #include "runtime/runtime.h"
 
+#include <gdrt/runtime.h>
+
 /* The runtime of a lost job is never freed: a peer that lives may still write to its buffers. */
 static runtime_t *volatile abandoned;
+
+/* Called with the lock. OpenMP's settings belong to the thread, so this is on the worker's own. */
+static void work(runtime_t *runtime)
+{
+    loop_unlock(runtime->loop);
+    const openmp_team_t team = openmp_take_team(runtime->seat.threads);
+    loop_lock(runtime->loop);
+    if (!runtime_schedules(runtime))
+        runtime->callers_team = team;
+    worker_run(runtime->worker, team.threads, team.set_threads);
+}
+
+/* Called with the lock, and only once heartbeats run, since it can take long. */
+static void sweep_scratch(runtime_t *runtime)
+{
+    if (runtime->group.node_rank != 0)
+        return;
+    loop_unlock(runtime->loop);
+    folder_sweep(runtime->folder);
+    loop_lock(runtime->loop);
+}
+
+static void leave_no_trace(runtime_t *runtime)
+{
+    folder_free(runtime->folder);
+    place_restore(runtime->binding);
+    openmp_restore_team(&runtime->callers_team);
+}
 
 static void *run_worker_thread(void *arg)
 {
     runtime_t *runtime = arg;
     exit_guard_watch_thread(runtime);
     loop_lock(runtime->loop);
-    worker_run(runtime->worker);
+    work(runtime);
     loop_unlock(runtime->loop);
     exit_guard_watch_thread(NULL);
     return NULL;
@@ -28,7 +58,9 @@ static bool lead(runtime_t *runtime, gdrt_driver_fn driver, int argc, char **arg
         job_lose(runtime, "%s: %s", runtime->group.label.text, fault.text);
     if (!runtime->job.lost) {
         loop_unlock(runtime->loop);
-        *status = driver(runtime->client, argc, argv);
+        client_adopt_thread(&runtime->client->own);
+        *status = driver(&runtime->client->own, argc, argv);
+        client_adopt_thread(NULL);
         loop_lock(runtime->loop);
     }
     const bool ok = job_end_as_scheduler(runtime, *status == 0);
@@ -50,10 +82,11 @@ static bool run(runtime_t *runtime, gdrt_driver_fn driver, int argc, char **argv
     if (!loop_start_progress_thread(runtime->loop, &fault))
         job_lose(runtime, "%s: %s", runtime->group.label.text, fault.text);
     job_begin(runtime);
+    sweep_scratch(runtime);
     if (runtime_schedules(runtime)) {
         ok = lead(runtime, driver, argc, argv, status);
     } else {
-        worker_run(runtime->worker);
+        work(runtime);
         ok = job_end_as_worker(runtime);
     }
     if (ok) { /* the progress thread may still have the last messages to send */
@@ -90,11 +123,12 @@ static int run_job(runtime_t *runtime, gdrt_driver_fn driver, int argc, char **a
     } else if (!run(runtime, driver, argc, argv, &status)) {
         group_abandon(&runtime->group);
         fault_publish(&runtime->job.cause);
-        place_restore(runtime->binding);
+        leave_no_trace(runtime);
         abandoned = runtime;
         return status ? status : EXIT_FAILURE;
     }
     runtime_dismantle(runtime);
+    leave_no_trace(runtime);
     group_close(&runtime->group);
     free(runtime);
     return status;

@@ -1,4 +1,5 @@
 /* The loop's hooks: each message goes to the component that it is for. */
+#include "base/clock.h"
 #include "runtime/runtime.h"
 
 static bool to_scheduler(runtime_t *runtime, uint32_t from, uint32_t type, const reader_t *body,
@@ -6,7 +7,7 @@ static bool to_scheduler(runtime_t *runtime, uint32_t from, uint32_t type, const
 {
     if (!runtime->sched)
         return reject_message(fault);
-    const sched_event_t event = {SCHED_MESSAGE, runtime->now, from, type, *body};
+    const sched_event_t event = {SCHED_MESSAGE, runtime->now, from, type, *body, NULL};
     runtime->dispatch_due = true;
     return sched_step(runtime->sched, &event, loop_mailbag(runtime->loop), fault);
 }
@@ -14,8 +15,10 @@ static bool to_scheduler(runtime_t *runtime, uint32_t from, uint32_t type, const
 static bool to_client(runtime_t *runtime, uint32_t from, uint32_t type, reader_t *body,
                       fault_t *fault)
 {
-    if (!runtime->client || from != SCHEDULER_PEER)
+    if (from != SCHEDULER_PEER)
         return reject_message(fault);
+    if (type == MSG_PAUSE)
+        return client_on_pause(runtime->client, body, fault);
     return type == MSG_RESULT ? client_on_result(runtime->client, body, fault)
                               : client_on_error(runtime->client, body, fault);
 }
@@ -32,6 +35,8 @@ static bool to_worker(runtime_t *runtime, uint32_t from, uint32_t type, reader_t
         return worker_on_run(runtime->worker, body, fault);
     case MSG_RECALL:
         return worker_on_recall(runtime->worker, body, fault);
+    case MSG_ABANDON:
+        return worker_on_abandon(runtime->worker, body, fault);
     case MSG_OPEN:
         return exchange_on_open(runtime->exchange, body, fault);
     case MSG_CLOSE:
@@ -41,37 +46,31 @@ static bool to_worker(runtime_t *runtime, uint32_t from, uint32_t type, reader_t
     }
 }
 
-static bool free_object(runtime_t *runtime, reader_t *body, fault_t *fault)
+static bool to_replicas(runtime_t *runtime, uint32_t from, uint32_t type, reader_t *body,
+                        fault_t *fault)
 {
-    const uint64_t id = read_u64(body);
-    store_drop(runtime->store, id);
-    if (runtime->worker)
-        worker_on_free(runtime->worker, id);
-    return !body->failed || reject_message(fault);
+    if (from != SCHEDULER_PEER)
+        return reject_message(fault);
+    if (runtime->job.stopping) /* likewise */
+        return true;
+    return type == MSG_KEEP ? replicas_on_keep(runtime->replicas, body, fault)
+                            : replicas_on_attach(runtime->replicas, body, fault);
 }
 
 static bool route(runtime_t *runtime, uint32_t from, uint32_t type, reader_t *body, fault_t *fault)
 {
-    switch (type) {
-    case MSG_SUBMIT:
-    case MSG_SHUFFLE:
-    case MSG_PUT:
-    case MSG_RELEASE:
-    case MSG_DONE:
-    case MSG_FAILED:
-    case MSG_RECALLED:
+    if (type >= MSG_SUBMIT && type < MSG_RESULT)
         return to_scheduler(runtime, from, type, body, fault);
-    case MSG_RESULT:
-    case MSG_ERROR:
+    if (type >= MSG_RESULT && type < MSG_RUN)
         return to_client(runtime, from, type, body, fault);
-    case MSG_RUN:
-    case MSG_RECALL:
-    case MSG_OPEN:
-    case MSG_CLOSE:
-    case MSG_ANNOUNCE:
+    if (type >= MSG_RUN && type < MSG_FREE)
         return to_worker(runtime, from, type, body, fault);
+    switch (type) {
     case MSG_FREE:
-        return free_object(runtime, body, fault);
+        return replicas_on_free(runtime->replicas, body, fault);
+    case MSG_KEEP:
+    case MSG_ATTACH:
+        return to_replicas(runtime, from, type, body, fault);
     case MSG_FETCH:
         return transfer_on_fetch(runtime->transfer, from, body, fault);
     case MSG_REFUSED:
@@ -112,8 +111,11 @@ static activity_t on_poll(void *owner, uint64_t now)
 {
     runtime_t *runtime = owner;
     runtime->now = now;
-    if (job_tick(runtime))
+    job_tick(runtime);
+    if (runtime->sched && now >= sched_alarm(runtime->sched)) {
         runtime->dispatch_due = true;
+        loop_set_alarm(runtime->loop, NEVER);
+    }
     return runtime->store->gpu ? poll_gpu(runtime) : ACTIVITY_NONE;
 }
 
@@ -130,6 +132,7 @@ static void on_settle(void *owner)
     const sched_event_t dispatch = {.kind = SCHED_DISPATCH, .now = runtime->now};
     if (!sched_step(runtime->sched, &dispatch, loop_mailbag(runtime->loop), &fault))
         job_lose(runtime, "the scheduler failed: %s", fault.text);
+    loop_set_alarm(runtime->loop, sched_alarm(runtime->sched));
 }
 
 static void on_failure(void *owner, uint32_t peer, const fault_t *fault)

@@ -1,10 +1,11 @@
-/* One rank's part of a job: every component, wired together. startup.c builds it, router.c feeds it
- * messages, job.c ends it, and main.c runs the three in turn. */
+/* One rank's part of a job: every component, wired together. startup.c and wiring.c build it,
+ * router.c feeds it messages, job.c ends it, and main.c runs the three in turn. */
 #ifndef GDRT_RUNTIME_RUNTIME_H
 #define GDRT_RUNTIME_RUNTIME_H
 
 #include "base/settings.h"
 #include "client/client.h"
+#include "place/openmp.h"
 #include "place/place.h"
 #include "runtime/group.h"
 #include "sched/sched.h"
@@ -13,6 +14,8 @@
 /* What each rank tells the others at the start. Its peer id is its rank. */
 typedef struct member {
     char host[HOST_NAME_SIZE];
+    uint32_t node_leader; /* the lowest rank on its node */
+    uint32_t gpu_streams; /* 0 without a GPU */
     bool works;
     bool stages; /* it has a GPU, and cannot hand its memory to UCX */
     uint32_t address_size;
@@ -47,6 +50,7 @@ typedef struct runtime {
     member_t *members; /* by rank */
     place_binding_t *binding;
     place_seat_t seat;
+    openmp_team_t callers_team;
     char gpu_bus_id[16];
 
     device_t *device; /* NULL, like the next two, on a rank that only schedules */
@@ -56,8 +60,10 @@ typedef struct runtime {
     net_t *net;
     loop_t *loop;
     transfer_t *transfer;
-    sched_t *sched; /* on rank 0 only, like the next */
-    gdrt_t *client;
+    replicas_t *replicas;
+    folder_t *folder;
+    client_t *client;
+    sched_t *sched; /* on rank 0 only */
 
     uint64_t now; /* when the loop's present turn began */
     bool dispatch_due;
@@ -71,7 +77,10 @@ static inline bool runtime_schedules(const runtime_t *runtime)
 
 /* startup.c. Collective; on failure the cause has been logged, and every rank fails. */
 bool runtime_start(runtime_t *runtime);
-/* Frees whatever runtime_start made. */
+
+/* wiring.c */
+bool runtime_wire(runtime_t *runtime, uint64_t job_id, fault_t *fault);
+/* Frees whatever runtime_start made, but for the folder and the binding. */
 void runtime_dismantle(runtime_t *runtime);
 
 /* router.c */
@@ -82,8 +91,7 @@ bool job_init(runtime_t *runtime, uint64_t liveness_timeout, fault_t *fault);
 /* The scheduler waits here until every worker has left MPI and been heard over UCX. */
 void job_begin(runtime_t *runtime);
 void job_heard_from(runtime_t *runtime, uint32_t peer);
-/* True when a tick was due. */
-bool job_tick(runtime_t *runtime);
+void job_tick(runtime_t *runtime);
 bool job_on_message(runtime_t *runtime, uint32_t from, uint32_t type, reader_t *body,
                     fault_t *fault);
 void job_on_peer_failure(runtime_t *runtime, uint32_t peer, const fault_t *fault);

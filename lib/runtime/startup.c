@@ -1,5 +1,6 @@
 /* Building a runtime. Each step that can fail on one rank ends with all ranks agreeing on it, so a
  * bad node fails the whole job at once, with one message. */
+#include "client/own_kinds.h"
 #include "runtime/gpus.h"
 #include "runtime/resources.h"
 #include "runtime/runtime.h"
@@ -14,6 +15,7 @@ enum { STARTUP_ALLOWANCE = 4 };
 /* What rank 0 decides for all. */
 typedef struct charter {
     net_token_t token;
+    uint64_t job_id; /* no secret: it is in the name of the job's folder */
     uint64_t liveness_timeout;
     uint64_t kind_names_size;
 } charter_t;
@@ -25,7 +27,7 @@ typedef struct startup {
     charter_t charter;
     writer_t kind_names;
     gpus_t gpus;
-    uint32_t workers_on_node;
+    uint32_t workers_on_node, node_leader;
     fault_t fault;
 } startup_t;
 
@@ -49,8 +51,9 @@ static bool read_settings(startup_t *startup)
 static bool list_kinds(startup_t *startup)
 {
     kinds_t *kinds = &startup->runtime->kinds;
-    kind_t own[TABLE_KIND_COUNT + 1] = {stats_kind(startup->runtime)};
+    kind_t own[1 + TABLE_KIND_COUNT + CLIENT_KIND_COUNT] = {stats_kind(startup->runtime)};
     memcpy(own + 1, table_kinds, sizeof table_kinds);
+    memcpy(own + 1 + TABLE_KIND_COUNT, client_kinds, sizeof client_kinds);
     if (!kinds_snapshot(kinds, own, COUNT_OF(own), &startup->fault))
         return false;
     for (uint32_t i = 0; i < kinds->count; i++)
@@ -63,7 +66,8 @@ static bool draft_charter(startup_t *startup)
     charter_t *charter = &startup->charter;
     charter->liveness_timeout = startup->runtime->settings.liveness_timeout;
     charter->kind_names_size = startup->kind_names.size;
-    return getentropy(&charter->token, sizeof charter->token) == 0 ||
+    return (getentropy(&charter->token, sizeof charter->token) == 0 &&
+            getentropy(&charter->job_id, sizeof charter->job_id) == 0) ||
            FAIL(&startup->fault, GDRT_ERR_SYSTEM, "getentropy: %s", strerror(errno));
 }
 
@@ -140,6 +144,7 @@ static bool take_seat(startup_t *startup, const place_request_t *requests,
 {
     runtime_t *runtime = startup->runtime;
     const group_t *group = startup->group;
+    startup->node_leader = requests[0].rank;
     for (uint32_t i = 0; i < group->node_size; i++)
         startup->workers_on_node += requests[i].works;
     place_seat_t *seats = array_new(group->node_size, sizeof *seats);
@@ -269,6 +274,9 @@ static bool meet_peers(startup_t *startup)
     member_t me;
     memset(&me, 0, sizeof me);
     memcpy(me.host, group->host, sizeof me.host);
+    _Static_assert((int)SETTING_COUNT_MAX <= (int)GPU_MAX_TASK_STREAMS, "a GPU has as many");
+    me.node_leader = startup->node_leader;
+    me.gpu_streams = runtime->store->gpu ? (uint32_t)runtime->settings.gpu_streams : 0;
     me.works = startup->works;
     me.stages = runtime->store->gpu &&
                 !(runtime->settings.device_direct && net_moves_device_memory(runtime->net));
@@ -289,53 +297,10 @@ static bool meet_peers(startup_t *startup)
     return ok;
 }
 
-static bool wire_worker(runtime_t *runtime)
-{
-    worker_config_t config = {.loop = runtime->loop,
-                              .store = runtime->store,
-                              .transfer = runtime->transfer,
-                              .kinds = &runtime->kinds,
-                              .label = runtime->group.label.text};
-    for (uint32_t peer = 0; peer < runtime->group.rank; peer++)
-        config.index += runtime->members[peer].works;
-    config.exchange = runtime->exchange =
-        exchange_new(runtime->loop, runtime->store, runtime->transfer);
-    runtime->worker = runtime->exchange ? worker_new(&config) : NULL;
-    return runtime->worker;
-}
-
-static bool wire_scheduler(runtime_t *runtime, fault_t *fault)
-{
-    runtime->sched = sched_new(runtime->kinds.count);
-    runtime->client = client_new(runtime->loop, runtime->store, runtime->transfer, &runtime->kinds);
-    if (!runtime->sched || !runtime->client)
-        return FAIL_NO_HEAP(fault);
-    for (uint32_t peer = 0; peer < runtime->group.size; peer++) {
-        if (!runtime->members[peer].works)
-            continue;
-        const sched_event_t joined = {.kind = SCHED_WORKER_JOINED, .peer = peer};
-        if (!sched_step(runtime->sched, &joined, loop_mailbag(runtime->loop), fault))
-            return false;
-        runtime->client->n_workers++;
-    }
-    return true;
-}
-
 static bool wire(startup_t *startup)
 {
-    runtime_t *runtime = startup->runtime;
-    fault_t *fault = &startup->fault;
-    bool direct = true;
-    for (uint32_t peer = 0; peer < startup->group->size; peer++)
-        direct &= !runtime->members[peer].stages;
-    const loop_hooks_t hooks = router_hooks(runtime);
-    if (!(runtime->loop = loop_new(runtime->net, &hooks, fault)))
-        return false;
-    runtime->transfer = transfer_new(runtime->loop, runtime->store, direct);
-    if (!runtime->transfer || (startup->works && !wire_worker(runtime)))
-        return FAIL_NO_HEAP(fault);
-    return job_init(runtime, startup->charter.liveness_timeout, fault) &&
-           (!runtime_schedules(runtime) || wire_scheduler(runtime, fault));
+    return job_init(startup->runtime, startup->charter.liveness_timeout, &startup->fault) &&
+           runtime_wire(startup->runtime, startup->charter.job_id, &startup->fault);
 }
 
 static void log_seat(const runtime_t *runtime)
@@ -357,22 +322,4 @@ bool runtime_start(runtime_t *runtime)
     if (ok)
         log_seat(runtime);
     return ok;
-}
-
-void runtime_dismantle(runtime_t *runtime)
-{
-    loop_free(runtime->loop);
-    net_close(runtime->net);
-    client_close(runtime->client);
-    sched_free(runtime->sched);
-    worker_free(runtime->worker);
-    exchange_free(runtime->exchange);
-    transfer_free(runtime->transfer);
-    store_free(runtime->store);
-    if (runtime->device)
-        runtime->device->close(runtime->device);
-    place_restore(runtime->binding);
-    free(runtime->job.watches);
-    free(runtime->members);
-    free(runtime->kinds.items);
 }

@@ -3,6 +3,7 @@
 #include "client/task.h"
 #include "runtime/runtime.h"
 
+#include <gdrt/runtime.h>
 #include <gdrt/stats.h>
 #include <sys/resource.h>
 
@@ -63,7 +64,7 @@ static void write_report(runtime_t *runtime, writer_t *report)
 
 static gdrt_status_t report_task(gdrt_task_t *task)
 {
-    runtime_t *runtime = task->kind->context;
+    runtime_t *runtime = task->state;
     writer_t report = {0};
     loop_lock(runtime->loop);
     write_report(runtime, &report);
@@ -76,7 +77,7 @@ static gdrt_status_t report_task(gdrt_task_t *task)
 
 kind_t stats_kind(runtime_t *runtime)
 {
-    return (kind_t){KIND_STATS, report_task, runtime};
+    return (kind_t){.name = KIND_STATS, .host = report_task, .state = runtime};
 }
 
 /* One allocation: the public struct, its links, and the report that its strings point into. */
@@ -151,7 +152,7 @@ gdrt_status_t gdrt_stats_collect(gdrt_t *rt, gdrt_stats_t **result)
     fault_t fault;
     if (!client_check(rt, &fault))
         return fault_publish_from("gdrt_stats_collect", &fault);
-    const uint32_t count = rt->n_workers;
+    const uint32_t count = gdrt_worker_count(rt);
     gdrt_stats_t *stats = calloc(1, sizeof *stats + count * sizeof(gdrt_worker_stats_t *));
     if (!stats)
         return fault_report(GDRT_ERR_MEMORY, "gdrt_stats_collect: out of heap memory");

@@ -1,27 +1,15 @@
-/* Tasks, the objects between them, and what follows when a task ends. */
+/* Objects and tasks as clients submit them, and the edges between them. */
 #include "sched/state.h"
-
-cause_t *cause_hold(cause_t *cause)
-{
-    cause->refs++;
-    return cause;
-}
-
-void cause_release(cause_t *cause)
-{
-    if (cause && --cause->refs == 0)
-        free(cause);
-}
 
 /* Held by its client. */
 static node_t *node_new(sched_t *sched, uint64_t id, fault_t *fault)
 {
-    if (!id || map_get(&sched->nodes, id)) {
+    if (!id || idmap_get(&sched->nodes, id)) {
         reject_message(fault);
         return NULL;
     }
     node_t *node = malloc(sizeof *node);
-    if (!node || !map_add(&sched->nodes, id, node)) {
+    if (!node || !idmap_add(&sched->nodes, id, node)) {
         free(node);
         FAIL_NO_HEAP(fault);
         return NULL;
@@ -31,31 +19,26 @@ static node_t *node_new(sched_t *sched, uint64_t id, fault_t *fault)
     return node;
 }
 
-static void node_free(node_t *node)
+static void node_free(void *node, void *unused)
 {
-    cause_release(node->cause);
-    free(node->value);
-    free(node->replicas);
+    (void)unused;
+    cause_release(((node_t *)node)->cause);
+    copies_free(node);
+    free(((node_t *)node)->value);
     free(node);
 }
 
-static void node_release(sched_t *sched, node_t *node)
+void node_release(sched_t *sched, node_t *node)
 {
     if (--node->refs)
         return;
-    if (node->value && node->value->home != HOME_INLINE)
-        mailbag_post_id(sched->actions, node->value->owner, MSG_FREE, node->id);
-    for (size_t word = 0; word < node->replica_words; word++) {
-        for (uint64_t bits = node->replicas[word]; bits; bits &= bits - 1) {
-            const worker_state_t *holder = sched->workers[64 * word + __builtin_ctzll(bits)];
-            mailbag_post_id(sched->actions, holder->peer, MSG_FREE, node->id);
-        }
-    }
-    map_remove(&sched->nodes, node->id);
-    node_free(node);
+    if (node->value)
+        copies_drop(sched, node);
+    idmap_remove(&sched->nodes, node->id);
+    node_free(node, NULL);
 }
 
-static bool node_set_value(node_t *node, const wire_object_t *value, uint32_t owner, fault_t *fault)
+bool node_set_value(node_t *node, const wire_object_t *value, uint32_t owner, fault_t *fault)
 {
     if (!value || value->id != node->id || value->owner != owner)
         return reject_message(fault);
@@ -66,117 +49,84 @@ static bool node_set_value(node_t *node, const wire_object_t *value, uint32_t ow
 static bool link_task(sched_t *sched, task_t *task, const uint64_t *input_ids, fault_t *fault)
 {
     for (uint32_t i = 0; i < task->run.n_inputs; i++) {
-        node_t *node = map_get(&sched->nodes, input_ids[i]);
+        node_t *node = idmap_get(&sched->nodes, input_ids[i]);
         if (!node)
             return reject_message(fault);
         node->refs++;
         task->inputs[i] = (edge_t){.node = node, .task = task};
         list_init(&task->inputs[i].link);
-        if (!node->value && !node->cause) {
+        if (node->maker) {
             list_push_back(&node->readers, &task->inputs[i].link);
             task->missing++;
         }
     }
     for (uint32_t i = 0; i < task->run.n_outputs; i++) {
-        task->outputs[i] = node_new(sched, task->run.id + i, fault);
-        if (!task->outputs[i])
+        node_t *output = task_outputs(task)[i] = node_new(sched, task->run.id + i, fault);
+        if (!output)
             return false;
-        task->outputs[i]->refs++;
+        output->maker = task;
+        output->refs++;
     }
     return true;
 }
 
-task_t *task_new(sched_t *sched, const wire_run_t *run, const uint64_t *input_ids,
-                 const void *args_to_copy, fault_t *fault)
+static bool can_run_somewhere(const sched_t *sched, uint32_t kind)
 {
-    if (!run->id || run->kind >= sched->n_kinds || map_get(&sched->tasks, run->id)) {
+    return kind < sched->n_kinds &&
+           (sched->kinds[kind].needs_gpu ? sched->n_gpu_workers : sched->n_workers);
+}
+
+task_t *task_new(sched_t *sched, const wire_run_t *run, const uint64_t *input_ids, const void *args,
+                 fault_t *fault)
+{
+    if (!run->id || !can_run_somewhere(sched, run->kind) || idmap_get(&sched->tasks, run->id)) {
         reject_message(fault);
         return NULL;
     }
-    const size_t args_size = args_to_copy ? run->args_size : 0;
+    const size_t args_size = args ? run->args_size : 0;
     task_t *task = malloc(sizeof *task + run->n_inputs * sizeof(edge_t) +
                           run->n_outputs * sizeof(node_t *) + args_size);
-    if (!task || !map_add(&sched->tasks, run->id, task)) {
+    if (!task || !idmap_add(&sched->tasks, run->id, task)) {
         free(task);
         FAIL_NO_HEAP(fault);
         return NULL;
     }
     *task = (task_t){.run = *run, .pinned = ANY_WORKER, .worker = ANY_WORKER};
-    list_init(&task->link);
-    task->outputs = (node_t **)(task->inputs + run->n_inputs);
-    task->args = task->outputs + run->n_outputs;
-    copy_bytes(task->outputs + run->n_outputs, args_to_copy, args_size);
+    list_init(&task->ticket.link);
+    copy_bytes(task_outputs(task) + run->n_outputs, args, args_size);
     return link_task(sched, task, input_ids, fault) ? task : NULL;
 }
 
-/* Ending it is left to a loop, since recursion would overflow the stack on a long chain. */
-void task_doom(sched_t *sched, task_t *task, cause_t *cause)
+/* A reader that was sent ahead, while it was the only one, must not beat a more urgent one. */
+static void outrank_follower(sched_t *sched, const task_t *task, const node_t *input)
 {
-    task->cause = cause_hold(cause);
-    for (uint32_t i = 0; i < task->run.n_inputs; i++)
-        list_remove(&task->inputs[i].link);
-    list_remove(&task->link);
-    list_push_back(&sched->doomed, &task->link);
+    const task_t *first = CONTAINER_OF(input->readers.next, edge_t, link)->task;
+    if (first->worker != ANY_WORKER && task_rank(first) < task_rank(task))
+        balance_displace(sched, sched->workers[first->worker], task_rank(task));
 }
 
 void task_admit(sched_t *sched, task_t *task)
 {
     for (uint32_t i = 0; i < task->run.n_inputs; i++) {
-        if (task->inputs[i].node->cause) {
-            task_doom(sched, task, task->inputs[i].node->cause);
+        const node_t *input = task->inputs[i].node;
+        if (input->cause) {
+            task_doom(sched, task, input->cause);
             return;
         }
+        if (input->maker)
+            outrank_follower(sched, task, input);
     }
-    if (!task->missing)
+    if (task->missing)
+        dispatch_offer_follower(sched, task);
+    else
         dispatch_enqueue(sched, task, false);
 }
 
-static void announce_value(sched_t *sched, node_t *node)
+static bool may_pin(const sched_t *sched, const wire_submit_t *submit)
 {
-    if (node->client_holds)
-        message_write(mailbag_to(sched->actions, id_peer(node->id)), MSG_RESULT, node->value,
-                      wire_object_extent(node->value));
-    /* Readers go to the front, to finish chains before new ones start; last first keeps order. */
-    for (list_t *link; (link = list_pop_back(&node->readers));) {
-        task_t *reader = CONTAINER_OF(link, edge_t, link)->task;
-        if (--reader->missing == 0)
-            dispatch_enqueue(sched, reader, true);
-    }
-}
-
-static void announce_cause(sched_t *sched, node_t *node, cause_t *cause)
-{
-    node->cause = cause_hold(cause);
-    if (node->client_holds)
-        write_failure(mailbag_to(sched->actions, id_peer(node->id)), MSG_ERROR,
-                      &(wire_failure_t){node->id, cause->status, cause->text});
-    for (list_t *link; (link = list_pop_front(&node->readers));)
-        task_doom(sched, CONTAINER_OF(link, edge_t, link)->task, cause);
-}
-
-/* The task has a cause, or each of its outputs has a value. */
-static void task_end(sched_t *sched, task_t *task)
-{
-    for (uint32_t i = 0; i < task->run.n_inputs; i++)
-        node_release(sched, task->inputs[i].node);
-    for (uint32_t i = 0; i < task->run.n_outputs; i++) {
-        if (task->cause)
-            announce_cause(sched, task->outputs[i], task->cause);
-        else
-            announce_value(sched, task->outputs[i]);
-        node_release(sched, task->outputs[i]);
-    }
-    if (task->shuffle)
-        shuffles_task_ended(sched, task);
-    map_remove(&sched->tasks, task->run.id);
-    cause_release(task->cause); // NOLINT(clang-analyzer-unix.Malloc): the task's reference kept it
-    free(task);
-}
-
-void graph_end_doomed(sched_t *sched)
-{
-    for (list_t *link; (link = list_pop_front(&sched->doomed));)
-        task_end(sched, CONTAINER_OF(link, task_t, link));
+    return submit->worker == ANY_WORKER ||
+           (submit->worker < sched->n_workers && submit->kind < sched->n_kinds &&
+            (sched->workers[submit->worker]->has_gpu || !sched->kinds[submit->kind].needs_gpu));
 }
 
 bool graph_submit(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault)
@@ -188,18 +138,21 @@ bool graph_submit(sched_t *sched, uint32_t client, reader_t *body, fault_t *faul
     const void *args = read_array(body, submit->args_size, 1);
     if (body->failed || submit->args_size > WIRE_MAX_ARGS || submit->n_inputs > WIRE_MAX_FAN ||
         !submit->n_outputs || submit->n_outputs > WIRE_MAX_FAN || id_peer(submit->id) != client ||
-        id_peer(submit->id + submit->n_outputs) != client ||
-        (submit->worker != ANY_WORKER && submit->worker >= sched->n_workers))
+        id_peer(submit->id + submit->n_outputs) != client || submit->retries > WIRE_MAX_RETRIES ||
+        !may_pin(sched, submit))
         return reject_message(fault);
     const wire_run_t run = {.id = submit->id,
                             .kind = submit->kind,
+                            .index = submit->index,
                             .n_inputs = submit->n_inputs,
                             .n_outputs = submit->n_outputs,
-                            .args_size = (uint32_t)submit->args_size};
+                            .args_size = submit->args_size,
+                            .priority = submit->priority};
     task_t *task = task_new(sched, &run, input_ids, args, fault);
-    if (!task)
+    if (!task || !accounts_charge(sched, task, submit->parent, fault))
         return false;
     task->pinned = submit->worker;
+    task->retries = (uint16_t)submit->retries;
     task_admit(sched, task);
     return true;
 }
@@ -215,7 +168,7 @@ bool graph_put(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault)
 
 bool graph_release(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault)
 {
-    node_t *node = map_get(&sched->nodes, read_u64(body));
+    node_t *node = idmap_get(&sched->nodes, read_u64(body));
     if (!node || !node->client_holds || id_peer(node->id) != client)
         return reject_message(fault);
     node->client_holds = false;
@@ -223,47 +176,17 @@ bool graph_release(sched_t *sched, uint32_t client, reader_t *body, fault_t *fau
     return true;
 }
 
-bool graph_done(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault)
+static void task_free(void *task, void *unused)
 {
-    const wire_done_t *done = READ(body, wire_done_t);
-    task_t *task = done ? dispatch_take_back(sched, peer, done->id) : NULL;
-    if (!task)
-        return reject_message(fault);
-    for (uint32_t i = 0; i < task->run.n_outputs; i++)
-        if (!node_set_value(task->outputs[i], read_object(body), peer, fault))
-            return false;
-    dispatch_learn(sched, task->run.kind, done->nanoseconds);
-    task_end(sched, task);
-    return true;
-}
-
-bool graph_failed(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault)
-{
-    wire_failure_t failure;
-    task_t *task =
-        read_failure(body, &failure) ? dispatch_take_back(sched, peer, failure.id) : NULL;
-    if (!task)
-        return reject_message(fault);
-    const size_t text_size = strlen(failure.text) + 1;
-    cause_t *cause = malloc(sizeof *cause + text_size);
-    if (!cause)
-        return FAIL_NO_HEAP(fault);
-    cause->refs = 0;
-    cause->status = failure.status;
-    memcpy(cause->text, failure.text, text_size);
-    task_doom(sched, task, cause);
-    return true;
+    (void)unused;
+    cause_release(((task_t *)task)->cause);
+    free(task);
 }
 
 void graph_free(sched_t *sched)
 {
-    MAP_EACH (slot, &sched->tasks) {
-        task_t *task = slot->value;
-        cause_release(task->cause);
-        free(task);
-    }
-    MAP_EACH (slot, &sched->nodes)
-        node_free(slot->value);
-    map_free(&sched->tasks);
-    map_free(&sched->nodes);
+    idmap_each(&sched->tasks, task_free, NULL);
+    idmap_each(&sched->nodes, node_free, NULL);
+    idmap_free(&sched->tasks);
+    idmap_free(&sched->nodes);
 }

@@ -1,23 +1,29 @@
 #include "sched/state.h"
 
-sched_t *sched_new(uint32_t n_kinds)
+sched_t *sched_new(const sched_config_t *config)
 {
-    sched_t *sched = calloc(1, sizeof *sched);
-    if (!sched)
-        return NULL;
-    list_init(&sched->doomed);
-    list_init(&sched->shuffles);
-    list_init(&sched->ready);
-    list_init(&sched->idle);
-    list_init(&sched->open);
-    list_init(&sched->due);
-    list_init(&sched->overloaded);
-    sched->n_kinds = n_kinds;
-    sched->mean_time = array_new(n_kinds, sizeof *sched->mean_time);
-    if (!sched->mean_time) {
+    sched_t *sched = malloc(sizeof *sched);
+    kind_state_t *kinds = array_new(config->n_kinds, sizeof *kinds);
+    if (!sched || !kinds) {
         free(sched);
+        free(kinds);
         return NULL;
     }
+    *sched = (sched_t){.kinds = kinds,
+                       .n_kinds = config->n_kinds,
+                       .pending_limit = config->pending_limit,
+                       .alarm = NEVER};
+    for (uint32_t i = 0; config->needs_gpu && i < config->n_kinds; i++)
+        kinds[i].needs_gpu = config->needs_gpu[i];
+    for (size_t gpu = 0; gpu < 2; gpu++) {
+        queue_init(&sched->ready[gpu], NULL);
+        for (size_t tier = 0; tier < TIER_COUNT; tier++)
+            list_init(&sched->takers[tier][gpu]);
+    }
+    list_init(&sched->shuffles);
+    list_init(&sched->due);
+    list_init(&sched->full);
+    list_init(&sched->overloaded);
     return sched;
 }
 
@@ -27,53 +33,91 @@ void sched_free(sched_t *sched)
         return;
     graph_free(sched);
     shuffles_free(sched);
-    dispatch_free(sched);
-    free(sched->mean_time);
+    accounts_free(sched);
+    workers_free(sched);
+    queue_free(&sched->ready[false]);
+    queue_free(&sched->ready[true]);
+    free(sched->kinds);
     free(sched);
 }
 
 static bool handle_message(sched_t *sched, const sched_event_t *event, fault_t *fault)
 {
+    const uint32_t peer = event->peer;
     reader_t body = event->body;
+    if (peer >= sched->peers_capacity || !sched->peers[peer].has_joined)
+        return reject_message(fault);
     switch (event->type) {
     case MSG_SUBMIT:
-        return graph_submit(sched, event->peer, &body, fault);
+        return graph_submit(sched, peer, &body, fault);
     case MSG_SHUFFLE:
-        return shuffles_submit(sched, event->peer, &body, fault);
+        return shuffles_submit(sched, peer, &body, fault);
     case MSG_PUT:
-        return graph_put(sched, event->peer, &body, fault);
+        return graph_put(sched, peer, &body, fault);
+    case MSG_BROADCAST:
+        return copies_broadcast(sched, peer, &body, fault);
     case MSG_RELEASE:
-        return graph_release(sched, event->peer, &body, fault);
+        return graph_release(sched, peer, &body, fault);
+    case MSG_CANCEL:
+        return outcomes_cancel(sched, peer, &body, fault);
+    case MSG_WAITING:
+        return nesting_waiting(sched, peer, &body, fault);
+    case MSG_RESUMED:
+        return nesting_resumed(sched, peer, &body, fault);
     case MSG_DONE:
-        return graph_done(sched, event->peer, &body, fault);
+        return outcomes_done(sched, peer, &body, fault);
     case MSG_FAILED:
-        return graph_failed(sched, event->peer, &body, fault);
+        return outcomes_failed(sched, peer, &body, fault);
+    case MSG_RETURNED:
+        return outcomes_returned(sched, peer, &body, fault);
     case MSG_RECALLED:
-        return dispatch_recalled(sched, event->peer, &body, fault);
+        return balance_recalled(sched, peer, fault);
+    case MSG_KEPT:
+        return spread_kept(sched, peer, &body, fault);
     default:
         return reject_message(fault);
     }
+}
+
+static bool handle(sched_t *sched, const sched_event_t *event, fault_t *fault)
+{
+    switch (event->kind) {
+    case SCHED_MESSAGE:
+        sched->last_news = event->now;
+        return handle_message(sched, event, fault);
+    case SCHED_PEER_JOINED:
+        if (!workers_add(sched, event->peer, event->joined, fault))
+            return false;
+        if (event->joined->works)
+            shuffles_tell_newcomer(sched, event->peer);
+        return true;
+    case SCHED_DISPATCH:
+        dispatch_run(sched);
+        balance_run(sched);
+        return true;
+    }
+    return reject_message(fault);
 }
 
 bool sched_step(sched_t *sched, const sched_event_t *event, mailbag_t *actions, fault_t *fault)
 {
     sched->actions = actions;
     sched->now = event->now;
-    switch (event->kind) {
-    case SCHED_WORKER_JOINED:
-        if (!dispatch_add_worker(sched, event->peer, fault))
-            return false;
-        shuffles_tell_newcomer(sched, event->peer);
-        return true;
-    case SCHED_MESSAGE:
-        if (!handle_message(sched, event, fault))
-            return false;
-        graph_end_doomed(sched);
-        return true;
-    case SCHED_DISPATCH:
-        return dispatch_run(sched, fault);
-    }
-    return reject_message(fault);
+    if (!handle(sched, event, fault))
+        return false;
+    outcomes_end_doomed(sched);
+    return !sched->out_of_memory || FAIL_NO_HEAP(fault);
+}
+
+uint64_t sched_alarm(const sched_t *sched)
+{
+    return sched->alarm;
+}
+
+bool sched_has_idle_worker(const sched_t *sched)
+{
+    return !list_is_empty(&sched->takers[TIER_IDLE][false]) ||
+           !list_is_empty(&sched->takers[TIER_IDLE][true]);
 }
 
 size_t sched_task_count(const sched_t *sched)
@@ -83,10 +127,10 @@ size_t sched_task_count(const sched_t *sched)
 
 bool sched_current_kind(const sched_t *sched, uint32_t peer, uint32_t *kind)
 {
-    const worker_state_t *worker = dispatch_worker_of(sched, peer);
-    if (!worker || !worker->n_sent)
+    const worker_state_t *worker = workers_find(sched, peer);
+    if (!worker || (!worker->n_sent && worker->floor == NO_FLOOR))
         return false;
-    *kind = CONTAINER_OF(worker->sent.next, task_t, link)->run.kind;
+    *kind = task_of(worker->n_sent ? worker->sent.next : worker->suspended.prev)->run.kind;
     return true;
 }
 

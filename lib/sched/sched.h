@@ -8,11 +8,23 @@
 
 typedef struct sched sched_t;
 
+typedef struct sched_config {
+    uint32_t n_kinds;
+    const bool *needs_gpu;  /* by kind; copied. NULL if none does. */
+    uint64_t pending_limit; /* bytes of one submitter's tasks, above which it is paused */
+} sched_config_t;
+
 typedef enum sched_event_kind {
-    SCHED_WORKER_JOINED, /* workers are numbered in the order in which they join */
     SCHED_MESSAGE,
-    SCHED_DISPATCH, /* hand out work: after a run of other events, and now and then */
+    SCHED_PEER_JOINED, /* workers are numbered in the order in which they join */
+    SCHED_DISPATCH,    /* hand out work: after a run of other events, and at sched_alarm */
 } sched_event_kind_t;
+
+typedef struct sched_peer {
+    uint32_t host; /* peers of one host can share memory; hosts are numbered from 0 */
+    bool works;
+    uint32_t gpu_streams; /* 0 without a GPU */
+} sched_peer_t;
 
 typedef struct sched_event {
     sched_event_kind_t kind;
@@ -20,17 +32,21 @@ typedef struct sched_event {
     uint32_t peer;
     uint32_t type;
     reader_t body;
+    const sched_peer_t *joined;
 } sched_event_t;
 
-sched_t *sched_new(uint32_t n_kinds);
+sched_t *sched_new(const sched_config_t *config);
 void sched_free(sched_t *sched);
 
 /* A failure, from a malformed message or a full heap, leaves it fit only to be freed. */
 bool sched_step(sched_t *sched, const sched_event_t *event, mailbag_t *actions, fault_t *fault);
 
+/* When the passing of time alone may make a dispatch worth while, or NEVER. */
+uint64_t sched_alarm(const sched_t *sched);
+bool sched_has_idle_worker(const sched_t *sched);
 /* Tasks that were submitted and have not ended. */
 size_t sched_task_count(const sched_t *sched);
-/* The kind of the task that a worker has had for longest. False if it has none. */
+/* The kind of the task that a worker is taken to be running. False if it has none. */
 bool sched_current_kind(const sched_t *sched, uint32_t peer, uint32_t *kind);
 /* Objects that a client or a task still needs. */
 size_t sched_object_count(const sched_t *sched);

@@ -21,6 +21,11 @@ static void shuffle_free(shuffle_t *shuffle)
     free(shuffle);
 }
 
+static bool can_combine(const sched_t *sched, const wire_shuffle_t *request, size_t worker)
+{
+    return sched->workers[worker]->has_gpu || !sched->kinds[request->combine_kind].needs_gpu;
+}
+
 static shuffle_t *shuffle_open(sched_t *sched, const wire_shuffle_t *request, const void *args)
 {
     shuffle_t *shuffle = calloc(1, sizeof *shuffle);
@@ -30,16 +35,18 @@ static shuffle_t *shuffle_open(sched_t *sched, const wire_shuffle_t *request, co
     list_init(&shuffle->combines);
     shuffle->open = (wire_open_t){.attempt = ++sched->last_attempt,
                                   .n_sources = request->n_inputs,
-                                  .n_partitions = request->n_partitions,
-                                  .n_receivers = min_u64(sched->n_workers, request->n_partitions)};
+                                  .n_partitions = request->n_partitions};
+    shuffle->first_split = request->id + request->n_partitions;
     shuffle->splits_left = request->n_inputs;
-    shuffle->tasks_left = (size_t)request->n_inputs + request->n_partitions;
+    shuffle->combines_left = request->n_partitions;
     shuffle->args = duplicate_bytes(args, request->args_size);
-    shuffle->receivers = array_new(shuffle->open.n_receivers, sizeof *shuffle->receivers);
+    shuffle->receivers = array_new(sched->n_workers, sizeof *shuffle->receivers);
     if (!shuffle->args || !shuffle->receivers)
         return NULL;
-    for (size_t i = 0; i < shuffle->open.n_receivers; i++)
-        shuffle->receivers[i] = sched->workers[i]->peer;
+    for (size_t i = 0; i < sched->n_workers && shuffle->open.n_receivers < request->n_partitions;
+         i++)
+        if (can_combine(sched, request, i))
+            shuffle->receivers[shuffle->open.n_receivers++] = sched->workers[i]->peer;
     for (size_t i = 0; i < sched->n_workers; i++)
         tell_open(sched, shuffle, sched->workers[i]->peer);
     return shuffle;
@@ -49,10 +56,8 @@ static task_t *add_task(sched_t *sched, shuffle_t *shuffle, const wire_run_t *ru
                         const uint64_t *input_id, fault_t *fault)
 {
     task_t *task = task_new(sched, run, input_id, NULL, fault);
-    if (task) {
+    if (task)
         task->shuffle = shuffle;
-        task->args = shuffle->args;
-    }
     return task;
 }
 
@@ -64,13 +69,15 @@ static bool add_tasks(sched_t *sched, shuffle_t *shuffle, const wire_shuffle_t *
                       .kind = request->combine_kind,
                       .role = ROLE_COMBINE,
                       .n_outputs = 1,
-                      .args_size = (uint32_t)request->args_size};
+                      .args_size = request->args_size,
+                      .priority = request->priority};
     for (run.index = 0; run.index < request->n_partitions; run.index++, run.id++) {
         task_t *combine = add_task(sched, shuffle, &run, NULL, fault);
-        if (!combine)
+        if (!combine || !accounts_charge(sched, combine, request->parent, fault))
             return false;
-        combine->pinned = run.index % shuffle->open.n_receivers;
-        list_push_back(&shuffle->combines, &combine->link);
+        const uint32_t receiver = shuffle->receivers[run.index % shuffle->open.n_receivers];
+        combine->pinned = workers_find(sched, receiver)->index;
+        list_push_back(&shuffle->combines, &combine->ticket.link);
     }
     run.kind = request->split_kind;
     run.role = ROLE_SPLIT;
@@ -78,7 +85,7 @@ static bool add_tasks(sched_t *sched, shuffle_t *shuffle, const wire_shuffle_t *
     run.n_outputs = 0;
     for (run.index = 0; run.index < request->n_inputs; run.index++, run.id++) {
         task_t *split = add_task(sched, shuffle, &run, &input_ids[run.index], fault);
-        if (!split)
+        if (!split || !accounts_charge(sched, split, request->parent, fault))
             return false;
         task_admit(sched, split);
     }
@@ -92,14 +99,15 @@ bool shuffles_submit(sched_t *sched, uint32_t client, reader_t *body, fault_t *f
         return reject_message(fault);
     const uint64_t *input_ids = read_array(body, request->n_inputs, sizeof *input_ids);
     const void *args = read_array(body, request->args_size, 1);
-    if (body->failed || !sched->n_workers || request->args_size > WIRE_MAX_ARGS ||
-        !request->n_inputs || request->n_inputs > WIRE_MAX_FAN || !request->n_partitions ||
+    if (body->failed || request->combine_kind >= sched->n_kinds ||
+        request->args_size > WIRE_MAX_ARGS || !request->n_inputs ||
+        request->n_inputs > WIRE_MAX_FAN || !request->n_partitions ||
         request->n_partitions > WIRE_MAX_FAN || id_peer(request->id) != client ||
         id_peer(request->id + request->n_inputs + request->n_partitions) != client)
         return reject_message(fault);
     /* An input that the shuffle itself is about to make would never be ready. */
     for (uint32_t i = 0; i < request->n_inputs; i++)
-        if (!map_get(&sched->nodes, input_ids[i]))
+        if (!idmap_get(&sched->nodes, input_ids[i]))
             return reject_message(fault);
     shuffle_t *shuffle = shuffle_open(sched, request, args);
     return shuffle ? add_tasks(sched, shuffle, request, input_ids, fault) : FAIL_NO_HEAP(fault);
@@ -110,11 +118,11 @@ static void split_ended(sched_t *sched, shuffle_t *shuffle, cause_t *cause)
     if (cause && !shuffle->cause) {
         shuffle->cause = cause_hold(cause);
         for (list_t *link; (link = list_pop_front(&shuffle->combines));)
-            task_doom(sched, CONTAINER_OF(link, task_t, link), cause);
+            task_doom(sched, task_of(link), cause);
     }
     if (--shuffle->splits_left == 0)
         for (list_t *link; (link = list_pop_back(&shuffle->combines));)
-            dispatch_enqueue(sched, CONTAINER_OF(link, task_t, link), true);
+            dispatch_enqueue(sched, task_of(link), true);
 }
 
 void shuffles_task_ended(sched_t *sched, const task_t *task)
@@ -122,7 +130,9 @@ void shuffles_task_ended(sched_t *sched, const task_t *task)
     shuffle_t *shuffle = task->shuffle;
     if (task->run.role == ROLE_SPLIT)
         split_ended(sched, shuffle, task->cause);
-    if (--shuffle->tasks_left)
+    else if (--shuffle->combines_left == 0 && task->cause && !shuffle->cause)
+        shuffle->cause = cause_hold(task->cause); /* all were cancelled, so no more splits start */
+    if (shuffle->splits_left || shuffle->combines_left)
         return;
     for (size_t i = 0; i < sched->n_workers; i++)
         mailbag_post_id(sched->actions, sched->workers[i]->peer, MSG_CLOSE, shuffle->open.attempt);

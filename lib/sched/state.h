@@ -1,11 +1,29 @@
-/* The scheduler's records, shared by its parts: graph.c follows dependencies, shuffles.c makes the
- * tasks of a shuffle, and dispatch.c chooses workers. */
+/* The scheduler's records, shared by its parts:
+ *
+ *   graph.c     links tasks and objects
+ *   outcomes.c  ends tasks, and follows their dependencies
+ *   shuffles.c  makes the tasks of a shuffle
+ *   accounts.c  pauses whoever submits too much
+ *   workers.c   keeps each worker's load, and files the workers by it
+ *   dispatch.c  chooses a worker for each task, and sends it
+ *   balance.c   takes tasks back, for an idle worker or for more urgent ones
+ *   nesting.c   serves tasks that wait for tasks
+ *   copies.c    knows who holds an object, and with spread.c, spreads those that many read */
 #ifndef GDRT_SCHED_STATE_H
 #define GDRT_SCHED_STATE_H
 
-#include "base/list.h"
-#include "base/map.h"
+#include "base/clock.h"
+#include "base/idmap.h"
+#include "sched/queue.h"
 #include "sched/sched.h"
+
+#define HORIZON MILLISECOND /* of work queued on a worker; a byte counts as a nanosecond */
+
+enum {
+    MAX_SENT = 512,            /* tasks queued on a worker */
+    LOCALITY_BYTES = 64 << 10, /* less input than this is not worth waiting for a worker */
+    NO_FLOOR = 0,
+};
 
 /* Shared by everything that failed for one cause. */
 typedef struct cause {
@@ -17,12 +35,12 @@ typedef struct cause {
 /* An object, which is pending until it has a value or a cause. */
 typedef struct node {
     uint64_t id;
-    size_t refs; /* its client, the task that makes it, and each task that reads it */
+    size_t refs; /* its client, its maker, each task that reads it, and each copy under way */
     wire_object_t *value;
     cause_t *cause;
-    list_t readers;     /* edges that wait for it */
-    uint64_t *replicas; /* a bit for each other worker that was told to fetch it */
-    size_t replica_words;
+    struct task *maker;    /* while it is pending */
+    list_t readers;        /* edges that wait for it */
+    struct copies *copies; /* NULL while only its owner has it */
     bool client_holds;
 } node_t;
 
@@ -35,77 +53,161 @@ typedef struct edge {
 typedef struct shuffle {
     list_t link;
     wire_open_t open;
-    uint32_t splits_left;
-    size_t tasks_left;
-    list_t combines; /* held back until every split is done */
+    uint64_t first_split; /* an id */
+    uint32_t splits_left, combines_left;
+    uint32_t awaited_depth; /* 1 more than that which its splits were last awaited with */
+    list_t combines;        /* held back until every split is done */
     cause_t *cause;
     uint32_t *receivers;
     void *args;
 } shuffle_t;
 
+/* The pending tasks of one submitter: a process's own threads, or one task. */
+typedef struct account {
+    uint64_t key, parent;
+    uint32_t peer, depth;
+    uint64_t bytes;
+    uint64_t first_unawaited; /* an id */
+    bool paused;
+} account_t;
+
 typedef struct task {
-    list_t link; /* in whichever queue holds it */
-    wire_run_t run;
-    uint32_t missing;  /* inputs that are still pending */
-    uint32_t pinned;   /* a worker, or ANY_WORKER */
-    uint32_t worker;   /* the one it was sent to, or ANY_WORKER */
-    bool recalled;     /* that worker was asked for it */
-    uint64_t expected; /* what it added to the worker's backlog */
-    cause_t *cause;
+    ticket_t ticket;  /* outside a queue, its link is in a worker's or a shuffle's list, or none */
+    wire_run_t run;   /* `depth` and `awaited` are as they were last sent */
+    uint32_t missing; /* inputs that are still pending */
+    uint32_t pinned;  /* a worker, or ANY_WORKER */
+    uint32_t worker;  /* the one it was sent to, or ANY_WORKER */
+    uint32_t depth;
+    uint64_t expected_time; /* these two are its part of that worker's backlog */
+    uint32_t expected_bytes;
+    uint16_t retries;
+    bool awaited : 1;
+    bool recalled : 1;   /* its worker was asked for it */
+    bool stolen : 1;     /* on behalf of an idle one */
+    bool movable : 1;    /* sent, and may be stolen */
+    bool suspended : 1;  /* started, and waiting */
+    bool has_pulled : 1; /* the makers of its inputs have been moved up */
+    cause_t *cause; /* with which its outputs have failed, though its worker may still have it */
     shuffle_t *shuffle;
-    const void *args;
-    node_t **outputs;
-    edge_t inputs[];
+    account_t *account;
+    struct task *next; /* on a stack of tasks to visit */
+    edge_t inputs[];   /* and then the outputs, and the arguments unless a shuffle has them */
 } task_t;
 
 typedef struct worker_state {
-    uint32_t index, peer;
-    list_t pinned, nearby; /* ready, and not sent yet: must run here, or had better */
-    size_t n_nearby;
-    list_t sent;
-    size_t n_sent;
-    uint64_t backlog;     /* the expected time of the sent tasks */
+    uint32_t index, peer, host;
+    uint32_t least_sent; /* tasks that it is sent however long they are */
+    bool has_gpu;
+    struct worker_state *next_on_host;
+
+    /* Not sent yet. These must run here, had better, or can follow their last input's maker. */
+    queue_t pinned, nearby, followers;
+    list_t sent; /* the one that is taken to be running, and then the rest by rank */
+    size_t n_sent, n_movable;
+    uint64_t backlog, backlog_bytes;
+    list_t suspended; /* innermost last */
+    int64_t floor;    /* the lowest rank that may run on top of those, or NO_FLOOR */
+
     uint64_t last_change; /* when it last finished a task or stopped being idle */
-    bool recalling;
-    uint64_t tally;      /* scratch space for choosing a task's worker */
-    list_t room_link;    /* in `idle`, `open` or `due` */
-    list_t surplus_link; /* in `overloaded` */
+    uint32_t n_recalls;   /* that it has yet to answer */
+    bool has_stored;      /* its last task left data there */
+    uint64_t tally;       /* scratch space for choosing a task's worker */
+    list_t room_link;     /* in `takers`, `due` or `full` */
+    list_t surplus_link;  /* in `overloaded` */
 } worker_state_t;
+
+typedef struct peer_state {
+    worker_state_t *worker; /* NULL for one that only submits */
+    uint32_t host;
+    bool has_joined;
+} peer_state_t;
+
+typedef struct kind_state {
+    uint64_t mean_time;  /* 0 until one has run */
+    uint64_t mean_bytes; /* of outputs that stay on the worker */
+    bool needs_gpu;
+    bool waits; /* one has waited for other tasks */
+} kind_state_t;
+
+/* Workers with room for a task, in the order in which they are offered one. */
+typedef enum tier { TIER_IDLE, TIER_WAITING, TIER_BUSY, TIER_COUNT } tier_t;
 
 struct sched {
     mailbag_t *actions;
     uint64_t now;
-    map_t nodes, tasks;
-    list_t doomed; /* tasks that have a cause, and whose readers have yet to hear */
+    bool out_of_memory;
+    idmap_t nodes, tasks;
+    task_t *doomed; /* tasks that have a cause, and whose readers have yet to hear */
+    kind_state_t *kinds;
+    uint32_t n_kinds;
+
+    map_t accounts;
+    uint64_t pending_limit;
 
     list_t shuffles;
     uint64_t last_attempt;
 
-    worker_state_t **workers, **worker_of_peer;
-    size_t n_workers, workers_capacity, peers_capacity;
-    list_t ready;      /* tasks that may run anywhere */
-    list_t idle;       /* workers with nothing to do */
-    list_t open;       /* busy workers with room for more */
-    list_t due;        /* workers with room, and with tasks of their own to fill it */
+    peer_state_t *peers;
+    worker_state_t **workers, **first_on_host;
+    size_t peers_capacity, n_workers, n_gpu_workers, workers_capacity, n_hosts, hosts_capacity;
+    size_t n_spreads;
+
+    queue_t ready[2];             /* tasks for any worker, and for any that has a GPU */
+    list_t takers[TIER_COUNT][2]; /* without and with a GPU */
+    list_t due;                   /* workers with room, and with tasks of their own to fill it */
+    list_t full;
     list_t overloaded; /* workers with tasks that an idle one might take */
-    uint32_t n_kinds;
-    uint64_t *mean_time; /* by kind; 0 until one has run */
+    uint64_t alarm, last_news;
 };
 
+static inline task_t *task_of(list_t *link)
+{
+    return CONTAINER_OF(link, task_t, ticket.link);
+}
+
+static inline task_t *task_of_ticket(ticket_t *ticket)
+{
+    return (task_t *)ticket;
+}
+
+static inline node_t **task_outputs(const task_t *task)
+{
+    return (node_t **)(task->inputs + task->run.n_inputs);
+}
+
+static inline int64_t task_rank(const task_t *task)
+{
+    return rank_of(task->awaited, task->depth, task->run.priority);
+}
+
+static inline bool worker_may_run(const sched_t *sched, const worker_state_t *worker,
+                                  const task_t *task)
+{
+    return (worker->has_gpu || !sched->kinds[task->run.kind].needs_gpu) &&
+           (worker->floor == NO_FLOOR || task_rank(task) >= worker->floor);
+}
+
 /* graph.c */
-task_t *task_new(sched_t *sched, const wire_run_t *run, const uint64_t *input_ids,
-                 const void *args_to_copy, fault_t *fault);
+/* With `args`, which are copied, unless the task is to be a shuffle's. */
+task_t *task_new(sched_t *sched, const wire_run_t *run, const uint64_t *input_ids, const void *args,
+                 fault_t *fault);
 void task_admit(sched_t *sched, task_t *task);
-void task_doom(sched_t *sched, task_t *task, cause_t *cause);
-cause_t *cause_hold(cause_t *cause);
-void cause_release(cause_t *cause);
+bool node_set_value(node_t *node, const wire_object_t *value, uint32_t owner, fault_t *fault);
+void node_release(sched_t *sched, node_t *node);
 bool graph_submit(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
 bool graph_put(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
 bool graph_release(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
-bool graph_done(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault);
-bool graph_failed(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault);
-void graph_end_doomed(sched_t *sched);
 void graph_free(sched_t *sched);
+
+/* outcomes.c */
+cause_t *cause_hold(cause_t *cause);
+void cause_release(cause_t *cause);
+void task_doom(sched_t *sched, task_t *task, cause_t *cause);
+void outcomes_end_doomed(sched_t *sched);
+bool outcomes_done(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault);
+bool outcomes_failed(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault);
+bool outcomes_returned(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault);
+bool outcomes_cancel(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
 
 /* shuffles.c */
 bool shuffles_submit(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
@@ -113,15 +215,73 @@ void shuffles_task_ended(sched_t *sched, const task_t *task);
 void shuffles_tell_newcomer(sched_t *sched, uint32_t peer);
 void shuffles_free(sched_t *sched);
 
+/* accounts.c */
+/* Gives a new task its depth too. */
+bool accounts_charge(sched_t *sched, task_t *task, uint64_t parent, fault_t *fault);
+void accounts_refund(sched_t *sched, const task_t *task);
+void accounts_free(sched_t *sched);
+
+/* workers.c */
+bool workers_add(sched_t *sched, uint32_t peer, const sched_peer_t *joined, fault_t *fault);
+/* NULL for a peer that is no worker. */
+worker_state_t *workers_find(const sched_t *sched, uint32_t peer);
+/* NULL unless `peer` has that task. */
+task_t *workers_find_task(const sched_t *sched, uint32_t peer, uint64_t id);
+/* The most urgent of the tasks that wait for this worker, if it may run that now. */
+task_t *worker_own_task(const sched_t *sched, const worker_state_t *worker);
+bool worker_has_room(const worker_state_t *worker);
+/* Moves a worker to the lists that its load now calls for. */
+void worker_refile(sched_t *sched, worker_state_t *worker);
+void worker_add_sent(sched_t *sched, worker_state_t *worker, task_t *task);
+void worker_set_movable(worker_state_t *worker, task_t *task, bool movable);
+void worker_set_suspended(sched_t *sched, task_t *task, bool suspended);
+/* The task has ended there, or has come back. */
+void worker_drop_task(sched_t *sched, task_t *task);
+void workers_free(sched_t *sched);
+
 /* dispatch.c */
-bool dispatch_add_worker(sched_t *sched, uint32_t peer, fault_t *fault);
-worker_state_t *dispatch_worker_of(const sched_t *sched, uint32_t peer);
+uint64_t dispatch_expected_time(const sched_t *sched, const task_t *task);
+void dispatch_learn(sched_t *sched, uint32_t kind, uint64_t nanoseconds, uint64_t bytes);
+/* For a task whose inputs are ready. */
 void dispatch_enqueue(sched_t *sched, task_t *task, bool first);
-/* The task that `peer` was sent, taken off its queue; NULL if it was sent no such task. */
-task_t *dispatch_take_back(sched_t *sched, uint32_t peer, uint64_t id);
-void dispatch_learn(sched_t *sched, uint32_t kind, uint64_t nanoseconds);
-bool dispatch_recalled(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault);
-bool dispatch_run(sched_t *sched, fault_t *fault);
-void dispatch_free(sched_t *sched);
+void dispatch_enqueue_anywhere(sched_t *sched, task_t *task);
+/* For a task that has failed on `worker`. */
+void dispatch_enqueue_elsewhere(sched_t *sched, task_t *task, const worker_state_t *worker);
+/* For a task that lacks one input, which may be sent ahead to the worker that makes it. */
+void dispatch_offer_follower(sched_t *sched, task_t *task);
+/* Harmless on a task that is in no queue. */
+void dispatch_unqueue(sched_t *sched, task_t *task);
+void dispatch_send(sched_t *sched, task_t *task, worker_state_t *worker);
+void dispatch_run(sched_t *sched);
+
+/* balance.c */
+/* Asks a worker for its tasks that rank below `rank`, and have not started. */
+void balance_displace(sched_t *sched, worker_state_t *worker, int64_t rank);
+/* Asks for all that a worker cannot run while its task waits. */
+void balance_clear(sched_t *sched, worker_state_t *worker);
+bool balance_recalled(sched_t *sched, uint32_t peer, fault_t *fault);
+void balance_run(sched_t *sched);
+
+/* nesting.c */
+/* A task of depth `depth - 1` waits for this one, and so for all that it needs. */
+void nesting_await(sched_t *sched, task_t *task, uint32_t depth);
+bool nesting_waiting(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault);
+bool nesting_resumed(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault);
+
+/* copies.c; all but the last two are for objects that have a value. */
+/* The worker that a reader had better run on, or NULL. */
+worker_state_t *copies_home(const sched_t *sched, const node_t *node);
+/* What a worker would have to fetch to read an object. */
+uint64_t copies_distance(const sched_t *sched, const node_t *node, const worker_state_t *worker);
+/* Arranges for a worker to get an object, before the message that copies_write_input goes into. */
+void copies_prepare(sched_t *sched, node_t *node, const worker_state_t *worker);
+void copies_write_input(const node_t *node, const worker_state_t *worker, writer_t *message);
+/* Tells all who hold an object to free it. */
+void copies_drop(sched_t *sched, const node_t *node);
+void copies_free(node_t *node);
+bool copies_broadcast(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
+
+/* spread.c */
+bool spread_kept(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault);
 
 #endif

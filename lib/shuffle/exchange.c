@@ -347,3 +347,13 @@ bool exchange_collect(exchange_t *exchange, uint64_t number, uint32_t partition_
     deliver_if_whole(attempt, partition);
     return true;
 }
+
+void exchange_put_back(exchange_t *exchange, uint64_t number, uint32_t partition_number,
+                       object_t **pieces)
+{
+    partition_t *partition = find_partition(map_get(&exchange->attempts, number), partition_number);
+    partition->collected = false;
+    partition->collector = NULL;
+    if (pieces)
+        partition->pieces = pieces;
+}

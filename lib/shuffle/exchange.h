@@ -36,5 +36,8 @@ bool exchange_scatter(exchange_t *exchange, uint64_t attempt, uint32_t source,
 /* May call the collector at once. False if this worker does not receive that partition. */
 bool exchange_collect(exchange_t *exchange, uint64_t attempt, uint32_t partition,
                       collector_t *collector);
+/* Undoes that, with the array that the collector was given, if any. */
+void exchange_put_back(exchange_t *exchange, uint64_t attempt, uint32_t partition,
+                       object_t **pieces);
 
 #endif

@@ -202,6 +202,17 @@ static void *find_block(pool_t *pool, size_t size, bool from_top, fault_t *fault
     return arena ? carve(arena, size, from_top) : NULL;
 }
 
+static bool is_within_limit(const pool_t *pool, size_t size)
+{
+    return !pool->config.limit || size <= pool->config.limit - pool->usage.used;
+}
+
+static void count_use(pool_t *pool, size_t size)
+{
+    pool->usage.used += size;
+    pool->usage.peak = max_u64(pool->usage.peak, pool->usage.used);
+}
+
 static void *take(pool_t *pool, size_t size, bool from_top, fault_t *fault)
 {
     const char *name = spaces[pool->config.space].name;
@@ -209,7 +220,7 @@ static void *take(pool_t *pool, size_t size, bool from_top, fault_t *fault)
     void *block = NULL;
     pthread_mutex_lock(&pool->lock);
     const uint64_t used = pool->usage.used;
-    if (limit && size > limit - used) {
+    if (!is_within_limit(pool, size)) {
         FAIL(fault, GDRT_ERR_MEMORY,
              "out of %s memory: %s requested, %s in use, limit %s; raise %s or use more workers",
              name, size_text(size).text, size_text(used).text, size_text(limit).text,
@@ -218,8 +229,7 @@ static void *take(pool_t *pool, size_t size, bool from_top, fault_t *fault)
         FAIL(fault, GDRT_ERR_MEMORY, "out of %s memory: %s requested; is the size negative?", name,
              size_text(size).text);
     } else if ((block = find_block(pool, block_size(pool, size), from_top, fault))) {
-        pool->usage.used += size;
-        pool->usage.peak = max_u64(pool->usage.peak, pool->usage.used);
+        count_use(pool, size);
     } else if (fault->status == GDRT_ERR_MEMORY) {
         fault_prefix(fault, "out of %s memory: %s requested, %s in use", name, size_text(size).text,
                      size_text(used).text);
@@ -252,6 +262,23 @@ void pool_give(pool_t *pool, void *block, size_t size)
             arena++;
         put_back(arena, freed);
     }
+    pthread_mutex_unlock(&pool->lock);
+}
+
+bool pool_charge(pool_t *pool, size_t size)
+{
+    pthread_mutex_lock(&pool->lock);
+    const bool fits = size <= LARGEST_BLOCK && is_within_limit(pool, size);
+    if (fits)
+        count_use(pool, size);
+    pthread_mutex_unlock(&pool->lock);
+    return fits;
+}
+
+void pool_refund(pool_t *pool, size_t size)
+{
+    pthread_mutex_lock(&pool->lock);
+    pool->usage.used -= size;
     pthread_mutex_unlock(&pool->lock);
 }
 

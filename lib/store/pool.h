@@ -31,6 +31,10 @@ void *pool_take_scratch(pool_t *pool, size_t size, fault_t *fault);
 /* With the size that it was taken with. */
 void pool_give(pool_t *pool, void *block, size_t size);
 
+/* Counts memory from elsewhere against the limit. False if it does not fit. */
+bool pool_charge(pool_t *pool, size_t size);
+void pool_refund(pool_t *pool, size_t size);
+
 pool_usage_t pool_usage(pool_t *pool);
 
 #endif

@@ -1,5 +1,7 @@
 #include "store/store.h"
 
+#include "store/segment.h"
+
 #include <stdalign.h>
 
 static bool open_pools(store_t *store, const store_config_t *config, fault_t *fault)
@@ -96,6 +98,34 @@ object_t *object_new_scratch(store_t *store, size_t size, bool on_device, fault_
     return make(store, pool_take_scratch, size, on_device, NULL, 0, fault);
 }
 
+object_t *object_new_shared(store_t *store, size_t size, const void *meta, size_t meta_size)
+{
+    if (!pool_charge(store->host, size))
+        return NULL;
+    fault_t ignored;
+    object_t *object = allocate(size, meta, meta_size, 0, &ignored);
+    if (object && (object->data = segment_create(size, &object->segment))) {
+        object->pool = store->host;
+        return object;
+    }
+    pool_refund(store->host, size);
+    free(object);
+    return NULL;
+}
+
+object_t *object_attach(const wire_object_t *description, const wire_segment_t *segment)
+{
+    fault_t ignored;
+    object_t *object = allocate(description->size, wire_object_meta(description),
+                                description->meta_size, 0, &ignored);
+    if (object && (object->data = segment_attach(segment, description->size))) {
+        object->segment = *segment;
+        return object;
+    }
+    free(object);
+    return NULL;
+}
+
 object_t *object_slice(object_t *whole, size_t offset, size_t size, fault_t *fault)
 {
     if (size == whole->size)
@@ -126,14 +156,24 @@ object_t *object_hold(object_t *object)
     return object;
 }
 
+static void free_data(const object_t *object)
+{
+    if (object->segment.stamp) {
+        segment_detach(object->data);
+        if (object->pool)
+            pool_refund(object->pool, object->size);
+    } else if (object->pool) {
+        pool_give(object->pool, object->data, object->size);
+    }
+}
+
 void object_release(object_t *object)
 {
     while (object && atomic_fetch_sub_explicit(&object->refs, 1, memory_order_acq_rel) == 1) {
-        object_t *whole = object->whole;
-        if (object->pool)
-            pool_give(object->pool, object->data, object->size);
+        object_t *held = object->whole ? object->whole : object->twin;
+        free_data(object);
         free(object);
-        object = whole;
+        object = held;
     }
 }
 
@@ -165,8 +205,10 @@ void store_publish(store_t *store, uint64_t id, object_t *object, writer_t *mess
     }
     description.size = object->size;
     description.meta_size = object->meta_size;
-    if (object->on_device || object->size > WIRE_MAX_INLINE)
-        description.home = object->on_device ? HOME_DEVICE : HOME_HOST;
+    if (object->on_device)
+        description.home = HOME_DEVICE;
+    else if (object->size > WIRE_MAX_INLINE)
+        description.home = object->segment.stamp ? HOME_SHARED : HOME_HOST;
     write_bytes(message, &description, sizeof description);
     write_bytes(message, object->meta, object->meta_size);
     if (description.home == HOME_INLINE)

@@ -17,9 +17,11 @@ typedef struct object {
     bool on_device;
     size_t meta_size;
     void *meta;
-    pool_t *pool;         /* that `data` goes back to, if any */
-    struct object *whole; /* that `data` is a slice of, if any */
-    max_align_t tail[];   /* the metadata, and the data of a small host object */
+    pool_t *pool;                /* that `data` goes back to, or is charged to, if any */
+    struct object *whole;        /* that `data` is a slice of, if any */
+    wire_segment_t segment;      /* if `data` is shared; another process's unless there is a pool */
+    struct object *_Atomic twin; /* of a shared object: its copy on the GPU, once one is made */
+    max_align_t tail[];          /* the metadata, and the data of a small host object */
 } object_t;
 
 typedef struct store_config {
@@ -47,6 +49,10 @@ object_t *object_new(store_t *store, size_t size, bool on_device, const void *me
                      size_t meta_size, fault_t *fault);
 /* One that ends with its task. */
 object_t *object_new_scratch(store_t *store, size_t size, bool on_device, fault_t *fault);
+/* In memory that the node's other processes can attach. NULL if that cannot be had. */
+object_t *object_new_shared(store_t *store, size_t size, const void *meta, size_t meta_size);
+/* Another process's shared object, which is read-only here. NULL if it cannot be reached. */
+object_t *object_attach(const wire_object_t *description, const wire_segment_t *segment);
 /* A slice that is the whole object keeps its metadata. */
 object_t *object_slice(object_t *whole, size_t offset, size_t size, fault_t *fault);
 /* An object with a description's size and metadata, and with its bytes if they are inline. */

@@ -40,7 +40,7 @@ bool batch_export(const schema_t *schema, uint64_t rows, gdrt_memory_t memory, v
 static bool return_batch(gdrt_task_t *task, uint32_t index, const gdrt_batch_t *batch,
                          const schema_t *schema, fault_t *fault)
 {
-    if (!task_check_call(task, batch->memory, fault) || !batch_check_data(batch, fault))
+    if (!batch_check_data(batch, fault))
         return false;
     frame_t frame;
     object_t *output = frame_new(task->store, schema, batch->n_rows, 0, true, &frame, fault);
@@ -61,7 +61,8 @@ gdrt_status_t gdrt_task_return_batch(gdrt_task_t *task, uint32_t index, const gd
     fault_t fault;
     gdrt_batch_t batch;
     schema_t *schema = batch_import(&batch, given, &fault);
-    const bool ok = schema && return_batch(task, index, &batch, schema, &fault);
+    const bool ok = schema && task_enter(task, batch.memory, &fault) &&
+                    task_leave(task, return_batch(task, index, &batch, schema, &fault));
     free(schema);
     return ok ? GDRT_OK : fault_publish_from("gdrt_task_return_batch", &fault);
 }
@@ -93,16 +94,17 @@ gdrt_status_t gdrt_task_input_batch(gdrt_task_t *task, uint32_t index, gdrt_memo
                                     gdrt_batch_t *batch)
 {
     fault_t fault;
-    object_t *input;
-    if (!task_check_call(task, memory, &fault) ||
-        !task_input(task, index, memory == GDRT_MEMORY_DEVICE, &input, &fault))
+    object_t *input = NULL;
+    if (!task_enter(task, memory, &fault) ||
+        !task_leave(task, task_input(task, index, memory == GDRT_MEMORY_DEVICE, &input, &fault)))
         return fault_publish_from("gdrt_task_input_batch", &fault);
     if (!input)
         return fault_report(GDRT_ERR_INVALID,
                             "gdrt_task_input_batch: input %u is an empty piece, with no columns",
                             index);
     schema_t *schema = frame_schema(input->meta, input->meta_size, &fault);
-    const bool ok = schema && lend_batch(task, schema, input, memory, batch, &fault);
+    const bool ok = schema && task_enter(task, memory, &fault) &&
+                    task_leave(task, lend_batch(task, schema, input, memory, batch, &fault));
     free(schema);
     return ok ? GDRT_OK
               : fault_report(fault.status, "gdrt_task_input_batch: input %u: %s", index,

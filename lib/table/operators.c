@@ -217,8 +217,8 @@ static gdrt_status_t join_task(gdrt_task_t *task)
 }
 
 const kind_t table_kinds[TABLE_KIND_COUNT] = {
-    {KIND_TABLE_UPLOAD, upload_task, NULL},
-    {KIND_TABLE_SPLIT, split_task, NULL},
-    {KIND_TABLE_CONCAT, concat_task, NULL},
-    {KIND_TABLE_JOIN, join_task, NULL},
+    {.name = KIND_TABLE_UPLOAD, .host = upload_task},
+    {.name = KIND_TABLE_SPLIT, .host = split_task},
+    {.name = KIND_TABLE_CONCAT, .host = concat_task},
+    {.name = KIND_TABLE_JOIN, .host = join_task},
 };

@@ -6,6 +6,8 @@
 #include "table/frame.h"
 #include "table/operators.h"
 
+#include <gdrt/runtime.h>
+
 /* Stands in for a failed table that there is no memory for. */
 static gdrt_table_t no_memory = {.n_partitions = 1};
 
@@ -72,19 +74,27 @@ static bool upload(gdrt_table_t *table, uint32_t partition, const gdrt_batch_t *
     const uint64_t first = partition * share + min_u64(partition, larger);
     const uint64_t rows = share + (partition < larger);
     frame_t frame;
-    object_t *object = frame_new(table->rt->store, schema, rows, 0, false, &frame, fault);
+    object_t *object =
+        frame_new(table->rt->client->config.store, schema, rows, 0, false, &frame, fault);
     if (!object)
         return false;
     for (uint32_t i = 0; rows && i < schema->n_columns; i++)
         memcpy((char *)object->data + frame_offset(schema, rows, i),
                (const char *)batch->data[i] + first * schema->widths[i], rows * schema->widths[i]);
-    gdrt_future_t *copy = client_put(table->rt, object, fault);
+    table->partitions[partition] = client_send(table->rt, object, KIND_TABLE_UPLOAD,
+                                               partition % gdrt_worker_count(table->rt), fault);
     object_release(object);
-    const gdrt_task_desc_t desc =
-        GDRT_TASK_DESC(.kind = KIND_TABLE_UPLOAD, .inputs = &copy, .n_inputs = 1,
-                       .where = GDRT_ON_WORKER(partition % table->rt->n_workers));
-    const bool ok = copy && client_submit(table->rt, &desc, &table->partitions[partition], fault);
-    gdrt_release(copy);
+    return table->partitions[partition];
+}
+
+static bool upload_all(gdrt_table_t *table, const gdrt_batch_t *batch, fault_t *fault)
+{
+    if (!client_borrow(table->rt, fault))
+        return false;
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < table->n_partitions; i++)
+        ok = upload(table, i, batch, fault);
+    client_return(table->rt);
     return ok;
 }
 
@@ -98,9 +108,8 @@ gdrt_table_t *gdrt_table_from_batch(gdrt_t *rt, const gdrt_batch_t *given, uint3
         ok = FAIL(&fault, GDRT_ERR_INVALID,
                   "the driver's columns must be in host memory; a task can give device columns to "
                   "gdrt_task_return_batch");
-    for (uint32_t i = 0; ok && i < table->n_partitions; i++)
-        ok = upload(table, i, &batch, &fault);
-    return table_or_failure(ok, table, "gdrt_table_from_batch", &fault);
+    return table_or_failure(ok && upload_all(table, &batch, &fault), table, "gdrt_table_from_batch",
+                            &fault);
 }
 
 gdrt_table_t *gdrt_table_from_futures(gdrt_t *rt, const gdrt_batch_t *schema,

@@ -164,7 +164,11 @@ static bool make_room(transfer_t *transfer, fetch_t *fetch, fault_t *fault)
         fetch->object = own ? object_slice(own, fetch->offset, fetch->size, fault) : NULL;
         fetch->requested = fetch->size;
     } else if (fetch->size == source->size) {
-        fetch->object = object_from_wire(transfer->store, source, on_device, fault);
+        if (fetch->to_share)
+            fetch->object = object_new_shared(transfer->store, source->size,
+                                              wire_object_meta(source), source->meta_size);
+        if (!fetch->object)
+            fetch->object = object_from_wire(transfer->store, source, on_device, fault);
     } else {
         fetch->object = object_new(transfer->store, fetch->size, on_device, NULL, 0, fault);
     }

@@ -38,7 +38,7 @@ static activity_t poll_stream(device_t *device, list_t *copies)
 activity_t transfer_poll(transfer_t *transfer)
 {
     activity_t most = ACTIVITY_NONE;
-    for (size_t stream = 0; stream < GPU_STREAM_COUNT; stream++) {
+    for (size_t stream = 0; stream < STAGING_STREAMS; stream++) {
         const activity_t activity = poll_stream(transfer->store->device, &transfer->copies[stream]);
         most = activity > most ? activity : most;
     }
@@ -48,7 +48,7 @@ activity_t transfer_poll(transfer_t *transfer)
 void staging_drain(transfer_t *transfer)
 {
     device_t *device = transfer->store->device;
-    for (gpu_stream_t stream = 0; stream < GPU_STREAM_COUNT; stream++) {
+    for (size_t stream = 0; stream < STAGING_STREAMS; stream++) {
         for (list_t *link; (link = list_pop_front(&transfer->copies[stream]));) {
             fault_t ignored;
             device->gpu->synchronize(device, stream, &ignored);

@@ -7,7 +7,8 @@
 
 enum {
     STAGING_CHUNK = 4 << 20,
-    STAGING_DEPTH = 8, /* chunks in the pipeline, in each direction */
+    STAGING_STREAMS = GPU_STREAM_TASK, /* they come before it */
+    STAGING_DEPTH = 8,                 /* chunks in the pipeline, in each direction */
 };
 
 /* A copy that is queued on a stream. */
@@ -30,7 +31,7 @@ struct transfer {
     list_t serving, awaiting_staging;
     size_t n_staged_serves;
 
-    list_t copies[GPU_STREAM_COUNT];
+    list_t copies[STAGING_STREAMS];
 };
 
 /* Calls `copy->finished` from a later poll, unless it fails here. */

@@ -9,7 +9,7 @@ transfer_t *transfer_new(loop_t *loop, store_t *store, bool direct)
     list_init(&transfer->fetches);
     list_init(&transfer->serving);
     list_init(&transfer->awaiting_staging);
-    for (size_t stream = 0; stream < GPU_STREAM_COUNT; stream++)
+    for (size_t stream = 0; stream < STAGING_STREAMS; stream++)
         list_init(&transfer->copies[stream]);
     return transfer;
 }

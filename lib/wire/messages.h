@@ -12,31 +12,46 @@ enum {
     WIRE_MAX_ARGS = 16 << 20,
     WIRE_MAX_FAN = 1 << 20, /* inputs or outputs of a task or shuffle */
     WIRE_MAX_INLINE = 1024, /* host objects up to this size travel inside messages */
+    WIRE_MAX_RETRIES = UINT16_MAX,
+    WIRE_MAX_DEPTH = 1 << 30,  /* deeper tasks count as this deep */
+    WIRE_MIN_SHARED = 1 << 20, /* a smaller object is shared within a node only on request */
 };
 
 #define ANY_WORKER UINT32_MAX
 
+/* The router relies on these groups. */
 typedef enum message_type {
     /* To the scheduler, from a client. */
     MSG_SUBMIT = 1, /* wire_submit_t, input ids, args */
     MSG_SHUFFLE,    /* wire_shuffle_t, input ids, args */
     MSG_PUT,        /* an object */
+    MSG_BROADCAST,  /* the id of an object that was put */
     MSG_RELEASE,    /* an object id */
+    MSG_CANCEL,     /* text to fail with, and the ids of objects whose makers are to fail */
+    MSG_WAITING,    /* a running task's id, then those of the objects that it waits for */
+    MSG_RESUMED,    /* that task's id */
     /* To the scheduler, from a worker. */
     MSG_DONE,     /* wire_done_t, an object for each output */
     MSG_FAILED,   /* a failure, with the task's id */
-    MSG_RECALLED, /* the ids of the tasks given back */
+    MSG_RETURNED, /* the id of a task that will not be started */
+    MSG_RECALLED, /* all that a MSG_RECALL will bring back has been returned */
+    /* To the scheduler, from any peer. */
+    MSG_KEPT, /* wire_kept_t */
     /* To a client. */
     MSG_RESULT, /* an object */
     MSG_ERROR,  /* a failure, with the object's id */
+    MSG_PAUSE,  /* wire_pause_t */
     /* To a worker. */
-    MSG_RUN,      /* wire_run_t, args, an object for each input */
-    MSG_RECALL,   /* task ids: give back those that have not started */
+    MSG_RUN,      /* wire_run_t, args, and each input as a wire_input_t and what follows that */
+    MSG_RECALL,   /* task ids: return those that have not started */
+    MSG_ABANDON,  /* a task id: return it, or tell it that it is cancelled */
     MSG_OPEN,     /* wire_open_t, the peer id of each receiver */
     MSG_CLOSE,    /* a shuffle attempt */
     MSG_ANNOUNCE, /* wire_announce_t, then a partition and an object for each piece */
     /* To any peer that holds objects. */
     MSG_FREE,    /* an object id */
+    MSG_KEEP,    /* an object, to fetch from its owner and to hold for others */
+    MSG_ATTACH,  /* wire_segment_t, and an object that a neighbour keeps */
     MSG_FETCH,   /* wire_fetch_t; the answer is bulk data or MSG_REFUSED */
     MSG_REFUSED, /* a failure, with the fetch's ticket */
     /* The life of the job. */
@@ -65,7 +80,12 @@ static inline uint32_t id_peer(uint64_t id)
     return (uint32_t)(id >> ID_PEER_SHIFT);
 }
 
-typedef enum object_home { HOME_INLINE, HOME_HOST, HOME_DEVICE } object_home_t;
+typedef enum object_home {
+    HOME_INLINE,
+    HOME_HOST,
+    HOME_SHARED, /* host memory that the owner's node can map */
+    HOME_DEVICE,
+} object_home_t;
 
 /* An object's description. Its metadata follows, and then its bytes if they are inline, so a copy
  * of wire_object_extent() bytes is complete. */
@@ -93,21 +113,42 @@ wire_object_t *wire_object_copy(const wire_object_t *object);
 /* NULL, with the reader failed, unless it is whole and makes sense. */
 const wire_object_t *read_object(reader_t *reader);
 
+/* Names shared memory within a node. */
+typedef struct wire_segment {
+    int64_t id;
+    uint64_t stamp; /* random, and written in it too; 0 for no segment */
+} wire_segment_t;
+
+typedef struct wire_kept {
+    uint64_t id;
+    uint64_t succeeded;
+    wire_segment_t segment;
+} wire_kept_t;
+
 /* A task has the id of its first output, and its other outputs have the next ones. */
 typedef struct wire_submit {
     uint64_t id;
+    uint64_t parent; /* the task that submits it, or 0 */
     uint32_t kind, worker;
     uint32_t n_inputs, n_outputs;
-    uint64_t args_size;
+    uint32_t args_size, index;
+    int32_t priority;
+    uint32_t retries;
 } wire_submit_t;
 
 /* Takes one id for each partition's result, and then one for each split task. */
 typedef struct wire_shuffle {
-    uint64_t id;
+    uint64_t id, parent;
     uint32_t split_kind, combine_kind;
     uint32_t n_inputs, n_partitions;
-    uint64_t args_size;
+    uint32_t args_size;
+    int32_t priority;
 } wire_shuffle_t;
+
+typedef struct wire_pause {
+    uint64_t parent; /* whose submissions are to stop, or may go on */
+    uint64_t paused;
+} wire_pause_t;
 
 typedef enum task_role { ROLE_PLAIN, ROLE_SPLIT, ROLE_COMBINE } task_role_t;
 
@@ -115,10 +156,38 @@ typedef enum task_role { ROLE_PLAIN, ROLE_SPLIT, ROLE_COMBINE } task_role_t;
 typedef struct wire_run {
     uint64_t id;
     uint64_t attempt; /* of the shuffle; 0 for a plain task */
-    uint32_t kind, role;
+    uint32_t kind, index;
     uint32_t n_inputs, n_outputs;
-    uint32_t index, args_size;
+    uint32_t args_size;
+    int32_t priority;
+    uint32_t depth; /* 0 for the driver's tasks, 1 for theirs, and so on */
+    uint16_t failures;
+    uint8_t role;
+    uint8_t awaited; /* a waiting task needs it */
 } wire_run_t;
+
+/* The order in which tasks start, highest first. Awaited ones lead, and the deepest among them. */
+static inline int64_t rank_of(bool awaited, uint32_t depth, int32_t priority)
+{
+    return (awaited ? ((int64_t)depth + 1) << 32 : 0) + priority;
+}
+
+static inline int64_t wire_run_rank(const wire_run_t *run)
+{
+    return rank_of(run->awaited, run->depth, run->priority);
+}
+
+/* The lowest rank that may run on top of a waiting task. */
+static inline int64_t wire_run_floor(const wire_run_t *waiting)
+{
+    return rank_of(true, waiting->depth + 1, INT32_MIN);
+}
+
+typedef enum wire_input {
+    INPUT_DESCRIBED, /* an object follows */
+    INPUT_CHAINED,   /* an id follows, of an earlier task on this worker, with one output */
+    INPUT_PROMISED,  /* an id follows, and MSG_KEEP or MSG_ATTACH will say where it is */
+} wire_input_t;
 
 typedef struct wire_done {
     uint64_t id;

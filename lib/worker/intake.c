@@ -1,107 +1,109 @@
-/* Accepting tasks, and fetching their inputs while earlier tasks run. A fetched input is kept for
- * later tasks until the scheduler frees it. */
+/* Accepting tasks, and gathering their inputs while earlier tasks run. */
 #include "worker/state.h"
-
-typedef struct arrival {
-    fetch_t fetch;
-    worker_t *worker;
-    list_t claims;
-    bool freed;
-    uint64_t description[];
-} arrival_t;
 
 void run_free(run_t *run)
 {
-    for (uint32_t i = 0; run->claims && i < run->head.n_inputs; i++)
-        if (run->claims[i].run)
-            list_remove(&run->claims[i].link);
+    for (uint32_t i = 0; i < run->head.n_inputs; i++)
+        if (run->awaited[i].run)
+            list_remove(&run->awaited[i].claim.link);
+    list_remove(&run->followers);
     list_remove(&run->link);
+    list_remove(&run->accepted_link);
     task_clear(&run->task);
-    free(run->claims);
+    if (run->head.role == ROLE_COMBINE)
+        free(run->task.inputs);
     free(run);
 }
 
-static void count_off_input(run_t *run)
+/* One whose inputs were late is older than the others of its rank, or continues a chain. */
+static void count_off_input(run_t *run, bool was_late)
 {
     if (--run->missing)
         return;
-    list_remove(&run->link);
-    list_push_back(&run->worker->ready, &run->link);
+    const int64_t rank = wire_run_rank(&run->head);
+    list_t *ready = &run->worker->ready, *before = was_late ? ready : ready->prev;
+    while (was_late && before->next != ready && wire_run_rank(&run_of(before->next)->head) > rank)
+        before = before->next;
+    while (!was_late && before != ready && wire_run_rank(&run_of(before)->head) < rank)
+        before = before->prev;
+    list_push_front(before, &run->link);
 }
 
-static void on_arrival(fetch_t *fetch, object_t *object, const fault_t *fault)
+static void on_input(claim_t *claim, object_t *object, const fault_t *fault)
 {
-    arrival_t *arrival = CONTAINER_OF(fetch, arrival_t, fetch);
-    map_remove(&arrival->worker->arrivals, fetch->source->id);
-    if (object && !arrival->freed) /* if there is no memory to keep it, it is fetched again */
-        store_add(arrival->worker->config.store, fetch->source->id, object);
-    for (list_t *link; (link = list_pop_front(&arrival->claims));) {
-        const claim_t *claim = CONTAINER_OF(link, claim_t, link);
-        run_t *run = claim->run;
-        if (object)
-            run->task.inputs[claim - run->claims] = object_hold(object);
-        else
-            task_set_failure(&run->task, fault);
-        count_off_input(run);
-    }
-    object_release(object);
-    free(arrival);
+    const awaited_input_t *input = CONTAINER_OF(claim, awaited_input_t, claim);
+    run_t *run = input->run;
+    if (object)
+        run->task.inputs[input - run->awaited] = object_hold(object);
+    else
+        task_set_failure(&run->task, fault);
+    count_off_input(run, true);
 }
 
-static arrival_t *start_arrival(worker_t *worker, const wire_object_t *input)
+static claim_t *await_input(run_t *run, uint32_t index)
 {
-    arrival_t *arrival = malloc(sizeof *arrival + wire_object_extent(input));
-    if (!arrival || !map_add(&worker->arrivals, input->id, arrival)) {
-        free(arrival);
-        return NULL;
-    }
-    *arrival = (arrival_t){.fetch = {.source = (const wire_object_t *)arrival->description,
-                                     .size = input->size,
-                                     .finished = on_arrival},
-                           .worker = worker};
-    memcpy(arrival->description, input, wire_object_extent(input));
-    list_init(&arrival->claims);
-    transfer_fetch(worker->config.transfer, &arrival->fetch);
-    return arrival;
-}
-
-static bool claim_input(run_t *run, uint32_t index, const wire_object_t *input, fault_t *fault)
-{
-    store_t *store = run->worker->config.store;
-    if (input->home == HOME_INLINE) {
-        run->task.inputs[index] = object_from_wire(store, input, false, fault);
-        return run->task.inputs[index];
-    }
-    object_t *held = store_find(store, input->id);
-    if (held) {
-        run->task.inputs[index] = object_hold(held);
-        return true;
-    }
-    if (!run->claims && !(run->claims = array_new(run->head.n_inputs, sizeof(claim_t))))
-        return FAIL_NO_HEAP(fault);
-    arrival_t *arrival = map_get(&run->worker->arrivals, input->id);
-    if (!arrival && !(arrival = start_arrival(run->worker, input)))
-        return FAIL_NO_HEAP(fault);
-    run->claims[index].run = run;
-    list_push_back(&arrival->claims, &run->claims[index].link);
+    awaited_input_t *input = &run->awaited[index];
+    *input = (awaited_input_t){.claim.settled = on_input, .run = run};
+    list_init(&input->claim.link);
     run->missing++;
-    return true;
+    return &input->claim;
 }
 
-static bool gather_inputs(run_t *run, reader_t *body, fault_t *fault)
+/* The scheduler names recent ones. */
+static run_t *find_run(const worker_t *worker, uint64_t id)
 {
-    if (!run->head.n_inputs)
+    for (list_t *link = worker->accepted.prev; link != &worker->accepted; link = link->prev)
+        if (CONTAINER_OF(link, run_t, accepted_link)->head.id == id)
+            return CONTAINER_OF(link, run_t, accepted_link);
+    return NULL;
+}
+
+static void take_inline(run_t *run, uint32_t index, const wire_object_t *input)
+{
+    fault_t fault;
+    if (!(run->task.inputs[index] = object_from_wire(run->task.store, input, false, &fault)))
+        task_set_failure(&run->task, &fault);
+}
+
+static bool take_stored(run_t *run, uint32_t index, uint64_t id)
+{
+    object_t *stored = store_find(run->task.store, id);
+    run->task.inputs[index] = stored ? object_hold(stored) : NULL;
+    return stored;
+}
+
+/* False if the maker has failed or gone back, or its output is no longer at hand. */
+static bool follow_maker(run_t *run, uint32_t index, uint64_t id)
+{
+    run_t *maker = find_run(run->worker, id);
+    if (maker && maker != run && maker->task.n_outputs == 1) {
+        list_push_back(&maker->followers, &await_input(run, index)->link);
         return true;
-    run->task.inputs = array_new(run->head.n_inputs, sizeof(object_t *));
-    if (!run->task.inputs)
-        return FAIL_NO_HEAP(fault);
-    run->task.n_inputs = run->head.n_inputs;
+    }
+    for (size_t i = 0; id && i < RECENT_OUTPUTS; i++) {
+        if (run->worker->recent[i].description.id == id) {
+            take_inline(run, index, &run->worker->recent[i].description);
+            return true;
+        }
+    }
+    return take_stored(run, index, id);
+}
+
+static bool gather_inputs(run_t *run, reader_t *body, bool *can_run, fault_t *fault)
+{
     for (uint32_t i = 0; i < run->head.n_inputs; i++) {
-        const wire_object_t *input = read_object(body);
-        if (!input)
+        const uint64_t how = read_u64(body);
+        const wire_object_t *input = how == INPUT_DESCRIBED ? read_object(body) : NULL;
+        const uint64_t id = input ? input->id : read_u64(body);
+        if (body->failed || !id || how > INPUT_PROMISED)
             return reject_message(fault);
-        if (!claim_input(run, i, input, fault))
-            task_set_failure(&run->task, fault);
+        if (how == INPUT_CHAINED)
+            *can_run &= follow_maker(run, i, id);
+        else if (input && input->home == HOME_INLINE)
+            take_inline(run, i, input);
+        else if (!take_stored(run, i, id) &&
+                 !replicas_claim(run->worker->config.replicas, id, input, await_input(run, i)))
+            return FAIL_NO_HEAP(fault);
     }
     return true;
 }
@@ -114,7 +116,7 @@ static void on_pieces(collector_t *collector, object_t **pieces, uint32_t n_sour
     run->task.n_inputs = n_sources;
     if (fault)
         task_set_failure(&run->task, fault);
-    count_off_input(run);
+    count_off_input(run, false);
 }
 
 static bool gather_pieces(run_t *run, fault_t *fault)
@@ -129,26 +131,33 @@ static bool gather_pieces(run_t *run, fault_t *fault)
 static run_t *run_new(worker_t *worker, const wire_run_t *head, const void *args,
                       uint32_t n_outputs)
 {
-    run_t *run = malloc(sizeof *run + head->args_size);
-    object_t **outputs = array_new(n_outputs, sizeof(object_t *));
-    if (!run || !outputs) {
-        free(run);
-        free(outputs);
+    const size_t args_room = round_up(head->args_size, WIRE_ALIGNMENT);
+    const size_t arrays_size = ((size_t)head->n_inputs + n_outputs) * sizeof(object_t *) +
+                               head->n_inputs * sizeof(awaited_input_t);
+    run_t *run = malloc(sizeof *run + args_room + arrays_size);
+    if (!run)
         return NULL;
-    }
+    object_t **outputs = memset((char *)run->args + args_room, 0, arrays_size);
     *run = (run_t){.worker = worker,
                    .head = *head,
                    .missing = 1, /* until its inputs have all been asked for */
+                   .awaited = (awaited_input_t *)(outputs + n_outputs + head->n_inputs),
                    .task = {.store = worker->config.store,
+                            .place = &worker->config.place,
                             .kind = &worker->config.kinds->items[head->kind],
                             .args = run->args,
                             .args_size = head->args_size,
-                            .worker = worker->config.index,
                             .index = head->index,
+                            .attempt = head->failures,
+                            .n_inputs = head->n_inputs,
                             .n_outputs = n_outputs,
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .inputs = head->n_inputs ? outputs + n_outputs : NULL,
                             .outputs = outputs}};
     copy_bytes(run->args, args, head->args_size);
-    list_push_back(&worker->waiting, &run->link);
+    list_init(&run->link);
+    list_init(&run->followers);
+    list_push_back(&worker->accepted, &run->accepted_link);
     return run;
 }
 
@@ -157,7 +166,8 @@ bool worker_on_run(worker_t *worker, reader_t *body, fault_t *fault)
     const wire_run_t *head = READ(body, wire_run_t);
     const void *args = head ? read_array(body, head->args_size, 1) : NULL;
     if (!args || head->kind >= worker->config.kinds->count || head->role > ROLE_COMBINE ||
-        head->n_inputs > WIRE_MAX_FAN || head->n_outputs > WIRE_MAX_FAN)
+        head->n_inputs > (head->role == ROLE_COMBINE ? 0 : WIRE_MAX_FAN) ||
+        head->n_outputs > WIRE_MAX_FAN || head->depth > WIRE_MAX_DEPTH)
         return reject_message(fault);
     const uint32_t n_outputs =
         head->role == ROLE_SPLIT
@@ -168,42 +178,34 @@ bool worker_on_run(worker_t *worker, reader_t *body, fault_t *fault)
     run_t *run = run_new(worker, head, args, n_outputs);
     if (!run)
         return FAIL_NO_HEAP(fault);
-    if (!(head->role == ROLE_COMBINE ? gather_pieces(run, fault) : gather_inputs(run, body, fault)))
+    bool can_run = true;
+    if (!(head->role == ROLE_COMBINE ? gather_pieces(run, fault)
+                                     : gather_inputs(run, body, &can_run, fault)))
         return false;
-    count_off_input(run);
+    if (can_run)
+        count_off_input(run, false);
+    else
+        run_give_back(run);
     return true;
-}
-
-/* The scheduler asks for the newest first. */
-static run_t *find_from_back(list_t *runs, uint64_t id)
-{
-    for (list_t *link = runs->prev; link != runs; link = link->prev)
-        if (CONTAINER_OF(link, run_t, link)->head.id == id)
-            return CONTAINER_OF(link, run_t, link);
-    return NULL;
 }
 
 bool worker_on_recall(worker_t *worker, reader_t *body, fault_t *fault)
 {
-    writer_t *batch = mailbag_to(loop_mailbag(worker->config.loop), SCHEDULER_PEER);
-    const size_t begun = message_begin(batch, MSG_RECALLED);
     while (body->left && !body->failed) {
-        const uint64_t id = read_u64(body);
-        run_t *run = find_from_back(&worker->ready, id);
-        if (!run)
-            run = find_from_back(&worker->waiting, id);
-        if (run && run->head.role != ROLE_COMBINE) {
-            write_u64(batch, id);
-            run_free(run);
-        }
+        run_t *run = find_run(worker, read_u64(body));
+        if (run && !run->has_started)
+            run_give_back(run);
     }
-    message_end(batch, begun);
+    message_write(client_mail(worker->config.client), MSG_RECALLED, NULL, 0);
     return !body->failed || reject_message(fault);
 }
 
-void worker_on_free(worker_t *worker, uint64_t id)
+bool worker_on_abandon(worker_t *worker, reader_t *body, fault_t *fault)
 {
-    arrival_t *arrival = map_get(&worker->arrivals, id);
-    if (arrival)
-        arrival->freed = true;
+    run_t *run = find_run(worker, read_u64(body));
+    if (run && run->has_started)
+        run->task.is_cancelled = true;
+    else if (run)
+        run_give_back(run);
+    return !body->failed || reject_message(fault);
 }

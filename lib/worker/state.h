@@ -1,39 +1,84 @@
-/* What the worker's parts share: intake.c gathers a task's inputs, and worker.c runs it. */
+/* What the worker's parts share: intake.c gathers a task's inputs, worker.c starts it, execute.c
+ * calls the application's code, and report.c passes on what came of it. */
 #ifndef GDRT_WORKER_STATE_H
 #define GDRT_WORKER_STATE_H
 
-#include "client/task.h"
 #include "worker/worker.h"
 
+enum { RECENT_OUTPUTS = 16 };
+
 /* One input of a run, while it is on its way. */
-typedef struct claim {
-    list_t link;
-    struct run *run;
-} claim_t;
+typedef struct awaited_input {
+    claim_t claim;
+    struct run *run; /* NULL if the input was there at once */
+} awaited_input_t;
 
 typedef struct run {
-    list_t link;
+    list_t link;          /* in `ready`, `stack` or a stream's `draining`, or none */
+    list_t accepted_link; /* in `accepted` */
+    list_t followers;     /* claims on its output, of tasks that were sent behind it */
     worker_t *worker;
     wire_run_t head;
     gdrt_task_t task;
-    uint32_t missing; /* inputs */
-    claim_t *claims;  /* by input; NULL until one has to be fetched */
+    uint32_t missing;         /* inputs */
+    awaited_input_t *awaited; /* by input */
     collector_t collector;
-    uint64_t started;
+    bool has_started;
+    uint64_t started_at;
     void *event;
-    max_align_t args[];
+    max_align_t args[]; /* and then the arrays of inputs and outputs */
 } run_t;
+
+typedef enum kind_phase { KIND_UNUSED, KIND_SETTING_UP, KIND_IN_USE } kind_phase_t;
+
+/* A kind on this worker. */
+typedef struct kind_use {
+    kind_phase_t phase;
+    void *state;
+    blocks_t memory; /* that its set-up took */
+    bool is_brief;   /* its last task was */
+} kind_use_t;
+
+typedef struct task_stream {
+    list_t draining; /* returned, with work left on the stream; oldest first */
+    size_t n_tasks;
+} task_stream_t;
+
+/* A small output is not stored, but a follower may have been sent before the scheduler saw it. */
+typedef struct recent_output {
+    wire_object_t description;
+    uint64_t bytes[WIRE_MAX_INLINE / sizeof(uint64_t)];
+} recent_output_t;
 
 struct worker {
     worker_config_t config;
-    list_t waiting;  /* for inputs */
-    list_t ready;    /* to start */
-    list_t draining; /* returned, with work left on the stream; oldest first */
-    const run_t *running;
-    map_t arrivals; /* inputs that are being fetched, by id */
-    bool stopping;
+    void (*set_threads)(int);
+    kind_use_t *kinds;
+    list_t accepted; /* every run, oldest first */
+    list_t ready;    /* to start, by rank */
+    list_t stack;    /* functions that have not returned, innermost last */
+    task_stream_t streams[GPU_MAX_TASK_STREAMS];
+    size_t n_draining;
+    recent_output_t recent[RECENT_OUTPUTS];
+    size_t n_outputs_seen;
+    bool stopping, is_lost, has_retired;
 };
 
+static inline run_t *run_of(list_t *link)
+{
+    return CONTAINER_OF(link, run_t, link);
+}
+
+/* intake.c */
 void run_free(run_t *run);
+
+/* execute.c. Without the lock. `outer` is the task that waits on this thread, if any. */
+void run_execute(run_t *run, run_t *outer);
+void kinds_tear_down(worker_t *worker);
+
+/* report.c. These free the run. */
+void run_finish(run_t *run, uint64_t now);
+/* It has not started. Its followers go back with it. */
+void run_give_back(run_t *run);
 
 #endif

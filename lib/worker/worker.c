@@ -1,15 +1,96 @@
 #include "base/clock.h"
 #include "worker/state.h"
 
+static run_t *innermost(const worker_t *worker)
+{
+    return list_is_empty(&worker->stack) ? NULL : run_of(worker->stack.prev);
+}
+
+/* The tasks of a kind with state share one stream, which keeps them from using it at once. */
+static task_stream_t *choose_stream(worker_t *worker, run_t *run)
+{
+    size_t chosen = 0;
+    const kind_t *kind = run->task.kind;
+    if (kind->setup || kind->teardown || kind->state)
+        chosen = run->head.kind % worker->config.n_streams;
+    else if (!kind->is_own) /* table operators would only hold more memory at once */
+        for (size_t i = 1; i < worker->config.n_streams; i++)
+            if (worker->streams[i].n_tasks < worker->streams[chosen].n_tasks)
+                chosen = i;
+    run->task.stream = (gpu_stream_t)(GPU_STREAM_TASK + chosen);
+    return &worker->streams[chosen];
+}
+
+static void lend_handle(run_t *run)
+{
+    run->task.rt = client_lend_handle(run->worker->config.client, run->head.id);
+    fault_t fault;
+    if (!run->task.rt && !FAIL_NO_HEAP(&fault))
+        task_set_failure(&run->task, &fault);
+}
+
+/* The results of brief tasks leave in batches. Any other leaves at once. */
+static void send_results(worker_t *worker, uint64_t now)
+{
+    if (!list_is_empty(&worker->ready) && list_is_empty(&worker->stack) &&
+        worker->kinds[run_of(worker->ready.next)->head.kind].is_brief)
+        loop_turn_soon(worker->config.loop, now);
+    else
+        loop_turn(worker->config.loop);
+}
+
+static void run_next(void *arg)
+{
+    worker_t *worker = arg;
+    run_t *outer = innermost(worker), *run = run_of(list_pop_front(&worker->ready));
+    task_stream_t *stream = choose_stream(worker, run);
+    stream->n_tasks++;
+    run->has_started = true;
+    lend_handle(run);
+    list_push_back(&worker->stack, &run->link);
+
+    loop_unlock(worker->config.loop);
+    run_execute(run, outer);
+    const uint64_t now = clock_now();
+    loop_lock(worker->config.loop);
+
+    list_remove(&run->link);
+    if (run->task.rt)
+        run->task.rt->task = 0;
+    if (run->event) {
+        list_push_back(&stream->draining, &run->link);
+        worker->n_draining++;
+    } else {
+        stream->n_tasks--;
+        run_finish(run, now);
+    }
+    if (outer) /* another of its threads may be waiting for its turn to stand in */
+        loop_notify(worker->config.loop);
+    send_results(worker, now);
+}
+
+static bool has_task_for_waiter(void *arg, const gdrt_t *waiting)
+{
+    const worker_t *worker = arg;
+    const run_t *top = innermost(worker);
+    return top && top->task.rt == waiting && !worker->stopping && !list_is_empty(&worker->ready) &&
+           wire_run_rank(&run_of(worker->ready.next)->head) >= wire_run_floor(&top->head);
+}
+
 worker_t *worker_new(const worker_config_t *config)
 {
-    worker_t *worker = malloc(sizeof *worker);
-    if (!worker)
+    worker_t *worker = calloc(1, sizeof *worker);
+    if (!worker || !(worker->kinds = array_new(config->kinds->count, sizeof *worker->kinds))) {
+        free(worker);
         return NULL;
-    *worker = (worker_t){.config = *config};
-    list_init(&worker->waiting);
+    }
+    worker->config = *config;
+    list_init(&worker->accepted);
     list_init(&worker->ready);
-    list_init(&worker->draining);
+    list_init(&worker->stack);
+    for (size_t i = 0; i < GPU_MAX_TASK_STREAMS; i++)
+        list_init(&worker->streams[i].draining);
+    config->client->stand_in = (stand_in_t){worker, has_task_for_waiter, run_next};
     return worker;
 }
 
@@ -17,153 +98,88 @@ void worker_free(worker_t *worker)
 {
     if (!worker)
         return;
-    for (list_t *link;
-         (link = list_pop_front(&worker->waiting)) || (link = list_pop_front(&worker->ready));)
-        run_free(CONTAINER_OF(link, run_t, link));
-    map_free(&worker->arrivals);
+    for (list_t *link; (link = list_pop_front(&worker->accepted));)
+        run_free(CONTAINER_OF(link, run_t, accepted_link));
+    for (uint32_t i = 0; i < worker->config.kinds->count; i++)
+        blocks_release(&worker->kinds[i].memory);
+    free(worker->kinds);
     free(worker);
-}
-
-static void report_failure(const run_t *run, writer_t *batch)
-{
-    const gdrt_task_t *task = &run->task;
-    fault_t fault;
-    FAIL(&fault, task->status, "task '%s' failed on %s: %s", task->kind->name,
-         run->worker->config.label, task->failure ? task->failure : "out of heap memory");
-    write_failure(batch, MSG_FAILED, &(wire_failure_t){run->head.id, fault.status, fault.text});
-}
-
-static void report_outputs(const run_t *run, writer_t *batch)
-{
-    const size_t begun = message_begin(batch, MSG_DONE);
-    const wire_done_t done = {.id = run->head.id, .nanoseconds = clock_now() - run->started};
-    write_bytes(batch, &done, sizeof done);
-    for (uint32_t i = 0; run->head.role != ROLE_SPLIT && i < run->task.n_outputs; i++)
-        store_publish(run->task.store, run->head.id + i, run->task.outputs[i], batch);
-    message_end(batch, begun);
-}
-
-static void finish(run_t *run)
-{
-    const worker_config_t *config = &run->worker->config;
-    fault_t fault;
-    if (run->head.role == ROLE_SPLIT && run->task.status == GDRT_OK &&
-        !exchange_scatter(config->exchange, run->head.attempt, run->head.index, run->task.outputs,
-                          &fault))
-        task_set_failure(&run->task, &fault);
-    writer_t *batch = mailbag_to(loop_mailbag(config->loop), SCHEDULER_PEER);
-    if (run->task.status == GDRT_OK)
-        report_outputs(run, batch);
-    else
-        report_failure(run, batch);
-    run_free(run);
-}
-
-static void call_function(gdrt_task_t *task)
-{
-    const uint64_t earlier_faults = fault_count();
-    task_is_running = true;
-    const gdrt_status_t status = task->kind->function(task);
-    task_is_running = false;
-    if (status == GDRT_OK)
-        return;
-    /* A task that passes on "lost" or "timed out" must not be taken for the waiter's own. */
-    const bool passes_on = status == GDRT_ERR_INVALID || status == GDRT_ERR_MEMORY ||
-                           status == GDRT_ERR_DEVICE || status == GDRT_ERR_SYSTEM;
-    fault_t fault;
-    if (fault_count() != earlier_faults)
-        FAIL(&fault, passes_on ? status : GDRT_ERR_TASK, "%s", gdrt_last_error());
-    else
-        FAIL(&fault, passes_on ? status : GDRT_ERR_TASK,
-             "it returned status %d; gdrt_task_fail can give a reason", (int)status);
-    task_set_failure(task, &fault);
-}
-
-/* Even a task that has failed keeps its memory until its stream has drained. */
-static void mark_end_of_stream(run_t *run, device_t *device)
-{
-    fault_t fault;
-    if (!device->gpu->check_launches(device, &fault))
-        task_set_failure(&run->task, &fault);
-    if (!run->task.uses_stream)
-        return;
-    run->event = device->gpu->event_record(device, GPU_STREAM_TASK, &fault);
-    if (!run->event) {
-        task_set_failure(&run->task, &fault);
-        task_synchronize(&run->task, &fault);
-    }
-}
-
-static void execute(run_t *run)
-{
-    device_t *device = run->task.store->device;
-    fault_t fault;
-    run->started = clock_now();
-    if (device->gpu && !device->gpu->make_current(device, &fault))
-        task_set_failure(&run->task, &fault);
-    if (run->task.status != GDRT_OK)
-        return;
-    call_function(&run->task);
-    if (device->gpu)
-        mark_end_of_stream(run, device);
 }
 
 static bool has_news(void *arg)
 {
     const worker_t *worker = arg;
-    return worker->stopping || !list_is_empty(&worker->ready);
+    return worker->stopping || (!list_is_empty(&worker->ready) && list_is_empty(&worker->stack));
 }
 
-void worker_run(worker_t *worker)
+static bool is_quiet(void *arg)
+{
+    const worker_t *worker = arg;
+    return worker->is_lost || (list_is_empty(&worker->stack) && !worker->n_draining);
+}
+
+void worker_run(worker_t *worker, uint32_t threads, void (*set_threads)(int))
 {
     loop_t *loop = worker->config.loop;
-    while (loop_wait(loop, has_news, worker, NEVER) && !worker->stopping) {
-        run_t *run = CONTAINER_OF(list_pop_front(&worker->ready), run_t, link);
-        worker->running = run;
+    worker->config.place.threads = threads;
+    worker->set_threads = set_threads;
+    while (loop_wait(loop, has_news, worker, NEVER) && !worker->stopping)
+        run_next(worker);
+    if (loop_wait(loop, is_quiet, worker, NEVER) && !worker->is_lost) {
         loop_unlock(loop);
-        execute(run);
+        kinds_tear_down(worker);
         loop_lock(loop);
-        worker->running = NULL;
-        if (run->event)
-            list_push_back(&worker->draining, &run->link);
-        else
-            finish(run);
-        loop_turn(loop);
     }
+    worker->has_retired = true;
+    loop_notify(loop);
 }
 
-activity_t worker_poll(worker_t *worker)
+static bool poll_stream(worker_t *worker, task_stream_t *stream)
 {
     device_t *device = worker->config.store->device;
-    activity_t activity = ACTIVITY_NONE;
-    while (!list_is_empty(&worker->draining)) {
-        run_t *run = CONTAINER_OF(worker->draining.next, run_t, link);
+    bool has_finished = false;
+    while (!list_is_empty(&stream->draining)) {
+        run_t *run = run_of(stream->draining.next);
         fault_t fault;
         bool reached = false;
         if (!device->gpu->event_poll(device, run->event, &reached, &fault))
             task_set_failure(&run->task, &fault);
         else if (!reached)
-            return activity == ACTIVITY_NONE ? ACTIVITY_PENDING : activity;
-        list_pop_front(&worker->draining);
+            break;
+        list_pop_front(&stream->draining);
+        stream->n_tasks--;
+        worker->n_draining--;
         device->gpu->event_release(device, run->event);
-        finish(run);
-        activity = ACTIVITY_PROGRESS;
+        run_finish(run, clock_now());
+        has_finished = true;
     }
-    return activity;
+    return has_finished;
 }
 
-void worker_stop(worker_t *worker)
+activity_t worker_poll(worker_t *worker)
+{
+    bool has_finished = false;
+    for (size_t i = 0; worker->n_draining && i < worker->config.n_streams; i++)
+        has_finished |= poll_stream(worker, &worker->streams[i]);
+    return has_finished ? ACTIVITY_PROGRESS : worker->n_draining ? ACTIVITY_PENDING : ACTIVITY_NONE;
+}
+
+void worker_stop(worker_t *worker, bool is_lost)
 {
     worker->stopping = true;
+    worker->is_lost |= is_lost;
+    LIST_EACH (link, &worker->stack)
+        run_of(link)->task.is_cancelled = true;
     loop_notify(worker->config.loop);
 }
 
-bool worker_is_quiet(const worker_t *worker)
+bool worker_has_retired(const worker_t *worker)
 {
-    return !worker->running && list_is_empty(&worker->draining);
+    return worker->has_retired;
 }
 
 const char *worker_current_kind(const worker_t *worker)
 {
-    return worker->running ? worker->running->task.kind->name : NULL;
+    const run_t *run = innermost(worker);
+    return run ? run->task.kind->name : NULL;
 }

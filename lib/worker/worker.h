@@ -2,8 +2,10 @@
 #ifndef GDRT_WORKER_WORKER_H
 #define GDRT_WORKER_WORKER_H
 
-#include "client/kinds.h"
+#include "client/client.h"
+#include "client/task.h"
 #include "shuffle/exchange.h"
+#include "transfer/replicas.h"
 
 typedef struct worker worker_t;
 
@@ -11,30 +13,32 @@ typedef struct worker worker_t;
 typedef struct worker_config {
     loop_t *loop;
     store_t *store;
-    transfer_t *transfer;
+    replicas_t *replicas;
     exchange_t *exchange;
+    client_t *client;
     const kinds_t *kinds;
-    uint32_t index;
+    workplace_t place; /* its threads are given to worker_run */
+    uint32_t n_streams;
     const char *label; /* "rank 3 (node2)" */
 } worker_config_t;
 
 worker_t *worker_new(const worker_config_t *config);
-/* No fetch may be under way. Accepts NULL. */
+/* Accepts NULL. */
 void worker_free(worker_t *worker);
 
-/* Runs tasks on the calling thread, without the lock meanwhile, until worker_stop. */
-void worker_run(worker_t *worker);
-/* No further task starts. */
-void worker_stop(worker_t *worker);
-/* No task is running, and none has work left on the GPU. */
-bool worker_is_quiet(const worker_t *worker);
-/* The kind of the task whose function is running, or NULL. */
+/* Runs tasks on the calling thread, without the lock meanwhile, until worker_stop, and then tears
+ * their kinds down. `set_threads`, if any, gives each task's OpenMP regions `threads`. */
+void worker_run(worker_t *worker, uint32_t threads, void (*set_threads)(int));
+/* No further task starts. In a job that is lost, nothing is torn down. */
+void worker_stop(worker_t *worker, bool is_lost);
+/* worker_run has ended. */
+bool worker_has_retired(const worker_t *worker);
+/* The kind of the innermost task whose function is running, or NULL. */
 const char *worker_current_kind(const worker_t *worker);
 
 bool worker_on_run(worker_t *worker, reader_t *body, fault_t *fault);
 bool worker_on_recall(worker_t *worker, reader_t *body, fault_t *fault);
-/* The object is no longer wanted, should it be on its way here. */
-void worker_on_free(worker_t *worker, uint64_t id);
+bool worker_on_abandon(worker_t *worker, reader_t *body, fault_t *fault);
 
 /* Finishes the tasks whose stream has drained. */
 activity_t worker_poll(worker_t *worker);

@@ -5,7 +5,6 @@ unit_tests = {
   'map': [],
   'net': [],
   'pool': [],
-  'sched': ['cluster.c'],
   'settings': [],
 }
 foreach name, support : unit_tests

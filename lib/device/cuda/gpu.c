@@ -197,7 +197,7 @@ static void gpu_close(device_t *device)
 static bool create_streams(gpu_t *gpu, fault_t *fault)
 {
     for (int i = 0; i < GPU_STREAM_COUNT; i++) {
-        unsigned flags = i == GPU_STREAM_TASK ? cudaStreamDefault : cudaStreamNonBlocking;
+        unsigned flags = i >= GPU_STREAM_TASK ? cudaStreamDefault : cudaStreamNonBlocking;
         cudaStream_t stream;
         if (!gpu_check(cudaStreamCreateWithFlags(&stream, flags), "create a stream", fault))
             return false;

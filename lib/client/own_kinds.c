@@ -1,0 +1,35 @@
+#include "client/own_kinds.h"
+
+#include "client/task.h"
+
+static size_t input_size(const gdrt_task_t *task, uint32_t index)
+{
+    return task->inputs[index] ? task->inputs[index]->size : 0;
+}
+
+static gdrt_status_t concat(gdrt_task_t *task)
+{
+    size_t total = 0;
+    for (uint32_t i = 0; i < task->n_inputs; i++)
+        total += input_size(task, i);
+    void *output;
+    const gdrt_status_t status = gdrt_task_output(task, 0, GDRT_MEMORY_HOST, total, &output);
+    if (status != GDRT_OK)
+        return status;
+    char *to = output;
+    fault_t fault;
+    for (uint32_t i = 0; i < task->n_inputs; to += input_size(task, i++)) {
+        const object_t *input = task->inputs[i];
+        if (input && !task_copy(task, to, input->data, input->size, input->on_device, &fault))
+            return fault_publish(&fault);
+    }
+    return GDRT_OK;
+}
+
+static gdrt_status_t keep(gdrt_task_t *task)
+{
+    return gdrt_task_forward(task, 0, 0, 0, task->n_inputs ? input_size(task, 0) : 0);
+}
+
+const kind_t client_kinds[CLIENT_KIND_COUNT] = {{.name = KIND_CONCAT, .host = concat},
+                                                {.name = KIND_KEEP, .host = keep}};

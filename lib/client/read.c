@@ -1,0 +1,254 @@
+/* Bringing results into this process's host memory. */
+#include "base/clock.h"
+#include "client/client.h"
+
+#include <stdalign.h>
+
+enum { GATHER_WINDOW = 32, GATHER_BYTES = 64 << 20 }; /* fetched ahead of the copy */
+
+/* On the heap, since the job may end, and the waiter leave, in the middle of the fetch. */
+typedef struct download {
+    fetch_t fetch;
+    client_t *client;
+    object_t *object;
+    bool finished, abandoned;
+    fault_t fault;
+    uint64_t source[];
+} download_t;
+
+static void on_downloaded(fetch_t *fetch, object_t *object, const fault_t *fault)
+{
+    download_t *download = CONTAINER_OF(fetch, download_t, fetch);
+    if (download->abandoned) {
+        object_release(object);
+        free(download);
+        return;
+    }
+    download->finished = true;
+    download->object = object;
+    if (fault)
+        download->fault = *fault;
+}
+
+static download_t *download_start(const gdrt_future_t *future, uint64_t offset, uint64_t size,
+                                  fault_t *fault)
+{
+    client_t *client = future->rt->client;
+    download_t *download = malloc(sizeof *download + wire_object_extent(future->value));
+    if (!(download ? client_enter(future->rt, fault) != NULL : FAIL_NO_HEAP(fault))) {
+        free(download);
+        return NULL;
+    }
+    *download = (download_t){.client = client,
+                             .fetch = {.source = (const wire_object_t *)download->source,
+                                       .offset = offset,
+                                       .size = size,
+                                       .to_host = true,
+                                       .finished = on_downloaded}};
+    memcpy(download->source, future->value, wire_object_extent(future->value));
+    transfer_fetch(client->config.transfer, &download->fetch);
+    client_leave(client, true);
+    return download;
+}
+
+static bool is_over(void *arg)
+{
+    const download_t *download = arg;
+    return download->finished || download->client->ended.status != GDRT_OK;
+}
+
+static object_t *download_finish(download_t *download, fault_t *fault)
+{
+    const client_t *client = download->client;
+    loop_lock(client->config.loop);
+    loop_wait(client->config.loop, is_over, download, NEVER);
+    object_t *object = download->object;
+    if (!object)
+        *fault =
+            client->ended.status == GDRT_OK && download->finished ? download->fault : client->ended;
+    if (download->finished)
+        free(download);
+    else
+        download->abandoned = true;
+    loop_unlock(client->config.loop);
+    return object;
+}
+
+static bool download_into(download_t *download, void *out, fault_t *fault)
+{
+    object_t *object = download_finish(download, fault);
+    if (object)
+        memcpy(out, object->data, object->size);
+    object_release(object);
+    return object;
+}
+
+static object_t *cached_view(const gdrt_future_t *future)
+{
+    loop_t *loop = future->rt->client->config.loop;
+    loop_lock(loop);
+    object_t *view = future->view;
+    loop_unlock(loop);
+    return view;
+}
+
+bool future_read(gdrt_future_t *future, uint64_t offset, uint64_t size, void *out, fault_t *fault)
+{
+    if (!size)
+        return true;
+    if (future->value->home == HOME_INLINE) {
+        memcpy(out, (const char *)wire_object_bytes(future->value) + offset, size);
+        return true;
+    }
+    if (!client_borrow(future->rt, fault))
+        return false;
+    const object_t *view = cached_view(future);
+    if (view)
+        memcpy(out, (const char *)view->data + offset, size);
+    download_t *download = view ? NULL : download_start(future, offset, size, fault);
+    const bool ok = view || (download && download_into(download, out, fault));
+    client_return(future->rt);
+    return ok;
+}
+
+static object_t *make_view(const gdrt_future_t *future, fault_t *fault)
+{
+    store_t *store = future->rt->client->config.store;
+    if (future->value->home == HOME_INLINE)
+        return object_from_wire(store, future->value, false, fault);
+    download_t *download = download_start(future, 0, future->value->size, fault);
+    object_t *object = download ? download_finish(download, fault) : NULL;
+    if (!object || (uintptr_t)object->data % alignof(max_align_t) == 0)
+        return object;
+    /* A slice that a task made in this very process. */
+    object_t *aligned = object_new(store, object->size, false, NULL, 0, fault);
+    if (aligned)
+        memcpy(aligned->data, object->data, object->size);
+    object_release(object);
+    return aligned;
+}
+
+static const object_t *find_view(gdrt_future_t *future, fault_t *fault)
+{
+    object_t *view = cached_view(future);
+    if (view || !(view = make_view(future, fault)))
+        return view;
+    loop_t *loop = future->rt->client->config.loop;
+    loop_lock(loop);
+    if (future->view) /* another thread was quicker */
+        object_release(view);
+    else
+        future->view = view;
+    view = future->view;
+    loop_unlock(loop);
+    return view;
+}
+
+gdrt_status_t gdrt_get(gdrt_future_t *future, void *out, size_t size)
+{
+    fault_t fault;
+    if (!future_wait(future, NEVER, &fault))
+        return fault_publish(&fault);
+    if (size != future->value->size)
+        return fault_report(GDRT_ERR_INVALID,
+                            "gdrt_get: the result has %zu bytes, but the buffer has %zu; "
+                            "gdrt_view reads a result of any size",
+                            (size_t)future->value->size, size);
+    if (!out && size)
+        return fault_report(GDRT_ERR_INVALID, "gdrt_get: the buffer is NULL");
+    return future_read(future, 0, size, out, &fault) ? GDRT_OK : fault_publish(&fault);
+}
+
+gdrt_status_t gdrt_get_size(gdrt_future_t *future, size_t *size)
+{
+    if (!size)
+        return fault_report(GDRT_ERR_INVALID, "gdrt_get_size: `size` is NULL");
+    fault_t fault;
+    if (!future_wait(future, NEVER, &fault))
+        return fault_publish(&fault);
+    *size = future->value->size;
+    return GDRT_OK;
+}
+
+gdrt_status_t gdrt_view(gdrt_future_t *future, const void **data, size_t *size)
+{
+    if (!data || !size)
+        return fault_report(GDRT_ERR_INVALID, "gdrt_view: `%s` is NULL", data ? "size" : "data");
+    fault_t fault;
+    if (!future_wait(future, NEVER, &fault) || !client_borrow(future->rt, &fault))
+        return fault_publish(&fault);
+    const object_t *view = find_view(future, &fault);
+    if (view) {
+        *data = view->data;
+        *size = view->size;
+    }
+    client_return(future->rt);
+    return view ? GDRT_OK : fault_publish(&fault);
+}
+
+/* The downloads of a gather that are under way, oldest first. */
+typedef struct window {
+    struct {
+        download_t *download;
+        void *out;
+    } slots[GATHER_WINDOW];
+    size_t first, count;
+    uint64_t bytes;
+} window_t;
+
+static bool finish_oldest(window_t *window, fault_t *fault)
+{
+    const size_t slot = window->first++ % GATHER_WINDOW;
+    window->count--;
+    window->bytes -= window->slots[slot].download->fetch.size;
+    return download_into(window->slots[slot].download, window->slots[slot].out, fault);
+}
+
+static bool start_next(window_t *window, const gdrt_future_t *future, void *out, fault_t *fault)
+{
+    const uint64_t size = future->value->size;
+    while (window->count == GATHER_WINDOW || (window->count && window->bytes + size > GATHER_BYTES))
+        if (!finish_oldest(window, fault))
+            return false;
+    const size_t slot = (window->first + window->count) % GATHER_WINDOW;
+    window->slots[slot].out = out;
+    if (!(window->slots[slot].download = download_start(future, 0, size, fault)))
+        return false;
+    window->count++;
+    window->bytes += size;
+    return true;
+}
+
+static bool gather(gdrt_future_t *const *futures, size_t count, char *out, fault_t *fault)
+{
+    if (!client_borrow(futures[0]->rt, fault))
+        return false;
+    window_t window = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; out += futures[i++]->value->size)
+        ok = futures[i]->value->home == HOME_INLINE
+                 ? future_read(futures[i], 0, futures[i]->value->size, out, fault)
+                 : start_next(&window, futures[i], out, fault);
+    for (fault_t later; window.count;)
+        ok &= finish_oldest(&window, ok ? fault : &later);
+    client_return(futures[0]->rt);
+    return ok;
+}
+
+gdrt_status_t gdrt_gather(gdrt_future_t *const *futures, size_t count, void *out, size_t size)
+{
+    fault_t fault;
+    if (!future_wait_all(futures, count, NEVER, &fault))
+        return fault_publish(&fault);
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += futures[i]->value->size;
+    if (size != total)
+        return fault_report(GDRT_ERR_INVALID,
+                            "gdrt_gather: the %zu results have %zu bytes, but the buffer has %zu; "
+                            "gdrt_get_size tells the size of each",
+                            count, total, size);
+    if (!out && size)
+        return fault_report(GDRT_ERR_INVALID, "gdrt_gather: the buffer is NULL");
+    return !size || gather(futures, count, out, &fault) ? GDRT_OK : fault_publish(&fault);
+}

@@ -1,0 +1,190 @@
+#include "client/request.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/struct_size.h"
+#include "base/text.h"
+
+#define PAUSE_PATIENCE (10 * SECOND)
+
+bool request_check_count(uint64_t count, const char *name, fault_t *fault)
+{
+    return count <= WIRE_MAX_FAN || FAIL(fault, GDRT_ERR_INVALID, "%s is %zu, and the limit is %d",
+                                         name, (size_t)count, WIRE_MAX_FAN);
+}
+
+bool request_import(gdrt_task_desc_t *desc, const gdrt_task_desc_t *given, fault_t *fault)
+{
+    return struct_import(desc, sizeof *desc, given, SIZE_THROUGH(gdrt_task_desc_t, retries),
+                         "gdrt_task_desc_t", fault) &&
+           request_check_count(desc->n_outputs, "n_outputs", fault);
+}
+
+bool request_check_outputs(gdrt_future_t *const *outputs, fault_t *fault)
+{
+    return outputs || FAIL(fault, GDRT_ERR_INVALID, "`outputs` is NULL");
+}
+
+gdrt_status_t request_refuse(const char *call, gdrt_future_t **outputs, size_t count,
+                             fault_t *fault)
+{
+    fault_prefix(fault, "%s", call);
+    if (outputs)
+        future_fail_all(outputs, count, fault);
+    return fault_publish(fault);
+}
+
+bool request_check_args(const void *args, size_t size, fault_t *fault)
+{
+    if (size > WIRE_MAX_ARGS)
+        return FAIL(
+            fault, GDRT_ERR_INVALID,
+            "the arguments have %zu bytes, and the limit is %s; pass large data with gdrt_put",
+            size, size_text(WIRE_MAX_ARGS).text);
+    return args || !size ||
+           FAIL(fault, GDRT_ERR_INVALID, "the arguments are NULL, but their size is %zu", size);
+}
+
+static bool may_submit(void *rt)
+{
+    return !((const gdrt_t *)rt)->paused;
+}
+
+static bool outwait_pause(gdrt_t *rt, fault_t *fault)
+{
+    client_t *client = rt->client;
+    const goal_t goal = {may_submit, NULL, rt};
+    client_await(rt, &goal, clock_now() + PAUSE_PATIENCE);
+    if (rt->paused && client->ended.status == GDRT_OK && !client->has_warned) {
+        client->has_warned = true;
+        log_line(LOG_LEVEL_WARN,
+                 "%s has waited %g s to submit, and will until more of its pending tasks have "
+                 "ended; if they cannot end before it goes on, raise GDRT_PENDING_MEMORY",
+                 rt->task ? "a task" : "the driver", (double)PAUSE_PATIENCE / 1e9);
+    }
+    client_await(rt, &goal, NEVER);
+    return client->ended.status == GDRT_OK || client_explain_wait(client, fault);
+}
+
+gdrt_t *request_enter(gdrt_t *rt, fault_t *fault)
+{
+    rt = client_enter(rt, fault);
+    if (!rt)
+        return NULL;
+    if (!rt->paused)
+        return rt;
+    if (outwait_pause(rt, fault))
+        return client_acting_handle(rt);
+    loop_unlock(rt->client->config.loop);
+    return NULL;
+}
+
+bool request_find_kind(const client_t *client, const char *name, uint32_t *kind, fault_t *fault)
+{
+    const kinds_t *kinds = client->config.kinds;
+    return kinds_find(kinds, name, kind, fault) &&
+           (kinds->items[*kind].host || client->n_gpu_workers ||
+            FAIL(fault, GDRT_ERR_INVALID,
+                 "kind '%s' has only a CUDA function, and no worker has a GPU; give it a host "
+                 "function, or give the job GPUs",
+                 name));
+}
+
+bool request_check_input(const client_t *client, const gdrt_future_t *input, size_t index,
+                         fault_t *fault)
+{
+    if (!input)
+        return FAIL(fault, GDRT_ERR_INVALID, "input %zu is NULL", index);
+    if (!input->rt)
+        return FAIL(fault, input->status, "%s", input->error);
+    return input->rt->client == client ||
+           FAIL(fault, GDRT_ERR_INVALID, "input %zu belongs to another runtime", index);
+}
+
+bool request_check_inputs(const client_t *client, gdrt_future_t *const *inputs, uint32_t count,
+                          fault_t *fault)
+{
+    if (count > WIRE_MAX_FAN)
+        return FAIL(fault, GDRT_ERR_INVALID, "there are %u inputs, and the limit is %d", count,
+                    WIRE_MAX_FAN);
+    for (uint32_t i = 0; i < count; i++)
+        if (!request_check_input(client, inputs ? inputs[i] : NULL, i, fault))
+            return false;
+    return true;
+}
+
+bool request_check_worker(const client_t *client, const request_t *request, fault_t *fault)
+{
+    const kind_t *kind = &client->config.kinds->items[request->head.kind];
+    const uint32_t worker = request->head.worker;
+    if (worker == ANY_WORKER)
+        return true;
+    if (worker >= client->n_workers)
+        return FAIL(fault, GDRT_ERR_INVALID, "task '%s' is for worker %u, but the job has %u",
+                    kind->name, worker, client->n_workers);
+    return kind->host || client->workers[worker].has_gpu ||
+           FAIL(fault, GDRT_ERR_INVALID,
+                "task '%s' is for worker %u, which has no GPU, but has only a CUDA function",
+                kind->name, worker);
+}
+
+bool request_make(const client_t *client, const gdrt_task_desc_t *desc, request_t *request,
+                  fault_t *fault)
+{
+    *request = (request_t){.head = {.worker = desc->where ? desc->where - 1 : ANY_WORKER,
+                                    .n_outputs = desc->n_outputs ? desc->n_outputs : 1,
+                                    .args_size = (uint32_t)desc->args_size,
+                                    .priority = desc->priority,
+                                    .retries = desc->retries},
+                           .args = desc->args,
+                           .inputs = desc->inputs,
+                           .n_inputs = desc->n_inputs};
+    return request_find_kind(client, desc->kind, &request->head.kind, fault) &&
+           request_check_worker(client, request, fault) &&
+           request_check_args(desc->args, desc->args_size, fault) &&
+           (desc->retries <= WIRE_MAX_RETRIES ||
+            FAIL(fault, GDRT_ERR_INVALID, "retries is %u, and the limit is %d", desc->retries,
+                 WIRE_MAX_RETRIES)) &&
+           request_check_inputs(client, desc->inputs, desc->n_inputs, fault);
+}
+
+static bool make_outputs(gdrt_t *rt, const wire_submit_t *head, gdrt_future_t **outputs)
+{
+    for (uint32_t made = 0; made < head->n_outputs; made++) {
+        outputs[made] = future_new(rt);
+        if (!outputs[made]) {
+            while (made)
+                future_discard(outputs[--made]);
+            return false;
+        }
+        outputs[made]->kind = head->kind;
+    }
+    return true;
+}
+
+bool request_write(gdrt_t *rt, message_type_t type, const void *head, size_t head_size,
+                   const request_t *request, gdrt_future_t **outputs, fault_t *fault)
+{
+    writer_t *batch = client_mail(rt->client);
+    const size_t begun = message_begin(batch, type);
+    write_bytes(batch, head, head_size);
+    if (request->own_input)
+        write_u64(batch, request->own_input->id);
+    for (uint32_t i = 0; i < request->n_inputs; i++)
+        write_u64(batch, request->inputs[i]->id);
+    write_bytes(batch, request->args, request->head.args_size);
+    message_end(batch, begun);
+    if (make_outputs(rt, &request->head, outputs))
+        return true;
+    batch->size = begun;
+    return FAIL_NO_HEAP(fault);
+}
+
+bool request_post(gdrt_t *rt, request_t *request, gdrt_future_t **outputs, fault_t *fault)
+{
+    wire_submit_t *head = &request->head;
+    head->id = rt->client->next_id;
+    head->parent = rt->task;
+    head->n_inputs = request->n_inputs + (request->own_input != NULL);
+    return request_write(rt, MSG_SUBMIT, head, sizeof *head, request, outputs, fault);
+}

@@ -1,0 +1,20 @@
+/* The application's OpenMP, if it has one. That is its dependency and not ours, so the functions
+ * are looked up at run time. */
+#ifndef GDRT_PLACE_OPENMP_H
+#define GDRT_PLACE_OPENMP_H
+
+#include <stdint.h>
+
+typedef struct openmp_team {
+    uint32_t threads;
+    void (*set_threads)(int threads); /* NULL without OpenMP */
+    int previous_threads;
+} openmp_team_t;
+
+/* Gives the calling thread's parallel regions `cores` threads, with its CPU mask. The user's
+ * OMP_NUM_THREADS and OpenMP's own places win. */
+openmp_team_t openmp_take_team(uint32_t cores);
+/* On the same thread, once it has its old mask again. */
+void openmp_restore_team(const openmp_team_t *team);
+
+#endif

@@ -1,0 +1,130 @@
+/* Making a rank's components, once it knows its peers, and taking them apart again. */
+#include "runtime/runtime.h"
+
+/* Nodes with workers come first, in the order of their first worker. `numbers` is by the rank of a
+ * node's leader, and counts from 1. */
+static void number_nodes(const runtime_t *runtime, uint32_t *numbers)
+{
+    uint32_t count = 0;
+    for (int works = true; works >= 0; works--) {
+        for (uint32_t peer = 0; peer < runtime->group.size; peer++) {
+            const member_t *member = &runtime->members[peer];
+            if (member->works == works && !numbers[member->node_leader])
+                numbers[member->node_leader] = ++count;
+        }
+    }
+}
+
+/* Only the scheduler knows whether some worker is idle. */
+static bool is_urgent(void *owner)
+{
+    const runtime_t *runtime = owner;
+    return !runtime->sched || sched_has_idle_worker(runtime->sched);
+}
+
+static bool wire_client(runtime_t *runtime, const uint32_t *node_numbers)
+{
+    runtime->client = client_new(&(client_config_t){
+        runtime->loop, runtime->store, runtime->transfer, &runtime->kinds, is_urgent, runtime});
+    bool ok = runtime->client;
+    for (uint32_t peer = 0; ok && peer < runtime->group.size; peer++) {
+        const member_t *member = &runtime->members[peer];
+        const client_worker_t worker = {node_numbers[member->node_leader] - 1,
+                                        member->gpu_streams > 0};
+        ok = !member->works || client_add_worker(runtime->client, worker);
+    }
+    return ok;
+}
+
+static bool wire_worker(runtime_t *runtime, const uint32_t *node_numbers)
+{
+    const member_t *me = &runtime->members[runtime->group.rank];
+    worker_config_t config = {
+        .loop = runtime->loop,
+        .store = runtime->store,
+        .replicas = runtime->replicas,
+        .client = runtime->client,
+        .kinds = &runtime->kinds,
+        .place = {.node = node_numbers[me->node_leader] - 1, .folder = runtime->folder},
+        .n_streams = (uint32_t)max_u64(me->gpu_streams, 1),
+        .label = runtime->group.label.text};
+    for (uint32_t peer = 0; peer < runtime->group.rank; peer++)
+        config.place.worker += runtime->members[peer].works;
+    config.exchange = runtime->exchange =
+        exchange_new(runtime->loop, runtime->store, runtime->transfer);
+    runtime->worker = runtime->exchange ? worker_new(&config) : NULL;
+    return runtime->worker;
+}
+
+static bool wire_scheduler(runtime_t *runtime, const uint32_t *node_numbers, fault_t *fault)
+{
+    const kinds_t *kinds = &runtime->kinds;
+    bool *needs_gpu = array_new(kinds->count, sizeof *needs_gpu);
+    for (uint32_t i = 0; needs_gpu && i < kinds->count; i++)
+        needs_gpu[i] = !kinds->items[i].host;
+    if (needs_gpu)
+        runtime->sched =
+            sched_new(&(sched_config_t){kinds->count, needs_gpu, runtime->settings.pending_memory});
+    free(needs_gpu);
+    if (!runtime->sched)
+        return FAIL_NO_HEAP(fault);
+    for (uint32_t peer = 0; peer < runtime->group.size; peer++) {
+        const member_t *member = &runtime->members[peer];
+        const sched_peer_t joined = {node_numbers[member->node_leader] - 1, member->works,
+                                     member->gpu_streams};
+        const sched_event_t event = {.kind = SCHED_PEER_JOINED, .peer = peer, .joined = &joined};
+        if (!sched_step(runtime->sched, &event, loop_mailbag(runtime->loop), fault))
+            return false;
+    }
+    return true;
+}
+
+static bool wire_transfers(runtime_t *runtime)
+{
+    bool direct = true;
+    for (uint32_t peer = 0; peer < runtime->group.size; peer++)
+        direct &= !runtime->members[peer].stages;
+    runtime->transfer = transfer_new(runtime->loop, runtime->store, direct);
+    if (runtime->transfer)
+        runtime->replicas = replicas_new(runtime->loop, runtime->store, runtime->transfer);
+    return runtime->replicas;
+}
+
+bool runtime_wire(runtime_t *runtime, uint64_t job_id, fault_t *fault)
+{
+    const loop_hooks_t hooks = router_hooks(runtime);
+    if (!(runtime->loop = loop_new(runtime->net, &hooks, fault)))
+        return false;
+    runtime->folder = folder_new(runtime->settings.scratch_dir, runtime->group.host, job_id);
+    uint32_t *node_numbers = array_new(runtime->group.size, sizeof *node_numbers);
+    if (node_numbers)
+        number_nodes(runtime, node_numbers);
+    const bool ok = ((runtime->folder && node_numbers && wire_transfers(runtime) &&
+                      wire_client(runtime, node_numbers) &&
+                      (!runtime->device || wire_worker(runtime, node_numbers))) ||
+                     FAIL_NO_HEAP(fault)) &&
+                    (!runtime_schedules(runtime) || wire_scheduler(runtime, node_numbers, fault));
+    free(node_numbers);
+    return ok;
+}
+
+void runtime_dismantle(runtime_t *runtime)
+{
+    if (runtime->client) /* which keeps the loop's lock, for calls that come too late */
+        loop_close(runtime->loop);
+    else
+        loop_free(runtime->loop);
+    client_close(runtime->client);
+    net_close(runtime->net);
+    sched_free(runtime->sched);
+    worker_free(runtime->worker);
+    exchange_free(runtime->exchange);
+    replicas_free(runtime->replicas);
+    transfer_free(runtime->transfer);
+    store_free(runtime->store);
+    if (runtime->device)
+        runtime->device->close(runtime->device);
+    free(runtime->job.watches);
+    free(runtime->members);
+    free(runtime->kinds.items);
+}

@@ -1,0 +1,98 @@
+/* Back-pressure. A submitter whose pending tasks take too much memory is paused until some end.
+ * Each task has an account of its own, since one that was paused for the driver's backlog, or for
+ * its parent's, would hold a worker that this backlog needs. */
+#include "sched/state.h"
+
+enum {
+    TASK_OVERHEAD = 32,    /* in the allocator and the map */
+    OUTPUT_OVERHEAD = 128, /* likewise, and the client's future */
+    LEAST_TASK_LIMIT = 1 << 20,
+};
+
+static uint64_t cost_of(const task_t *task)
+{
+    const wire_run_t *run = &task->run;
+    return sizeof *task + TASK_OVERHEAD + run->n_inputs * sizeof(edge_t) +
+           run->n_outputs * (sizeof(node_t) + OUTPUT_OVERHEAD) +
+           (run->role == ROLE_PLAIN || !run->index ? run->args_size
+                                                   : 0); /* a shuffle's are shared */
+}
+
+static uint64_t limit_of(const sched_t *sched, const account_t *account)
+{
+    return account->parent ? max_u64(sched->pending_limit / sched->n_workers, LEAST_TASK_LIMIT)
+                           : sched->pending_limit;
+}
+
+static void set_paused(sched_t *sched, account_t *account, bool paused)
+{
+    const wire_pause_t pause = {account->parent, paused};
+    account->paused = paused;
+    message_write(mailbag_to(sched->actions, account->peer), MSG_PAUSE, &pause, sizeof pause);
+}
+
+static account_t *find_account(sched_t *sched, uint64_t id, uint64_t parent_id, fault_t *fault)
+{
+    const uint32_t peer = id_peer(id);
+    const uint64_t key = parent_id ? parent_id : id_first_piece(peer); /* which is no task's */
+    const task_t *parent = parent_id ? workers_find_task(sched, peer, parent_id) : NULL;
+    if (parent_id && !parent) {
+        reject_message(fault);
+        return NULL;
+    }
+    account_t *account = map_get(&sched->accounts, key);
+    if (account)
+        return account;
+    account = malloc(sizeof *account);
+    if (!account || !map_add(&sched->accounts, key, account)) {
+        free(account);
+        FAIL_NO_HEAP(fault);
+        return NULL;
+    }
+    *account = (account_t){.key = key, .parent = parent_id, .peer = peer, .first_unawaited = id};
+    return account;
+}
+
+/* A paused task waits for all that it has submitted, and may have to run it itself. */
+static void await_children(sched_t *sched, account_t *account, const task_t *newest)
+{
+    for (; account->first_unawaited <= newest->run.id; account->first_unawaited++) {
+        task_t *child = idmap_get(&sched->tasks, account->first_unawaited);
+        if (child && child->account == account)
+            nesting_await(sched, child, newest->depth);
+    }
+}
+
+bool accounts_charge(sched_t *sched, task_t *task, uint64_t parent_id, fault_t *fault)
+{
+    account_t *account = task->account = find_account(sched, task->run.id, parent_id, fault);
+    if (!account)
+        return false;
+    if (parent_id) {
+        const task_t *parent = idmap_get(&sched->tasks, parent_id);
+        task->depth = (uint32_t)min_u64(parent->run.depth + 1, WIRE_MAX_DEPTH);
+    }
+    account->bytes += cost_of(task);
+    if (!account->paused && account->bytes > limit_of(sched, account))
+        set_paused(sched, account, true);
+    if (account->paused && parent_id)
+        await_children(sched, account, task);
+    return true;
+}
+
+void accounts_refund(sched_t *sched, const task_t *task)
+{
+    account_t *account = task->account;
+    account->bytes -= cost_of(task);
+    if (account->paused && account->bytes <= limit_of(sched, account) / 16 * 15)
+        set_paused(sched, account, false);
+    if (!account->bytes)
+        free(map_remove(&sched->accounts, account->key));
+}
+
+void accounts_free(sched_t *sched)
+{
+    MAP_EACH (slot, &sched->accounts)
+        free(slot->value);
+    map_free(&sched->accounts);
+}

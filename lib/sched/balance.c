@@ -1,0 +1,198 @@
+/* Taking tasks back from workers. An idle worker takes them from an overloaded one when moving
+ * their inputs looks quicker than waiting, and a task of higher rank takes the place of a lower. */
+#include "sched/state.h"
+
+#define MOVE_TIME (200 * MICROSECOND) /* and a nanosecond for each byte */
+#define LONGEST_PAUSE (100 * MILLISECOND)
+
+enum {
+    SPLIT_MOVE_FACTOR = 16, /* how much longer a split must run than its input takes to move */
+    VICTIMS_PER_STEP = 4,   /* keeps a step's cost independent of the worker count */
+};
+
+/* One MSG_RECALL, which is begun by its first task. */
+typedef struct recall {
+    sched_t *sched;
+    worker_state_t *worker;
+    writer_t *batch;
+    size_t begun, count;
+} recall_t;
+
+static void recall_add(recall_t *recall, task_t *task)
+{
+    if (task->recalled)
+        return;
+    if (!recall->count++) {
+        recall->batch = mailbag_to(recall->sched->actions, recall->worker->peer);
+        recall->begun = message_begin(recall->batch, MSG_RECALL);
+    }
+    write_u64(recall->batch, task->run.id);
+    task->recalled = true;
+    worker_set_movable(recall->worker, task, false);
+}
+
+static void recall_end(const recall_t *recall)
+{
+    if (!recall->count)
+        return;
+    message_end(recall->batch, recall->begun);
+    recall->worker->n_recalls++;
+    worker_refile(recall->sched, recall->worker);
+}
+
+void balance_displace(sched_t *sched, worker_state_t *worker, int64_t rank)
+{
+    recall_t recall = {.sched = sched, .worker = worker};
+    for (list_t *link = worker->sent.prev;
+         link != worker->sent.next && wire_run_rank(&task_of(link)->run) < rank; link = link->prev)
+        recall_add(&recall, task_of(link));
+    recall_end(&recall);
+}
+
+void balance_clear(sched_t *sched, worker_state_t *worker)
+{
+    recall_t recall = {.sched = sched, .worker = worker};
+    for (list_t *link = worker->sent.prev; link != &worker->sent; link = link->prev)
+        if (task_of(link)->missing || wire_run_rank(&task_of(link)->run) < worker->floor)
+            recall_add(&recall, task_of(link));
+    recall_end(&recall);
+    while (worker->followers.count)
+        dispatch_unqueue(sched, task_of_ticket(queue_first(&worker->followers)));
+    while (worker->nearby.count) {
+        task_t *task = task_of_ticket(queue_late(&worker->nearby));
+        dispatch_unqueue(sched, task);
+        dispatch_enqueue_anywhere(sched, task);
+    }
+}
+
+bool balance_recalled(sched_t *sched, uint32_t peer, fault_t *fault)
+{
+    worker_state_t *worker = workers_find(sched, peer);
+    if (!worker || !worker->n_recalls)
+        return reject_message(fault);
+    if (--worker->n_recalls)
+        return true;
+    /* What has not come back has started, perhaps ahead of a task whose inputs were late. */
+    LIST_EACH (link, &worker->sent) {
+        if (task_of(link)->recalled) {
+            list_remove(link);
+            list_push_front(&worker->sent, link);
+        }
+    }
+    worker_refile(sched, worker);
+    return true;
+}
+
+static bool is_worth_moving(const sched_t *sched, const task_t *task, const worker_state_t *victim,
+                            const worker_state_t *thief)
+{
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < task->run.n_inputs; i++)
+        bytes += copies_distance(sched, task->inputs[i].node, thief);
+    const uint64_t cost = MOVE_TIME + bytes, time = dispatch_expected_time(sched, task);
+    /* The shuffle waits for the victim's combine anyway, and the thief would keep a second copy. */
+    if (task->run.role == ROLE_SPLIT && bytes >= LOCALITY_BYTES && cost > time / SPLIT_MOVE_FACTOR)
+        return false;
+    /* A worker that has overrun its estimate is taken to need as long again. */
+    const uint64_t queued = victim->backlog + victim->nearby.count * time;
+    return cost < max_u64(queued - min_u64(queued, time), sched->now - victim->last_change);
+}
+
+static bool steal_unsent(sched_t *sched, worker_state_t *victim, worker_state_t *thief)
+{
+    const queue_t *nearby = &victim->nearby;
+    task_t *task =
+        task_of_ticket(thief->floor == NO_FLOOR ? queue_late(nearby) : queue_first(nearby));
+    if (!task || !worker_may_run(sched, thief, task) ||
+        !is_worth_moving(sched, task, victim, thief))
+        return false;
+    dispatch_send(sched, task, thief);
+    return true;
+}
+
+/* Asks for up to half of what the victim was sent, from the back. */
+static void steal_sent(sched_t *sched, worker_state_t *victim, const worker_state_t *thief)
+{
+    recall_t recall = {.sched = sched, .worker = victim};
+    for (list_t *link = victim->sent.prev;
+         link != victim->sent.next && recall.count < victim->n_sent / 2; link = link->prev) {
+        task_t *task = task_of(link);
+        if (task->movable && worker_may_run(sched, thief, task) &&
+            is_worth_moving(sched, task, victim, thief)) {
+            task->stolen = true;
+            recall_add(&recall, task);
+        }
+    }
+    recall_end(&recall);
+}
+
+enum { MOST_THIEVES = 4 };
+
+/* Of each sort of worker, one that has nothing to run. */
+static size_t find_thieves(const sched_t *sched, worker_state_t *thieves[MOST_THIEVES])
+{
+    size_t count = 0;
+    for (tier_t tier = TIER_IDLE; tier <= TIER_WAITING; tier++) {
+        for (int gpu = true; gpu >= 0; gpu--) {
+            const list_t *takers = &sched->takers[tier][gpu];
+            if (list_is_empty(takers))
+                continue;
+            thieves[count] = CONTAINER_OF(takers->next, worker_state_t, room_link);
+            count += !thieves[count]->n_sent;
+        }
+    }
+    return count;
+}
+
+static list_t *rotate(list_t *list)
+{
+    list_t *first = list_pop_front(list);
+    list_push_back(list, first);
+    return first;
+}
+
+/* False once nobody is idle, or nobody has anything to spare. */
+static bool steal(sched_t *sched)
+{
+    for (unsigned misses = 0; misses < VICTIMS_PER_STEP; misses++) {
+        worker_state_t *thieves[MOST_THIEVES];
+        const size_t n_thieves =
+            list_is_empty(&sched->overloaded) ? 0 : find_thieves(sched, thieves);
+        if (!n_thieves)
+            return false;
+        worker_state_t *victim =
+            CONTAINER_OF(rotate(&sched->overloaded), worker_state_t, surplus_link);
+        for (size_t i = 0; i < n_thieves; i++) {
+            if (steal_unsent(sched, victim, thieves[i])) {
+                dispatch_run(sched); /* for its follower */
+                misses--;
+                break;
+            }
+            if (!victim->n_recalls)
+                steal_sent(sched, victim, thieves[i]);
+        }
+        if (sched->overloaded.next == sched->overloaded.prev && !victim->nearby.count)
+            break;
+    }
+    return true;
+}
+
+static void make_way(sched_t *sched, const task_t *task)
+{
+    for (unsigned i = 0; task && i < VICTIMS_PER_STEP && !list_is_empty(&sched->full); i++) {
+        worker_state_t *worker = CONTAINER_OF(rotate(&sched->full), worker_state_t, room_link);
+        if (worker->n_recalls)
+            return;
+        if (worker_may_run(sched, worker, task))
+            balance_displace(sched, worker, task_rank(task));
+    }
+}
+
+void balance_run(sched_t *sched)
+{
+    make_way(sched, task_of_ticket(queue_first(&sched->ready[true])));
+    make_way(sched, task_of_ticket(queue_first(&sched->ready[false])));
+    /* A victim's overrun grows without any message, so look again, less and less often. */
+    const uint64_t pause = min_u64((sched->now - sched->last_news) / 2 + MOVE_TIME, LONGEST_PAUSE);
+    sched->alarm = steal(sched) ? sched->now + pause : NEVER;
+}

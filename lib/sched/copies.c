@@ -1,0 +1,135 @@
+#include "sched/copies.h"
+
+enum { MANY_READERS = 16 }; /* more than a block of a stencil has */
+
+bool copies_held_by(const node_t *node, const worker_state_t *worker)
+{
+    const copies_t *copies = node->copies;
+    if (node->value->home == HOME_INLINE || node->value->owner == worker->peer)
+        return true;
+    if (!copies)
+        return false;
+    for (size_t i = 0; i < min_u64(copies->n_holders, FEW_HOLDERS); i++)
+        if (copies->few[i] == worker->index)
+            return true;
+    const size_t word = worker->index / 64;
+    return word < copies->n_words && copies->bits[word] >> worker->index % 64 & 1;
+}
+
+static void add_holder(sched_t *sched, node_t *node, const worker_state_t *worker)
+{
+    copies_t *copies = node->copies;
+    const size_t word = worker->index / 64;
+    if (copies_held_by(node, worker))
+        return;
+    if (copies->n_holders < FEW_HOLDERS)
+        copies->few[copies->n_holders] = worker->index;
+    else if (ARRAY_RESERVE(copies->bits, copies->n_words, word + 1))
+        copies->bits[word] |= UINT64_C(1) << worker->index % 64;
+    else
+        sched->out_of_memory = true;
+    copies->n_holders++;
+}
+
+worker_state_t *copies_home(const sched_t *sched, const node_t *node)
+{
+    if (node->value->home == HOME_INLINE || (node->copies && node->copies->spread))
+        return NULL;
+    return workers_find(sched, node->value->owner);
+}
+
+uint64_t copies_distance(const sched_t *sched, const node_t *node, const worker_state_t *worker)
+{
+    const wire_object_t *value = node->value;
+    if (copies_held_by(node, worker) ||
+        (value->home == HOME_SHARED && sched->peers[value->owner].host == worker->host))
+        return 0;
+    const site_t *site = spread_site(node, worker);
+    return site && (site->state == SITE_PENDING || site->state == SITE_READY) ? 0 : value->size;
+}
+
+static bool is_popular(const node_t *node)
+{
+    return node->value->home == HOME_SHARED ||
+           (node->value->size >= WIRE_MIN_SHARED &&
+            (node->refs > MANY_READERS || node->copies->n_holders >= FEW_HOLDERS));
+}
+
+static void deliver(sched_t *sched, node_t *node, const worker_state_t *worker, bool to_all)
+{
+    if (node->value->home == HOME_INLINE || node->value->owner == worker->peer)
+        return;
+    if (!node->copies && !(node->copies = calloc(1, sizeof *node->copies))) {
+        sched->out_of_memory = true;
+        return;
+    }
+    if (!node->copies->spread && (to_all || is_popular(node)))
+        spread_begin(sched, node);
+    if (node->copies->spread)
+        spread_to(sched, node, worker);
+    add_holder(sched, node, worker);
+}
+
+void copies_prepare(sched_t *sched, node_t *node, const worker_state_t *worker)
+{
+    deliver(sched, node, worker, false);
+}
+
+bool copies_broadcast(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault)
+{
+    node_t *node = idmap_get(&sched->nodes, read_u64(body));
+    if (!node || !node->value || id_peer(node->id) != client)
+        return reject_message(fault);
+    for (size_t host = 0; host < sched->n_hosts; host++)
+        if (sched->first_on_host[host])
+            deliver(sched, node, sched->first_on_host[host], true);
+    return true;
+}
+
+void copies_describe(const node_t *node, uint32_t owner, writer_t *message)
+{
+    wire_object_t head = *node->value;
+    head.owner = owner;
+    write_bytes(message, &head, sizeof head);
+    write_bytes(message, node->value + 1, wire_object_extent(node->value) - sizeof head);
+}
+
+void copies_write_input(const node_t *node, const worker_state_t *worker, writer_t *message)
+{
+    const site_t *site = node->value->owner == worker->peer ? NULL : spread_site(node, worker);
+    if (site && site->state == SITE_PENDING) {
+        write_u64(message, INPUT_PROMISED);
+        write_u64(message, node->id);
+        return;
+    }
+    write_u64(message, INPUT_DESCRIBED);
+    copies_describe(node, site && site->state == SITE_READY ? site->keeper : node->value->owner,
+                    message);
+}
+
+void copies_drop(sched_t *sched, const node_t *node)
+{
+    const copies_t *copies = node->copies;
+    if (node->value->home != HOME_INLINE)
+        mailbag_post_id(sched->actions, node->value->owner, MSG_FREE, node->id);
+    if (!copies)
+        return;
+    for (size_t i = 0; i < min_u64(copies->n_holders, FEW_HOLDERS); i++)
+        mailbag_post_id(sched->actions, sched->workers[copies->few[i]]->peer, MSG_FREE, node->id);
+    for (size_t word = 0; word < copies->n_words; word++) {
+        for (uint64_t bits = copies->bits[word]; bits; bits &= bits - 1) {
+            const worker_state_t *holder = sched->workers[64 * word + __builtin_ctzll(bits)];
+            mailbag_post_id(sched->actions, holder->peer, MSG_FREE, node->id);
+        }
+    }
+    sched->n_spreads -= copies->spread != NULL;
+}
+
+void copies_free(node_t *node)
+{
+    if (!node->copies)
+        return;
+    spread_free(node->copies->spread);
+    free(node->copies->bits);
+    free(node->copies);
+}

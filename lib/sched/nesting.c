@@ -1,0 +1,79 @@
+/* Tasks that wait for tasks. The waiter stays on its worker's stack, and the worker gives back its
+ * queue. Until the wait ends it runs only tasks that some waiting task needs, and that are deeper
+ * than its own. So a stack grows no higher than tasks nest, and there is no deadlock: what the
+ * deepest waiter needs may run on every worker, even if it is pinned. */
+#include "sched/state.h"
+
+static void visit(task_t **stack, task_t *task, uint32_t depth)
+{
+    if (!task || task->cause || (task->awaited && task->depth >= depth))
+        return;
+    task->awaited = true;
+    task->depth = (uint32_t)max_u64(task->depth, depth);
+    task->next = *stack;
+    *stack = task;
+}
+
+static void promote(sched_t *sched, task_t *task)
+{
+    if (task->ticket.queue) {
+        dispatch_unqueue(sched, task);
+        if (task->missing)
+            dispatch_offer_follower(sched, task);
+        else
+            dispatch_enqueue(sched, task, false);
+    } else if (task->movable) { /* the waiter's worker may be able to start it sooner */
+        list_t *link = &sched->workers[task->worker]->surplus_link;
+        if (!list_is_empty(link)) {
+            list_remove(link);
+            list_push_front(&sched->overloaded, link);
+        }
+    }
+}
+
+void nesting_await(sched_t *sched, task_t *task, uint32_t depth)
+{
+    task_t *stack = NULL;
+    visit(&stack, task, depth);
+    while ((task = stack)) {
+        stack = task->next;
+        promote(sched, task);
+        for (uint32_t i = 0; task->missing && i < task->run.n_inputs; i++)
+            visit(&stack, task->inputs[i].node->maker, task->depth);
+        shuffle_t *shuffle = task->run.role == ROLE_COMBINE ? task->shuffle : NULL;
+        if (shuffle && shuffle->awaited_depth <= task->depth) {
+            shuffle->awaited_depth = task->depth + 1;
+            for (uint32_t i = 0; i < shuffle->open.n_sources; i++)
+                visit(&stack, idmap_get(&sched->tasks, shuffle->first_split + i), task->depth);
+        }
+    }
+}
+
+bool nesting_waiting(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault)
+{
+    task_t *waiter = workers_find_task(sched, peer, read_u64(body));
+    if (!waiter)
+        return reject_message(fault);
+    if (!waiter->suspended) { /* otherwise another of its threads waits too */
+        sched->kinds[waiter->run.kind].waits = true;
+        worker_set_suspended(sched, waiter, true);
+        balance_clear(sched, sched->workers[waiter->worker]);
+    }
+    const uint32_t depth = (uint32_t)min_u64(waiter->run.depth + 1, WIRE_MAX_DEPTH);
+    while (body->left) {
+        const node_t *node = idmap_get(&sched->nodes, read_u64(body));
+        if (!node)
+            return reject_message(fault);
+        nesting_await(sched, node->maker, depth);
+    }
+    return true;
+}
+
+bool nesting_resumed(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault)
+{
+    task_t *waiter = workers_find_task(sched, peer, read_u64(body));
+    if (!waiter || !waiter->suspended)
+        return reject_message(fault);
+    worker_set_suspended(sched, waiter, false);
+    return true;
+}

@@ -1,0 +1,230 @@
+/* What follows when a task succeeds, fails, is cancelled or comes back.
+ *
+ * A doomed task's outputs fail at once, but the task lasts until its worker has let go of it, since
+ * the worker may still be reading its inputs. */
+#include "sched/state.h"
+
+cause_t *cause_hold(cause_t *cause)
+{
+    cause->refs++;
+    return cause;
+}
+
+void cause_release(cause_t *cause)
+{
+    if (cause && --cause->refs == 0)
+        free(cause);
+}
+
+/* Announcing it is left to a loop, since recursion would overflow the stack on a long chain. */
+void task_doom(sched_t *sched, task_t *task, cause_t *cause)
+{
+    if (task->cause)
+        return;
+    task->cause = cause_hold(cause);
+    for (uint32_t i = 0; i < task->run.n_inputs; i++)
+        list_remove(&task->inputs[i].link);
+    dispatch_unqueue(sched, task);
+    if (task->worker == ANY_WORKER)
+        list_remove(&task->ticket.link);
+    task->next = sched->doomed;
+    sched->doomed = task;
+}
+
+static bool doom_for(sched_t *sched, task_t *task, gdrt_status_t status, const char *text,
+                     fault_t *fault)
+{
+    const size_t text_size = strlen(text) + 1;
+    cause_t *cause = malloc(sizeof *cause + text_size);
+    if (!cause)
+        return FAIL_NO_HEAP(fault);
+    *cause = (cause_t){.refs = 1, .status = status};
+    memcpy(cause->text, text, text_size);
+    task_doom(sched, task, cause);
+    cause_release(cause);
+    return true;
+}
+
+/* The input that has just been made takes up memory until the others have been. */
+static void pull_makers_forward(sched_t *sched, task_t *reader)
+{
+    reader->has_pulled = true;
+    for (uint32_t i = reader->run.n_inputs; i--;) {
+        task_t *maker = reader->inputs[i].node->maker;
+        if (maker && maker->ticket.queue && !maker->missing) {
+            dispatch_unqueue(sched, maker);
+            dispatch_enqueue(sched, maker, true);
+        }
+    }
+}
+
+static void count_off_input(sched_t *sched, task_t *reader, const node_t *input)
+{
+    reader->missing--;
+    if (reader->worker != ANY_WORKER) { /* it was sent ahead */
+        worker_state_t *worker = sched->workers[reader->worker];
+        worker_set_movable(worker, reader, reader->pinned == ANY_WORKER && !reader->recalled);
+        worker_refile(sched, worker);
+    } else if (!reader->missing) {
+        dispatch_unqueue(sched, reader);
+        dispatch_enqueue(sched, reader, true);
+    } else if (input->value->home != HOME_INLINE && !reader->has_pulled) {
+        pull_makers_forward(sched, reader);
+    }
+}
+
+static void announce_value(sched_t *sched, node_t *node)
+{
+    node->maker = NULL;
+    if (node->client_holds)
+        message_write(mailbag_to(sched->actions, id_peer(node->id)), MSG_RESULT, node->value,
+                      wire_object_extent(node->value));
+    /* Readers go to the front, to finish chains before new ones start; last first keeps order. */
+    for (list_t *link; (link = list_pop_back(&node->readers));)
+        count_off_input(sched, CONTAINER_OF(link, edge_t, link)->task, node);
+}
+
+static void announce_cause(sched_t *sched, node_t *node, cause_t *cause)
+{
+    node->maker = NULL;
+    node->cause = cause_hold(cause);
+    if (node->client_holds)
+        write_failure(mailbag_to(sched->actions, id_peer(node->id)), MSG_ERROR,
+                      &(wire_failure_t){node->id, cause->status, cause->text});
+    for (list_t *link; (link = list_pop_front(&node->readers));)
+        task_doom(sched, CONTAINER_OF(link, edge_t, link)->task, cause);
+}
+
+/* Its outputs have been announced, and no worker has it. */
+static void task_end(sched_t *sched, task_t *task)
+{
+    for (uint32_t i = 0; i < task->run.n_inputs; i++)
+        node_release(sched, task->inputs[i].node);
+    for (uint32_t i = 0; i < task->run.n_outputs; i++)
+        node_release(sched, task_outputs(task)[i]);
+    if (task->shuffle)
+        shuffles_task_ended(sched, task);
+    accounts_refund(sched, task);
+    idmap_remove(&sched->tasks, task->run.id);
+    cause_release(task->cause); // NOLINT(clang-analyzer-unix.Malloc): the task's reference kept it
+    free(task);
+}
+
+static void abandon(sched_t *sched, task_t *task)
+{
+    worker_state_t *worker = sched->workers[task->worker];
+    mailbag_post_id(sched->actions, worker->peer, MSG_ABANDON, task->run.id);
+    task->recalled = true;
+    worker_set_movable(worker, task, false);
+    worker_refile(sched, worker);
+}
+
+void outcomes_end_doomed(sched_t *sched)
+{
+    for (task_t *task; (task = sched->doomed);) {
+        sched->doomed = task->next;
+        for (uint32_t i = 0; i < task->run.n_outputs; i++)
+            announce_cause(sched, task_outputs(task)[i], task->cause);
+        if (task->worker == ANY_WORKER)
+            task_end(sched, task);
+        else
+            abandon(sched, task);
+    }
+}
+
+static bool discard_outputs(sched_t *sched, const task_t *task, uint32_t peer, reader_t *body,
+                            fault_t *fault)
+{
+    for (uint32_t i = 0; i < task->run.n_outputs; i++) {
+        const wire_object_t *output = read_object(body);
+        if (!output)
+            return reject_message(fault);
+        if (output->home != HOME_INLINE)
+            mailbag_post_id(sched->actions, peer, MSG_FREE, task->run.id + i);
+    }
+    return true;
+}
+
+static bool accept_outputs(const task_t *task, uint32_t peer, reader_t *body, uint64_t *stored,
+                           fault_t *fault)
+{
+    for (uint32_t i = 0; i < task->run.n_outputs; i++) {
+        const wire_object_t *output = read_object(body);
+        if (!node_set_value(task_outputs(task)[i], output, peer, fault))
+            return false;
+        *stored += output->home == HOME_INLINE ? 0 : output->size;
+    }
+    return true;
+}
+
+bool outcomes_done(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault)
+{
+    const wire_done_t *done = READ(body, wire_done_t);
+    task_t *task = done ? workers_find_task(sched, peer, done->id) : NULL;
+    if (!task || (task->missing && !task->cause))
+        return reject_message(fault);
+    uint64_t stored = 0;
+    if (!(task->cause ? discard_outputs(sched, task, peer, body, fault)
+                      : accept_outputs(task, peer, body, &stored, fault)))
+        return false;
+    sched->workers[task->worker]->has_stored = stored > 0;
+    sched->workers[task->worker]->last_change = sched->now;
+    worker_drop_task(sched, task);
+    if (!task->cause) {
+        dispatch_learn(sched, task->run.kind, done->nanoseconds, stored);
+        for (uint32_t i = 0; i < task->run.n_outputs; i++)
+            announce_value(sched, task_outputs(task)[i]);
+    }
+    task_end(sched, task);
+    return true;
+}
+
+bool outcomes_failed(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault)
+{
+    wire_failure_t failure;
+    task_t *task = read_failure(body, &failure) ? workers_find_task(sched, peer, failure.id) : NULL;
+    if (!task || (task->missing && !task->cause))
+        return reject_message(fault);
+    worker_state_t *worker = sched->workers[task->worker];
+    worker->last_change = sched->now;
+    worker_drop_task(sched, task);
+    if (task->cause) {
+        task_end(sched, task);
+        return true;
+    }
+    if (task->run.failures == task->retries)
+        return doom_for(sched, task, failure.status, failure.text, fault);
+    task->run.failures++;
+    dispatch_enqueue_elsewhere(sched, task, worker);
+    return true;
+}
+
+bool outcomes_returned(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault)
+{
+    task_t *task = workers_find_task(sched, peer, read_u64(body));
+    if (!task || task->suspended)
+        return reject_message(fault);
+    worker_drop_task(sched, task);
+    if (task->cause)
+        task_end(sched, task);
+    else if (task->missing)
+        dispatch_offer_follower(sched, task);
+    else if (task->stolen)
+        dispatch_enqueue_anywhere(sched, task);
+    else
+        dispatch_enqueue(sched, task, true);
+    return true;
+}
+
+bool outcomes_cancel(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault)
+{
+    const char *reason = read_text(body);
+    while (body->left && !body->failed) {
+        const node_t *node = idmap_get(&sched->nodes, read_u64(body));
+        if (node && id_peer(node->id) != client)
+            return reject_message(fault);
+        if (node && node->maker && !doom_for(sched, node->maker, GDRT_ERR_CANCELLED, reason, fault))
+            return false;
+    }
+    return !body->failed || reject_message(fault);
+}

@@ -1,0 +1,197 @@
+/* Each worker's load. Workers are filed by it in lists, so that no step has to look at them all. */
+#include "sched/state.h"
+
+enum { LEAST_SENT = 2 }; /* so that the next task's inputs arrive while one runs */
+
+static worker_state_t *worker_new(sched_t *sched, uint32_t peer, const sched_peer_t *joined)
+{
+    worker_state_t *worker = malloc(sizeof *worker);
+    if (!worker)
+        return NULL;
+    *worker = (worker_state_t){.index = (uint32_t)sched->n_workers,
+                               .peer = peer,
+                               .host = joined->host,
+                               .least_sent = (uint32_t)max_u64(LEAST_SENT, joined->gpu_streams),
+                               .has_gpu = joined->gpu_streams > 0,
+                               .next_on_host = sched->first_on_host[joined->host]};
+    queue_init(&worker->pinned, worker);
+    queue_init(&worker->nearby, worker);
+    queue_init(&worker->followers, worker);
+    list_init(&worker->sent);
+    list_init(&worker->suspended);
+    list_init(&worker->surplus_link);
+    list_push_back(&sched->takers[TIER_IDLE][worker->has_gpu], &worker->room_link);
+    sched->workers[sched->n_workers++] = sched->first_on_host[joined->host] = worker;
+    sched->n_gpu_workers += worker->has_gpu;
+    return worker;
+}
+
+bool workers_add(sched_t *sched, uint32_t peer, const sched_peer_t *joined, fault_t *fault)
+{
+    if (peer >= WIRE_MAX_PEERS || joined->host >= WIRE_MAX_PEERS ||
+        (peer < sched->peers_capacity && sched->peers[peer].has_joined))
+        return reject_message(fault);
+    if (!ARRAY_RESERVE(sched->peers, sched->peers_capacity, (size_t)peer + 1) ||
+        !ARRAY_RESERVE(sched->workers, sched->workers_capacity, sched->n_workers + 1) ||
+        !ARRAY_RESERVE(sched->first_on_host, sched->hosts_capacity, (size_t)joined->host + 1))
+        return FAIL_NO_HEAP(fault);
+    sched->n_hosts = max_u64(sched->n_hosts, (size_t)joined->host + 1);
+    worker_state_t *worker = joined->works ? worker_new(sched, peer, joined) : NULL;
+    sched->peers[peer] = (peer_state_t){worker, joined->host, true};
+    return worker || !joined->works || FAIL_NO_HEAP(fault);
+}
+
+worker_state_t *workers_find(const sched_t *sched, uint32_t peer)
+{
+    return peer < sched->peers_capacity ? sched->peers[peer].worker : NULL;
+}
+
+task_t *workers_find_task(const sched_t *sched, uint32_t peer, uint64_t id)
+{
+    const worker_state_t *worker = workers_find(sched, peer);
+    if (!worker)
+        return NULL;
+    if (worker->n_sent && task_of(worker->sent.next)->run.id == id)
+        return task_of(worker->sent.next);
+    task_t *task = idmap_get(&sched->tasks, id);
+    return task && task->worker == worker->index ? task : NULL;
+}
+
+bool worker_has_room(const worker_state_t *worker)
+{
+    /* A waiting task may resume at any time, and nothing should be left behind it. */
+    const size_t least = worker->floor == NO_FLOOR ? worker->least_sent : 1;
+    return worker->n_sent < least ||
+           (worker->backlog + worker->backlog_bytes < HORIZON && worker->n_sent < MAX_SENT);
+}
+
+task_t *worker_own_task(const sched_t *sched, const worker_state_t *worker)
+{
+    const queue_t *queues[] = {&worker->followers, &worker->pinned, &worker->nearby};
+    task_t *best = NULL;
+    for (size_t i = 0; i < COUNT_OF(queues); i++) {
+        task_t *first = queues[i]->count ? task_of_ticket(queue_first(queues[i])) : NULL;
+        if (first && (!best || task_rank(first) > task_rank(best)))
+            best = first;
+    }
+    return best && worker_may_run(sched, worker, best) ? best : NULL;
+}
+
+static void file_by_room(sched_t *sched, worker_state_t *worker)
+{
+    list_t *link = &worker->room_link;
+    list_remove(link);
+    if (!worker_has_room(worker)) {
+        list_push_back(&sched->full, link);
+    } else if (worker_own_task(sched, worker)) {
+        list_push_back(&sched->due, link);
+    } else {
+        const tier_t tier = worker->floor != NO_FLOOR ? TIER_WAITING
+                            : worker->n_sent          ? TIER_BUSY
+                                                      : TIER_IDLE;
+        list_t *takers = &sched->takers[tier][worker->has_gpu];
+        /* The last to fall idle is still awake. But data should not pile up on it. */
+        if (!worker->n_sent && !worker->has_stored)
+            list_push_front(takers, link);
+        else
+            list_push_back(takers, link);
+    }
+}
+
+static bool has_surplus(const worker_state_t *worker)
+{
+    if (!worker->n_sent)
+        return worker->nearby.count > 1;
+    return worker->nearby.count || worker->n_movable > task_of(worker->sent.next)->movable;
+}
+
+void worker_refile(sched_t *sched, worker_state_t *worker)
+{
+    file_by_room(sched, worker);
+    if (!has_surplus(worker))
+        list_remove(&worker->surplus_link);
+    else if (list_is_empty(&worker->surplus_link))
+        list_push_back(&sched->overloaded, &worker->surplus_link);
+}
+
+void worker_set_movable(worker_state_t *worker, task_t *task, bool movable)
+{
+    worker->n_movable = worker->n_movable - task->movable + movable;
+    task->movable = movable;
+}
+
+static void count_in(sched_t *sched, worker_state_t *worker, const task_t *task)
+{
+    if (worker->n_sent++ == 0)
+        worker->last_change = sched->now;
+    worker->backlog += task->expected_time;
+    worker->backlog_bytes += task->expected_bytes;
+}
+
+void worker_add_sent(sched_t *sched, worker_state_t *worker, task_t *task)
+{
+    const int64_t rank = wire_run_rank(&task->run);
+    list_t *before = worker->sent.prev;
+    while (before != worker->sent.next && wire_run_rank(&task_of(before)->run) < rank)
+        before = before->prev;
+    list_push_front(before, &task->ticket.link);
+    task->worker = worker->index;
+    task->recalled = task->stolen = false;
+    worker_set_movable(worker, task, task->pinned == ANY_WORKER && !task->missing);
+    count_in(sched, worker, task);
+    worker_refile(sched, worker);
+}
+
+static void unlink_task(worker_state_t *worker, task_t *task)
+{
+    list_remove(&task->ticket.link);
+    if (task->suspended) {
+        task->suspended = false;
+        worker->floor = list_is_empty(&worker->suspended)
+                            ? NO_FLOOR
+                            : wire_run_floor(&task_of(worker->suspended.prev)->run);
+        return;
+    }
+    worker_set_movable(worker, task, false);
+    worker->n_sent--;
+    worker->backlog -= task->expected_time;
+    worker->backlog_bytes -= task->expected_bytes;
+}
+
+void worker_set_suspended(sched_t *sched, task_t *task, bool suspended)
+{
+    worker_state_t *worker = sched->workers[task->worker];
+    unlink_task(worker, task);
+    task->suspended = suspended;
+    task->recalled = true; /* it has started, so there is no point in asking */
+    if (suspended) {
+        list_push_back(&worker->suspended, &task->ticket.link);
+        worker->floor = wire_run_floor(&task->run);
+        worker->has_stored = false;
+    } else {
+        list_push_front(&worker->sent, &task->ticket.link);
+        count_in(sched, worker, task);
+    }
+    worker_refile(sched, worker);
+}
+
+void worker_drop_task(sched_t *sched, task_t *task)
+{
+    worker_state_t *worker = sched->workers[task->worker];
+    unlink_task(worker, task);
+    task->worker = ANY_WORKER;
+    worker_refile(sched, worker);
+}
+
+void workers_free(sched_t *sched)
+{
+    for (size_t i = 0; i < sched->n_workers; i++) {
+        queue_free(&sched->workers[i]->pinned);
+        queue_free(&sched->workers[i]->nearby);
+        queue_free(&sched->workers[i]->followers);
+        free(sched->workers[i]);
+    }
+    free(sched->workers);
+    free(sched->first_on_host);
+    free(sched->peers);
+}

@@ -1,0 +1,176 @@
+#include "transfer/replicas.h"
+
+typedef struct arrival {
+    fetch_t fetch; /* has no source until the object's place is known */
+    replicas_t *replicas;
+    uint64_t id;
+    list_t claims;
+    bool to_keep;
+    bool is_unwanted; /* it has been freed, or attached, meanwhile */
+} arrival_t;
+
+struct replicas {
+    mailbag_t *mailbag;
+    store_t *store;
+    transfer_t *transfer;
+    map_t arrivals;
+};
+
+replicas_t *replicas_new(loop_t *loop, store_t *store, transfer_t *transfer)
+{
+    replicas_t *replicas = malloc(sizeof *replicas);
+    if (replicas)
+        *replicas = (replicas_t){loop_mailbag(loop), store, transfer, {0}};
+    return replicas;
+}
+
+void replicas_free(replicas_t *replicas)
+{
+    if (!replicas)
+        return;
+    MAP_EACH (slot, &replicas->arrivals)
+        free(slot->value);
+    map_free(&replicas->arrivals);
+    free(replicas);
+}
+
+static void settle_claims(arrival_t *arrival, object_t *object, const fault_t *fault)
+{
+    for (list_t *link; (link = list_pop_back(&arrival->claims));) {
+        claim_t *claim = CONTAINER_OF(link, claim_t, link);
+        claim->settled(claim, object, fault);
+    }
+}
+
+static void arrival_end(arrival_t *arrival)
+{
+    map_remove(&arrival->replicas->arrivals, arrival->id);
+    free((void *)arrival->fetch.source);
+    free(arrival);
+}
+
+/* Puts the stored object in shared memory, if it can be, and tells the scheduler. */
+static void report_kept(replicas_t *replicas, const wire_object_t *description)
+{
+    store_t *store = replicas->store;
+    const object_t *object = store_find(store, description->id);
+    if (object && description->home != HOME_DEVICE && !object->segment.stamp) {
+        object_t *shared = object_new_shared(store, object->size, object->meta, object->meta_size);
+        if (shared) {
+            memcpy(shared->data, object->data, object->size);
+            store_add(store, description->id, shared);
+            object_release(shared);
+            object = store_find(store, description->id);
+        }
+    }
+    wire_kept_t kept = {.id = description->id, .succeeded = object != NULL};
+    if (object)
+        kept.segment = object->segment;
+    message_write(mailbag_to(replicas->mailbag, SCHEDULER_PEER), MSG_KEPT, &kept, sizeof kept);
+}
+
+static void on_arrival(fetch_t *fetch, object_t *object, const fault_t *fault)
+{
+    arrival_t *arrival = CONTAINER_OF(fetch, arrival_t, fetch);
+    store_t *store = arrival->replicas->store;
+    if (object && !arrival->is_unwanted) /* if there is no memory to keep it, it is fetched again */
+        store_add(store, arrival->id, object);
+    if (arrival->to_keep)
+        report_kept(arrival->replicas, fetch->source);
+    object_t *stored = store_find(store, arrival->id);
+    settle_claims(arrival, stored ? stored : object, fault);
+    object_release(object);
+    arrival_end(arrival);
+}
+
+static arrival_t *find_arrival(replicas_t *replicas, uint64_t id)
+{
+    arrival_t *arrival = map_get(&replicas->arrivals, id);
+    if (arrival)
+        return arrival;
+    arrival = malloc(sizeof *arrival);
+    if (!arrival || !map_add(&replicas->arrivals, id, arrival)) {
+        free(arrival);
+        return NULL;
+    }
+    *arrival = (arrival_t){.fetch.finished = on_arrival, .replicas = replicas, .id = id};
+    list_init(&arrival->claims);
+    return arrival;
+}
+
+static bool start_fetch(arrival_t *arrival, const wire_object_t *description)
+{
+    fetch_t *fetch = &arrival->fetch;
+    if (fetch->source)
+        return true;
+    fetch->source = wire_object_copy(description);
+    fetch->size = description->size;
+    fetch->to_share = arrival->to_keep && description->home != HOME_DEVICE;
+    if (fetch->source)
+        transfer_fetch(arrival->replicas->transfer, fetch);
+    return fetch->source;
+}
+
+bool replicas_claim(replicas_t *replicas, uint64_t id, const wire_object_t *description,
+                    claim_t *claim)
+{
+    arrival_t *arrival = find_arrival(replicas, id);
+    if (!arrival || (description && !start_fetch(arrival, description)))
+        return false;
+    list_push_back(&arrival->claims, &claim->link);
+    return true;
+}
+
+bool replicas_on_keep(replicas_t *replicas, reader_t *body, fault_t *fault)
+{
+    const wire_object_t *description = read_object(body);
+    if (!description || description->home == HOME_INLINE)
+        return reject_message(fault);
+    if (store_find(replicas->store, description->id)) {
+        report_kept(replicas, description);
+        return true;
+    }
+    arrival_t *arrival = find_arrival(replicas, description->id);
+    if (arrival)
+        arrival->to_keep = true;
+    return (arrival && start_fetch(arrival, description)) || FAIL_NO_HEAP(fault);
+}
+
+/* `instead` may be NULL once the object is freed, since no task can claim it then. */
+static void give_up(arrival_t *arrival, object_t *instead)
+{
+    fault_t fault;
+    FAIL(&fault, GDRT_ERR_INVALID, "its input has been freed");
+    settle_claims(arrival, instead, &fault);
+    if (arrival->fetch.source)
+        arrival->is_unwanted = true;
+    else
+        arrival_end(arrival);
+}
+
+bool replicas_on_attach(replicas_t *replicas, reader_t *body, fault_t *fault)
+{
+    const wire_segment_t *segment = READ(body, wire_segment_t);
+    const wire_object_t *description = read_object(body);
+    if (!description || description->home == HOME_INLINE)
+        return reject_message(fault);
+    arrival_t *arrival = map_get(&replicas->arrivals, description->id);
+    object_t *object = object_attach(description, segment);
+    if (!object)
+        return !arrival || start_fetch(arrival, description) || FAIL_NO_HEAP(fault);
+    const bool ok = store_add(replicas->store, description->id, object);
+    if (arrival)
+        give_up(arrival, object);
+    object_release(object);
+    return ok || FAIL_NO_HEAP(fault);
+}
+
+bool replicas_on_free(replicas_t *replicas, reader_t *body, fault_t *fault)
+{
+    const uint64_t id = read_u64(body);
+    store_drop(replicas->store, id);
+    arrival_t *arrival = map_get(&replicas->arrivals, id);
+    if (arrival)
+        give_up(arrival, NULL);
+    return !body->failed || reject_message(fault);
+}
