@@ -5,6 +5,7 @@ unit_tests = {
   'map': [],
   'net': [],
   'pool': [],
+  'sched': [],
   'settings': [],
 }
 foreach name, support : unit_tests

@@ -97,6 +97,24 @@ TEST(an_override_beats_the_environment_until_it_is_removed)
     assert_true(settings_load(&settings, &fault) && settings.device == DEVICE_CUDA);
 }
 
+TEST(counts_and_plain_sizes_keep_to_their_range)
+{
+    static const char *const refused[][2] = {
+        {"GDRT_GPU_STREAMS", "0"},      {"GDRT_GPU_STREAMS", "17"},  {"GDRT_GPU_STREAMS", "2.5"},
+        {"GDRT_GPU_STREAMS", "4B"},     {"GDRT_GPU_STREAMS", "50%"}, {"GDRT_PENDING_MEMORY", "50%"},
+        {"GDRT_PENDING_MEMORY", "1000"}};
+    for (size_t i = 0; i < COUNT_OF(refused); i++) {
+        assert_int_equal(gdrt_configure(refused[i][0], refused[i][1]), GDRT_ERR_INVALID);
+        assert_contains(gdrt_last_error(), refused[i][0]);
+    }
+    settings_t settings;
+    fault_t fault;
+    setenv("GDRT_GPU_STREAMS", " 1 ", 1);
+    setenv("GDRT_PENDING_MEMORY", "2 GiB", 1);
+    assert_true(settings_load(&settings, &fault));
+    assert_true(settings.gpu_streams == 1 && settings.pending_memory == 2 * GIB);
+}
+
 static const char *warning_for(const char *name)
 {
     static char warning[FAULT_TEXT_MAX];
@@ -126,6 +144,7 @@ int main(void)
         cmocka_unit_test_setup(an_unset_or_blank_setting_has_its_default, clear_environment),
         cmocka_unit_test_setup(an_override_beats_the_environment_until_it_is_removed,
                                clear_environment),
+        cmocka_unit_test_setup(counts_and_plain_sizes_keep_to_their_range, clear_environment),
         cmocka_unit_test_setup(a_typo_gets_the_nearest_name_and_a_stranger_none, clear_environment),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,96 @@
+/* What the parts of the simulation share: sim.c keeps time and carries messages, clients.c submits,
+ * workers.c runs tasks, objects.c moves their data, and audit.c reads the scheduler's records. */
+#ifndef GDRT_TESTS_SIMULATION_MODEL_H
+#define GDRT_TESTS_SIMULATION_MODEL_H
+
+#include "base/list.h"
+#include "base/map.h"
+#include "sim.h"
+
+#define CHECK(condition) ((condition) ? (void)0 : sim_fail(#condition, __FILE__, __LINE__))
+_Noreturn void sim_fail(const char *condition, const char *file, int line);
+
+typedef struct sim_shuffle {
+    uint32_t n_splits;
+    sim_task_t *splits[SIM_MAX_INPUTS];
+} sim_shuffle_t;
+
+/* A task at a worker. */
+typedef struct job {
+    list_t link;
+    wire_run_t run;
+    sim_task_t *task;
+    uint64_t missing[SIM_MAX_INPUTS]; /* ids; 0 once there */
+    bool is_chained[SIM_MAX_INPUTS];
+    bool has_bad_input, is_waiting;
+    sim_task_t **awaited;
+    uint32_t n_awaited;
+} job_t;
+
+/* Peer 0 is the driver, and worker i is peer i + 1. */
+typedef struct peer {
+    uint32_t id, host;
+    bool has_gpu;
+    uint64_t next_id;
+    uint64_t inbound_at, outbound_at; /* when its last batch arrives, which keeps them in order */
+    list_t queue;                     /* by rank */
+    list_t stack;
+    uint64_t last_output; /* an inline one, which a follower can still have */
+    map_t objects;
+    uint64_t bytes;
+} peer_t;
+
+typedef enum event_kind { TO_SCHEDULER, TO_PEER, TASK_ENDS, FETCH_ENDS } event_kind_t;
+
+typedef struct event {
+    uint64_t at, order;
+    event_kind_t kind;
+    uint32_t peer;
+    uint64_t id;
+    writer_t batch;
+} event_t;
+
+struct sim {
+    sim_config_t config;
+    uint64_t random, now, last_end;
+    sched_t *sched;
+    mailbag_t actions, outbox;
+    event_t *events; /* a heap */
+    size_t n_events, events_capacity;
+    uint64_t n_scheduled;
+    peer_t **peers;
+    size_t n_peers, peers_capacity;
+    map_t tasks;
+    bool is_paused;
+    sim_totals_t totals;
+};
+
+/* sim.c */
+void sim_schedule(sim_t *sim, event_t event);
+writer_t *sim_mail(sim_t *sim, const peer_t *from);
+sim_task_t *sim_find(const sim_t *sim, uint64_t id);
+uint32_t plan_input_count(const sim_plan_t *plan);
+
+/* clients.c */
+sim_task_t *client_submit(sim_t *sim, peer_t *peer, sim_plan_t plan, const sim_task_t *parent);
+void client_on_message(sim_t *sim, const peer_t *peer, uint32_t type, reader_t *body);
+void client_check_outcome(const sim_task_t *task);
+
+/* workers.c */
+void worker_on_message(sim_t *sim, peer_t *peer, uint32_t type, reader_t *body);
+void worker_on_input(peer_t *peer, uint64_t id, bool is_good);
+void worker_end_task(sim_t *sim, peer_t *peer);
+void worker_advance(sim_t *sim, peer_t *peer);
+
+/* objects.c */
+bool objects_has(const peer_t *peer, uint64_t id);
+void objects_add(sim_t *sim, peer_t *peer, const sim_task_t *maker);
+/* `source` is NULL for an object that was promised. */
+void objects_want(sim_t *sim, peer_t *peer, uint64_t id, const wire_object_t *source);
+void objects_on_message(sim_t *sim, peer_t *peer, uint32_t type, reader_t *body);
+void objects_end_fetch(sim_t *sim, peer_t *peer, uint64_t id);
+
+/* audit.c */
+void audit(const sched_t *sched, bool has_dispatched);
+
+#endif

@@ -1,0 +1,135 @@
+/* Seeded jobs that mix everything the scheduler does. The simulation checks each step. */
+#include "sim.h"
+#include "unit/unit.h"
+
+enum { N_TASKS = 150, RECENT = 24 };
+
+typedef struct driver {
+    sim_t *sim;
+    sim_config_t config;
+    uint64_t seed;
+    sim_task_t *tasks[N_TASKS + 8];
+    size_t n_tasks;
+    sim_task_t *favourite; /* which many read */
+} driver_t;
+
+static uint64_t roll(driver_t *driver, uint64_t bound)
+{
+    return sim_random(&driver->seed, bound);
+}
+
+/* NULL if the one that comes up has been released. */
+static sim_task_t *pick_recent(driver_t *driver)
+{
+    const uint64_t reach = min_u64(driver->n_tasks, roll(driver, 2) ? 1 : RECENT);
+    sim_task_t *task = reach ? driver->tasks[driver->n_tasks - 1 - roll(driver, reach)] : NULL;
+    return task && !task->released ? task : NULL;
+}
+
+static sim_plan_t random_plan(driver_t *driver)
+{
+    sim_plan_t plan = {.kind = (uint32_t)roll(driver, SIM_KINDS - !driver->config.gpu_every)};
+    plan.duration = roll(driver, MICROSECOND << 5 * plan.kind);
+    plan.output_size = roll(driver, UINT64_C(1) << roll(driver, 26));
+    plan.on_device = roll(driver, 4) == 0;
+    plan.failures = roll(driver, 30) ? 0 : 1 + (uint32_t)roll(driver, 2);
+    plan.retries = (uint32_t)roll(driver, 3);
+    plan.priority = roll(driver, 4) ? 0 : (int32_t)roll(driver, 7) - 3;
+    if (roll(driver, 8) == 0 && plan.kind != SIM_GPU_KIND)
+        plan.where = 1 + (uint32_t)roll(driver, driver->config.n_workers);
+    if (roll(driver, 16) == 0) {
+        plan.nesting = 1 + (uint32_t)roll(driver, 3);
+        plan.n_children = 1 + (uint32_t)roll(driver, 3);
+        plan.varies_children = true;
+        plan.failures = 0;
+    }
+    size_t n_inputs = 0;
+    if (driver->favourite && !driver->favourite->released && roll(driver, 2))
+        plan.inputs[n_inputs++] = driver->favourite;
+    for (uint64_t tries = roll(driver, SIM_MAX_INPUTS); tries--;)
+        n_inputs += (plan.inputs[n_inputs] = pick_recent(driver)) != NULL;
+    return plan;
+}
+
+static void submit_something(driver_t *driver)
+{
+    sim_task_t **next = &driver->tasks[driver->n_tasks];
+    const sim_plan_t plan = random_plan(driver);
+    const uint64_t choice = roll(driver, 100);
+    uint32_t count = 1;
+    if (choice < 3)
+        *next = sim_put(driver->sim, 2000 + roll(driver, 4 << 20), roll(driver, 2));
+    else if (choice < 7 && plan.inputs[0])
+        sim_shuffle(driver->sim, plan, count += (uint32_t)roll(driver, 4), next);
+    else
+        *next = sim_submit(driver->sim, plan);
+    if ((*next)->plan.output_size >= WIRE_MIN_SHARED && roll(driver, 4) == 0)
+        driver->favourite = *next;
+    driver->n_tasks += count;
+}
+
+static void act(driver_t *driver, uint64_t pace)
+{
+    const uint64_t choice = roll(driver, 100);
+    sim_task_t *recent = pick_recent(driver);
+    if (choice < 50 && !sim_is_paused(driver->sim)) {
+        submit_something(driver);
+    } else if (choice < 82) {
+        for (uint64_t steps = roll(driver, pace); steps--;)
+            sim_step(driver->sim);
+    } else if (choice == 82) {
+        sim_add_worker(driver->sim);
+        driver->config.n_workers++;
+    } else if (recent && choice < 85) {
+        sim_cancel(driver->sim, recent);
+    } else if (recent && recent != driver->favourite) {
+        sim_release(driver->sim, recent);
+    }
+}
+
+static sim_totals_t run_random_job(uint64_t seed)
+{
+    driver_t driver = {.seed = seed, .config.seed = seed};
+    driver.config.n_workers = 1 + (uint32_t)roll(&driver, 1U << roll(&driver, 6));
+    driver.config.workers_per_host = 1 + (uint32_t)roll(&driver, 4);
+    driver.config.gpu_every = (uint32_t)roll(&driver, 4);
+    driver.config.latency = MICROSECOND << roll(&driver, 12);
+    driver.config.fetch_faults = roll(&driver, 3) ? 0 : 8;
+    driver.config.pending_limit = roll(&driver, 4) ? 0 : 16 << 10;
+    driver.sim = sim_new(&driver.config);
+    for (const uint64_t pace = 2U << roll(&driver, 5); driver.n_tasks < N_TASKS;)
+        act(&driver, pace);
+    sim_run(driver.sim);
+    const sim_totals_t totals = *sim_totals(driver.sim);
+    sim_free(driver.sim);
+    return totals;
+}
+
+TEST(random_jobs_end_with_every_invariant_kept)
+{
+    const uint64_t n_seeds = getenv("GDRT_TEST_LONG") ? 10000 : 300;
+    sim_totals_t all = {0};
+    for (uint64_t seed = 0; seed < n_seeds; seed++) {
+        const sim_totals_t job = run_random_job(seed);
+        all.n_chained += job.n_chained;
+        all.n_returned += job.n_returned;
+        all.highest_stack = max_u64(all.highest_stack, job.highest_stack);
+    }
+    assert_true(all.n_chained > n_seeds && all.n_returned > n_seeds);
+    assert_int_equal(all.highest_stack, 4);
+}
+
+TEST(a_seed_always_gives_the_same_job)
+{
+    const sim_totals_t first = run_random_job(7), second = run_random_job(7);
+    assert_int_equal(first.n_tasks, second.n_tasks);
+    assert_int_equal(first.n_returned, second.n_returned);
+    assert_int_equal(first.most_bytes, second.most_bytes);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(random_jobs_end_with_every_invariant_kept),
+                                       cmocka_unit_test(a_seed_always_gives_the_same_job)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,86 @@
+/* The real scheduler, with a pretend driver and workers on virtual time. Messages take seeded
+ * random times, so they cross as they do in a job. A broken invariant aborts, naming the seed. */
+#ifndef GDRT_TESTS_SIMULATION_SIM_H
+#define GDRT_TESTS_SIMULATION_SIM_H
+
+#include "base/clock.h"
+#include "sched/sched.h"
+
+enum { SIM_KINDS = 4, SIM_GPU_KIND = SIM_KINDS - 1, SIM_MAX_INPUTS = 3 };
+
+typedef struct sim_config {
+    uint64_t seed;
+    uint32_t n_workers;
+    uint32_t workers_per_host; /* default 1; the driver has a host of its own */
+    uint32_t gpu_every;        /* every so many workers, from the first, has a GPU; 0 for none */
+    uint64_t latency;          /* the longest that a message takes */
+    uint32_t fetch_faults;     /* one in so many fetches fails; 0 for none */
+    uint64_t pending_limit;    /* default none */
+    bool skips_audit;          /* of the scheduler's records, which takes long in a large job */
+} sim_config_t;
+
+typedef struct sim_task sim_task_t;
+
+/* What a task is to do. It has one output. */
+typedef struct sim_plan {
+    uint32_t kind;
+    uint32_t where; /* a worker plus 1, or 0 for any */
+    int32_t priority;
+    uint32_t retries, failures; /* it fails this many times */
+    uint64_t duration, output_size;
+    bool on_device;
+    sim_task_t *inputs[SIM_MAX_INPUTS]; /* up to the first NULL */
+    /* It first submits tasks like itself, down to `nesting` levels, and waits for them. */
+    uint32_t nesting, n_children;
+    bool varies_children; /* they are pinned, chained and left unawaited at random */
+} sim_plan_t;
+
+struct sim_task {
+    sim_plan_t plan;
+    uint64_t id;
+    uint32_t level;  /* of nesting */
+    uint32_t worker; /* that ran it last */
+    uint32_t n_runs;
+    uint64_t started_at, ended_at;
+    bool succeeded, was_cancelled, lost_an_input, released;
+    bool has_result, has_error; /* at its client */
+    bool is_put;
+    uint32_t n_transfers, n_from_owner; /* of its output */
+    struct sim_shuffle *shuffle;
+    bool is_split;
+};
+
+typedef struct sim_totals {
+    uint64_t n_tasks;
+    uint64_t most_pending;
+    uint64_t most_bytes; /* on one worker */
+    uint64_t highest_stack;
+    uint64_t n_returned, n_chained;
+    uint64_t scheduler_nanoseconds; /* of real time */
+} sim_totals_t;
+
+typedef struct sim sim_t;
+
+sim_t *sim_new(const sim_config_t *config);
+/* Runs what is left, checks each outcome, releases everything, and checks that nothing remains. */
+void sim_free(sim_t *sim);
+
+void sim_add_worker(sim_t *sim);
+sim_task_t *sim_submit(sim_t *sim, sim_plan_t plan);
+sim_task_t *sim_put(sim_t *sim, uint64_t size, bool broadcasts);
+/* `plan` serves the splits and the combines alike; each of its inputs has a split. */
+void sim_shuffle(sim_t *sim, sim_plan_t plan, uint32_t n_partitions, sim_task_t **partitions);
+void sim_cancel(sim_t *sim, sim_task_t *task);
+void sim_release(sim_t *sim, sim_task_t *task);
+bool sim_is_paused(const sim_t *sim);
+
+/* One event. False if there is none, and then no task may be left. */
+bool sim_step(sim_t *sim);
+/* Returns the time at which the last task ended. */
+uint64_t sim_run(sim_t *sim);
+const sim_totals_t *sim_totals(const sim_t *sim);
+
+/* Advances `seed`. */
+uint64_t sim_random(uint64_t *seed, uint64_t bound);
+
+#endif

@@ -1,0 +1,254 @@
+/* Workers, which follow the protocol as lib/worker does. */
+#include "model.h"
+
+static job_t *job_of(list_t *link)
+{
+    return CONTAINER_OF(link, job_t, link);
+}
+
+static job_t *find_job(list_t *jobs, uint64_t id)
+{
+    LIST_EACH (link, jobs)
+        if (job_of(link)->run.id == id)
+            return job_of(link);
+    return NULL;
+}
+
+static job_t *find_follower(peer_t *peer, uint64_t maker)
+{
+    LIST_EACH (link, &peer->queue)
+        for (size_t i = 0; i < SIM_MAX_INPUTS; i++)
+            if (job_of(link)->missing[i] == maker && job_of(link)->is_chained[i])
+                return job_of(link);
+    return NULL;
+}
+
+static void give_back(sim_t *sim, peer_t *peer, job_t *job) // NOLINT(misc-no-recursion)
+{
+    const uint64_t id = job->run.id;
+    message_write(sim_mail(sim, peer), MSG_RETURNED, &id, sizeof id);
+    sim->totals.n_returned++;
+    list_remove(&job->link);
+    free(job);
+    while ((job = find_follower(peer, id)))
+        give_back(sim, peer, job);
+}
+
+void worker_on_input(peer_t *peer, uint64_t id, bool is_good)
+{
+    LIST_EACH (link, &peer->queue) {
+        job_t *job = job_of(link);
+        for (size_t i = 0; i < SIM_MAX_INPUTS; i++) {
+            if (job->missing[i] == id) {
+                job->missing[i] = 0;
+                job->has_bad_input |= !is_good;
+            }
+        }
+    }
+}
+
+/* False if it cannot be had here. */
+static bool read_input(sim_t *sim, peer_t *peer, job_t *job, uint32_t index, reader_t *body)
+{
+    const uint64_t how = read_u64(body);
+    const wire_object_t *source = how == INPUT_DESCRIBED ? read_object(body) : NULL;
+    const uint64_t id = source ? source->id : read_u64(body);
+    const sim_task_t *maker = job->task->plan.inputs[index];
+    CHECK(id == maker->id && (how == INPUT_CHAINED || maker->succeeded));
+    CHECK(!source || source->size == maker->plan.output_size);
+    if ((source && source->home == HOME_INLINE) || objects_has(peer, id))
+        return true;
+    if (how != INPUT_CHAINED) {
+        job->missing[index] = id;
+        objects_want(sim, peer, id, source);
+        return true;
+    }
+    sim->totals.n_chained++;
+    job->is_chained[index] = true;
+    if (find_job(&peer->queue, id) || find_job(&peer->stack, id))
+        job->missing[index] = id;
+    return job->missing[index] || peer->last_output == id;
+}
+
+static void check_place(const peer_t *peer, const sim_task_t *task)
+{
+    CHECK(!task->plan.where || task->plan.where == peer->id);
+    CHECK(peer->has_gpu || task->plan.kind != SIM_GPU_KIND);
+    for (uint32_t i = 0; task->shuffle && !task->is_split && i < task->shuffle->n_splits; i++)
+        CHECK(task->shuffle->splits[i]->succeeded);
+}
+
+static void accept_run(sim_t *sim, peer_t *peer, reader_t *body)
+{
+    const wire_run_t *run = READ(body, wire_run_t);
+    job_t *job = calloc(1, sizeof *job);
+    CHECK(run && job);
+    *job = (job_t){.run = *run, .task = sim_find(sim, run->id)};
+    check_place(peer, job->task);
+    CHECK(run->n_inputs == plan_input_count(&job->task->plan) && run->depth == job->task->level);
+    bool can_run = true;
+    for (uint32_t i = 0; i < run->n_inputs; i++)
+        can_run &= read_input(sim, peer, job, i, body);
+    list_t *before = peer->queue.prev;
+    while (before != &peer->queue && wire_run_rank(&job_of(before)->run) < wire_run_rank(run))
+        before = before->prev;
+    list_push_front(before, &job->link);
+    if (!can_run)
+        give_back(sim, peer, job);
+}
+
+void worker_on_message(sim_t *sim, peer_t *peer, uint32_t type, reader_t *body)
+{
+    CHECK(peer->id > 0);
+    if (type == MSG_RUN)
+        accept_run(sim, peer, body);
+    while ((type == MSG_RECALL || type == MSG_ABANDON) && body->left) {
+        job_t *job = find_job(&peer->queue, read_u64(body));
+        if (job)
+            give_back(sim, peer, job);
+    }
+    if (type == MSG_RECALL)
+        message_write(sim_mail(sim, peer), MSG_RECALLED, NULL, 0);
+}
+
+static sim_plan_t plan_child(sim_t *sim, const sim_task_t *parent, sim_task_t *sibling)
+{
+    sim_plan_t plan = parent->plan;
+    plan.nesting--;
+    plan.where = 0;
+    memset(plan.inputs, 0, sizeof plan.inputs);
+    if (plan.varies_children && plan.kind != SIM_GPU_KIND && sim_random(&sim->random, 3) == 0)
+        plan.where = 1 + (uint32_t)sim_random(&sim->random, sim->n_peers - 1);
+    if (plan.varies_children && sim_random(&sim->random, 3) == 0)
+        plan.inputs[0] = sibling;
+    return plan;
+}
+
+static void submit_children(sim_t *sim, peer_t *peer, job_t *job)
+{
+    const sim_plan_t *plan = &job->task->plan;
+    CHECK((job->awaited = array_new(plan->n_children, sizeof(sim_task_t *))));
+    sim_task_t *child = NULL;
+    for (uint32_t i = 0; i < plan->n_children; i++) {
+        child = client_submit(sim, peer, plan_child(sim, job->task, child), job->task);
+        if (!plan->varies_children || sim_random(&sim->random, 4))
+            job->awaited[job->n_awaited++] = child;
+    }
+    writer_t *batch = sim_mail(sim, peer);
+    const size_t begun = message_begin(batch, MSG_WAITING);
+    write_u64(batch, job->run.id);
+    for (uint32_t i = 0; i < job->n_awaited; i++)
+        write_u64(batch, job->awaited[i]->id);
+    message_end(batch, begun);
+    job->is_waiting = true;
+}
+
+static void compute(sim_t *sim, const peer_t *peer, const job_t *job)
+{
+    const uint64_t duration = job->has_bad_input ? 0 : job->task->plan.duration;
+    sim_schedule(sim, (event_t){.at = sim->now + duration, .kind = TASK_ENDS, .peer = peer->id});
+}
+
+static void start(sim_t *sim, peer_t *peer, job_t *job)
+{
+    sim_task_t *task = job->task;
+    CHECK(!task->succeeded && job->run.failures == task->n_runs);
+    for (uint32_t i = 0; !job->has_bad_input && i < job->run.n_inputs; i++) {
+        const sim_task_t *maker = task->plan.inputs[i];
+        CHECK(maker->succeeded);
+        CHECK(maker->plan.output_size <= WIRE_MAX_INLINE || objects_has(peer, maker->id) ||
+              maker->was_cancelled || job->is_chained[i]);
+    }
+    uint64_t height = 1;
+    LIST_EACH (link, &peer->stack)
+        height++;
+    CHECK(height <= task->level + 1);
+    sim->totals.highest_stack = max_u64(sim->totals.highest_stack, height);
+    list_remove(&job->link);
+    list_push_back(&peer->stack, &job->link);
+    task->n_runs++;
+    task->worker = peer->id - 1;
+    task->started_at = sim->now;
+    if (task->plan.nesting && !job->has_bad_input)
+        submit_children(sim, peer, job);
+    else
+        compute(sim, peer, job);
+}
+
+static bool try_to_resume(sim_t *sim, const peer_t *peer, job_t *job)
+{
+    for (uint32_t i = 0; i < job->n_awaited; i++)
+        if (!job->awaited[i]->has_result && !job->awaited[i]->has_error)
+            return false;
+    message_write(sim_mail(sim, peer), MSG_RESUMED, &job->run.id, sizeof job->run.id);
+    for (uint32_t i = 0; i < job->n_awaited; i++)
+        sim_release(sim, job->awaited[i]);
+    free(job->awaited);
+    job->is_waiting = false;
+    compute(sim, peer, job);
+    return true;
+}
+
+static job_t *first_ready(peer_t *peer)
+{
+    LIST_EACH (link, &peer->queue) {
+        const uint64_t *missing = job_of(link)->missing;
+        if (!(missing[0] | missing[1] | missing[2]))
+            return job_of(link);
+    }
+    return NULL;
+}
+
+void worker_advance(sim_t *sim, peer_t *peer)
+{
+    for (;;) {
+        job_t *top = list_is_empty(&peer->stack) ? NULL : job_of(peer->stack.prev);
+        if (top && (!top->is_waiting || try_to_resume(sim, peer, top)))
+            return;
+        job_t *next = first_ready(peer);
+        if (!next || (top && wire_run_rank(&next->run) < wire_run_floor(&top->run)))
+            return;
+        start(sim, peer, next);
+    }
+}
+
+static void report_done(sim_t *sim, peer_t *peer, sim_task_t *task)
+{
+    static const char bytes[WIRE_MAX_INLINE];
+    const uint64_t size = task->plan.output_size;
+    const object_home_t home = size <= WIRE_MAX_INLINE ? HOME_INLINE
+                               : task->plan.on_device  ? HOME_DEVICE
+                                                       : HOME_HOST;
+    task->succeeded = true;
+    writer_t *batch = sim_mail(sim, peer);
+    const size_t begun = message_begin(batch, MSG_DONE);
+    write_bytes(batch, &(wire_done_t){task->id, task->plan.duration}, sizeof(wire_done_t));
+    if (!task->is_split) {
+        write_bytes(batch, &(wire_object_t){task->id, size, 0, peer->id, home},
+                    sizeof(wire_object_t));
+        write_bytes(batch, bytes, home == HOME_INLINE ? size : 0);
+        if (home == HOME_INLINE)
+            peer->last_output = task->id;
+        else
+            objects_add(sim, peer, task);
+    }
+    message_end(batch, begun);
+    worker_on_input(peer, task->id, true);
+}
+
+void worker_end_task(sim_t *sim, peer_t *peer)
+{
+    job_t *job = job_of(list_pop_back(&peer->stack));
+    sim_task_t *task = job->task;
+    task->ended_at = sim->last_end = sim->now;
+    task->lost_an_input |= job->has_bad_input;
+    if (!job->has_bad_input && task->n_runs > task->plan.failures) {
+        report_done(sim, peer, task);
+    } else {
+        write_failure(sim_mail(sim, peer), MSG_FAILED,
+                      &(wire_failure_t){task->id, GDRT_ERR_TASK, "it was meant to fail"});
+        for (job_t *follower; (follower = find_follower(peer, task->id));)
+            give_back(sim, peer, follower);
+    }
+    free(job);
+}
