@@ -33,6 +33,7 @@ endif
 
 cmocka_dep = dependency('cmocka', required: get_option('tests'), include_type: 'system')
 if cmocka_dep.found()
+  openmp_dep = dependency('openmp', language: 'c', required: get_option('tests'))
   subdir('docs/examples')
   subdir('tests')
 endif
