@@ -19,14 +19,15 @@ static void adopt_mask(void *mask)
 }
 
 /* Threads of an earlier region keep the mask that they started with, and LLVM's OpenMP gives that
- * mask to new ones too. GNU's entry point for a region is offered by LLVM and Intel as well. */
+ * mask to new ones too. GNU's ends the threads that a region leaves over, unless that has only one.
+ * Its entry point for a region is offered by LLVM and Intel as well. */
 static void share_mask(int threads)
 {
     void (*parallel)(void (*body)(void *), void *arg, unsigned threads, unsigned flags);
     *(void **)&parallel = dlsym(RTLD_DEFAULT, "GOMP_parallel");
     place_cpus_t mask;
     if (parallel && !ask("omp_get_proc_bind") && cpus_read_mask(0, &mask))
-        parallel(adopt_mask, &mask, (unsigned)threads, 0);
+        parallel(adopt_mask, &mask, threads > 1 ? (unsigned)threads : 2, 0);
 }
 
 static uint32_t users_thread_count(void)
@@ -47,6 +48,7 @@ openmp_team_t openmp_take_team(uint32_t cores)
         return team;
     if (has_mask && !ask("omp_get_proc_bind")) /* starting up, OpenMP may have changed it */
         adopt_mask(&mask);
+    *(void **)&team.get_threads = dlsym(RTLD_DEFAULT, "omp_get_max_threads");
     *(void **)&team.set_threads = dlsym(RTLD_DEFAULT, "omp_set_num_threads");
     share_mask((int)team.threads);
     return team;

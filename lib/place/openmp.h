@@ -7,7 +7,8 @@
 
 typedef struct openmp_team {
     uint32_t threads;
-    void (*set_threads)(int threads); /* NULL without OpenMP */
+    int (*get_threads)(void); /* both NULL without OpenMP */
+    void (*set_threads)(int threads);
     int previous_threads;
 } openmp_team_t;
 

@@ -65,6 +65,9 @@ static void call_function(run_t *run)
     kind_use_t *use = &run->worker->kinds[run->head.kind];
     const gdrt_task_fn function =
         task->kind->cuda && task->store->gpu ? task->kind->cuda : task->kind->host;
+    const worker_team_t *team = &run->worker->team;
+    if (team->set) /* the last task may have changed it */
+        team->set((int)team->threads);
     gdrt_t *outer = client_adopt_thread(task->rt);
     if (use->phase != KIND_IN_USE)
         set_up(task, use);
@@ -106,7 +109,7 @@ static void execute(run_t *run)
         mark_end_of_stream(run, device);
 }
 
-/* The waiting task's errors stay its own. */
+/* The waiting task's errors and thread count stay its own. */
 __attribute__((noinline)) static void execute_nested(run_t *run, gdrt_task_t *outer)
 {
     device_t *device = outer->store->device;
@@ -125,21 +128,21 @@ __attribute__((noinline)) static void execute_nested(run_t *run, gdrt_task_t *ou
     }
     fault_memo_t memo;
     fault_remember(&memo);
+    const worker_team_t *team = &run->worker->team;
+    const int threads = team->set ? team->get() : 0;
     execute(run);
+    if (team->set)
+        team->set(threads);
     fault_restore(&memo);
 }
 
 void run_execute(run_t *run, run_t *outer)
 {
-    const worker_t *worker = run->worker;
     run->started_at = clock_now();
-    if (outer) {
+    if (outer)
         execute_nested(run, &outer->task);
-        return;
-    }
-    if (worker->set_threads) /* the last task may have changed it */
-        worker->set_threads((int)worker->config.place.threads);
-    execute(run);
+    else
+        execute(run);
 }
 
 void kinds_tear_down(worker_t *worker)

@@ -52,7 +52,7 @@ typedef struct recent_output {
 
 struct worker {
     worker_config_t config;
-    void (*set_threads)(int);
+    worker_team_t team;
     kind_use_t *kinds;
     list_t accepted; /* every run, oldest first */
     list_t ready;    /* to start, by rank */

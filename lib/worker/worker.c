@@ -118,11 +118,11 @@ static bool is_quiet(void *arg)
     return worker->is_lost || (list_is_empty(&worker->stack) && !worker->n_draining);
 }
 
-void worker_run(worker_t *worker, uint32_t threads, void (*set_threads)(int))
+void worker_run(worker_t *worker, worker_team_t team)
 {
     loop_t *loop = worker->config.loop;
-    worker->config.place.threads = threads;
-    worker->set_threads = set_threads;
+    worker->config.place.threads = team.threads;
+    worker->team = team;
     while (loop_wait(loop, has_news, worker, NEVER) && !worker->stopping)
         run_next(worker);
     if (loop_wait(loop, is_quiet, worker, NEVER) && !worker->is_lost) {

@@ -9,6 +9,13 @@
 
 typedef struct worker worker_t;
 
+/* The size of a task's OpenMP regions, and the calling thread's setting of it, if there is one. */
+typedef struct worker_team {
+    uint32_t threads;
+    int (*get)(void);
+    void (*set)(int threads);
+} worker_team_t;
+
 /* All borrowed. */
 typedef struct worker_config {
     loop_t *loop;
@@ -27,8 +34,8 @@ worker_t *worker_new(const worker_config_t *config);
 void worker_free(worker_t *worker);
 
 /* Runs tasks on the calling thread, without the lock meanwhile, until worker_stop, and then tears
- * their kinds down. `set_threads`, if any, gives each task's OpenMP regions `threads`. */
-void worker_run(worker_t *worker, uint32_t threads, void (*set_threads)(int));
+ * their kinds down. */
+void worker_run(worker_t *worker, worker_team_t team);
 /* No further task starts. In a job that is lost, nothing is torn down. */
 void worker_stop(worker_t *worker, bool is_lost);
 /* worker_run has ended. */
