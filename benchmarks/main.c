@@ -2,6 +2,7 @@
 #include "harness/console.h"
 #include "merge/merge.h"
 #include "shuffle/shuffle.h"
+#include "tasks/tasks.h"
 
 #include "base/memory.h"
 #include "base/text.h"
@@ -18,6 +19,7 @@ typedef struct command {
 static const command_t commands[] = {
     {"merge", merge_main, "an inner join of two distributed tables"},
     {"shuffle", shuffle_main, "an all-to-all exchange of bytes, beside MPI_Alltoallv"},
+    {"tasks", tasks_main, "what a task costs: throughput, round trip, chain and METG"},
 };
 
 static void print_help(void)

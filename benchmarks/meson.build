@@ -9,6 +9,7 @@ bench_sources = files(
   'harness/page.c',
   'harness/report_json.c',
   'harness/report_text.c',
+  'harness/resident.c',
   'harness/samples.c',
   'harness/series.c',
   'harness/traffic.c',
@@ -20,6 +21,14 @@ bench_sources = files(
   'shuffle/pattern.c',
   'shuffle/shuffle.c',
   'shuffle/tasks.c',
+  'tasks/footprint.c',
+  'tasks/generation.c',
+  'tasks/metg.c',
+  'tasks/overhead.c',
+  'tasks/results.c',
+  'tasks/stencil.c',
+  'tasks/tasks.c',
+  'tasks/words.c',
 )
 # So that sizes in flags read as they do in settings.
 size_reader = gdrt_internal.extract_objects('base/text.c')

@@ -18,5 +18,7 @@ void report_cluster(page_t *page, const series_t *series);
  * running out of memory. Prints why it failed. */
 bool report_json(const series_t *series, const char *benchmark, bool verified, json_t *own);
 json_t *report_json_samples(const samples_t *samples);
+/* Consumes `item`. If either is NULL, or memory runs out, frees both and returns NULL. */
+json_t *report_json_append(json_t *array, json_t *item);
 
 #endif

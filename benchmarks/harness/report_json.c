@@ -19,7 +19,7 @@ static json_t *text_json(const char *text)
     return json_string(ascii);
 }
 
-static json_t *append(json_t *array, json_t *item)
+json_t *report_json_append(json_t *array, json_t *item)
 {
     if (json_array_append_new(array, item) == 0)
         return array;
@@ -31,7 +31,7 @@ json_t *report_json_samples(const samples_t *samples)
 {
     json_t *array = json_array();
     for (size_t i = 0; i < samples->count; i++)
-        array = append(array, json_real(samples->at[i]));
+        array = report_json_append(array, json_real(samples->at[i]));
     return array;
 }
 
@@ -39,7 +39,7 @@ static json_t *byte_counts_json(const samples_t *samples)
 {
     json_t *array = json_array();
     for (size_t i = 0; i < samples->count; i++)
-        array = append(array, json_integer((json_int_t)samples->at[i]));
+        array = report_json_append(array, json_integer((json_int_t)samples->at[i]));
     return array;
 }
 
@@ -47,7 +47,7 @@ static json_t *transports_json(const traffic_t *traffic)
 {
     json_t *array = json_array();
     for (uint32_t i = 0; i < traffic->n_transports; i++)
-        array = append(array, text_json(traffic->transports[i]));
+        array = report_json_append(array, text_json(traffic->transports[i]));
     return array;
 }
 
@@ -82,7 +82,7 @@ static json_t *pairs_json(const traffic_t *traffic)
 {
     json_t *array = json_array();
     for (const pair_t *pair = traffic_next(traffic, NULL); pair; pair = traffic_next(traffic, pair))
-        array = append(array, pair_json(pair));
+        array = report_json_append(array, pair_json(pair));
     return array;
 }
 
@@ -90,7 +90,7 @@ static json_t *workers_json(const gdrt_stats_t *stats)
 {
     json_t *array = json_array();
     for (uint32_t i = 0; i < stats->n_workers; i++)
-        array = append(array, worker_json(stats->workers[i]));
+        array = report_json_append(array, worker_json(stats->workers[i]));
     return array;
 }
 

@@ -23,7 +23,8 @@ void report_settings(page_t *page, const series_t *series)
     optional_field(page, "Device memory limit", options->device_memory_limit);
     page_field(page, "Connected first", "%s", options->connect_first ? "yes" : "no");
     page_field(page, "Seed", "%" PRIu64, options->seed);
-    page_field(page, "Data processed", "%s", size_text(series->input_bytes).text);
+    if (series->input_bytes)
+        page_field(page, "Data processed", "%s", size_text(series->input_bytes).text);
 }
 
 static size_text_t rate_text(double bytes_per_second)

@@ -2,9 +2,8 @@
 
 #include "harness/connect.h"
 #include "harness/console.h"
+#include "harness/resident.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Also restarts the count of what has moved. */
@@ -18,24 +17,9 @@ static bool observe_workers(series_t *series, gdrt_t *rt)
     return true;
 }
 
-/* getrusage would also count what the launcher held when it forked this process. */
-static uint64_t own_peak_bytes(void)
-{
-    static const char label[] = "VmHWM:";
-    FILE *status = fopen("/proc/self/status", "re");
-    if (!status)
-        return 0;
-    uint64_t kibibytes = 0;
-    for (char line[256]; !kibibytes && fgets(line, sizeof line, status);)
-        if (strncmp(line, label, strlen(label)) == 0)
-            kibibytes = strtoull(line + strlen(label), NULL, 10);
-    fclose(status);
-    return kibibytes * 1024;
-}
-
 static uint64_t job_peak_bytes(const series_t *series)
 {
-    uint64_t bytes = series_has_worker_on_rank_0(series) ? 0 : own_peak_bytes();
+    uint64_t bytes = series_has_worker_on_rank_0(series) ? 0 : resident_peak_bytes();
     for (uint32_t i = 0; i < series->latest->n_workers; i++)
         bytes += series->latest->workers[i]->process_peak_bytes;
     return bytes;
