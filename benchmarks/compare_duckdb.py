@@ -7,27 +7,26 @@ materialised on the clock, and checked off it. DuckDB and NumPy are installed in
 """
 
 import argparse
-import json
 import os
-import shlex
 import statistics
-import subprocess
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NoReturn
 
-HERE = Path(__file__).resolve().parent
+from comparing import (
+    HERE,
+    WORKERS,
+    describe,
+    fail,
+    keep_to_two_cores,
+    output_of,
+    parse_with_common_flags,
+    positive,
+    run_bench,
+)
+
 VENV = HERE.parent / ".venv"
-WORKERS = 2
 MATCH_FRACTION = 0.3
-JOB_ENVIRONMENT = {
-    "GDRT_SCHEDULER_WORKS": "0",
-    "UCX_NET_DEVICES": "lo",
-    "OMPI_MCA_btl_tcp_if_include": "lo",
-    "OMPI_MCA_oob_tcp_if_include": "lo",
-    "OMPI_MCA_mpi_yield_when_idle": "1",
-}
 
 
 @dataclass
@@ -39,39 +38,14 @@ class Comparison:
     memory_ratios: list[list[float]] = field(default_factory=list)
 
 
-def fail(message: str) -> NoReturn:
-    sys.exit(f"compare-duckdb: {message}")
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise ValueError(text)
-    return int(text)
-
-
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--build", type=Path, default=HERE.parent / "build", help="the build folder (build/)")
     add("-c", "--chunk-size", type=positive, default=10_000_000, help="rows per worker and table")
-    add("--rounds", type=positive, default=3, help="turns that each engine takes (3)")
-    add("--runs", type=positive, default=10, help="timed runs in a turn, after a warm-up (10)")
-    arguments = parser.parse_args()
+    arguments = parse_with_common_flags(parser, runs=10)
     if arguments.chunk_size < WORKERS:
         fail(f"--chunk-size must be at least {WORKERS}")
-    if not (arguments.build / "benchmarks/gdrt-bench").exists():
-        fail(f"{arguments.build} has no gdrt-bench; run bin/quickstart, or give --build")
     return arguments
-
-
-def output_of(command: list[str], environment: dict[str, str] | None = None) -> str:
-    try:
-        done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    except OSError as error:
-        fail(f"cannot run {command[0]}: {error.strerror}; bin/quickstart installs what is missing")
-    if done.returncode != 0:
-        fail(f"`{shlex.join(command)}` ended with status {done.returncode}:\n{done.stderr}")
-    return done.stdout
 
 
 def enter_venv() -> None:
@@ -84,28 +58,11 @@ def enter_venv() -> None:
     output_of([python, "-m", "pip", "install", "--requirement", str(HERE / "requirements.txt")])
 
 
-def keep_to_two_cores() -> list[int]:
-    """Confines this process and its children, since a worker uses every core that it is given."""
-    cpu_of_core: dict[str, int] = {}
-    for cpu in sorted(os.sched_getaffinity(0)):
-        siblings = Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list")
-        cpu_of_core.setdefault(siblings.read_text() if siblings.exists() else str(cpu), cpu)
-    cpus = list(cpu_of_core.values())
-    if len(cpus) < WORKERS:
-        cpus = sorted(os.sched_getaffinity(0))
-    os.sched_setaffinity(0, cpus[:WORKERS])
-    return cpus[:WORKERS]
-
-
 def run_gdrt(arguments: argparse.Namespace, comparison: Comparison, expected_rows: int) -> None:
-    command = [
-        *("mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"),
-        *("-n", str(WORKERS + 1), str(arguments.build / "benchmarks/gdrt-bench"), "merge"),
-        *("--json", "-t", "cpu", "-c", str(arguments.chunk_size), "--runs", str(arguments.runs)),
-        *("--frac-match", str(MATCH_FRACTION)),
-        *(["--scramble-keys"] if comparison.keys == "scrambled" else []),
-    ]
-    report = json.loads(output_of(command, os.environ | JOB_ENVIRONMENT))
+    flags = ["-c", str(arguments.chunk_size), "--frac-match", str(MATCH_FRACTION)]
+    if comparison.keys == "scrambled":
+        flags.append("--scramble-keys")
+    report = run_bench(arguments, "merge", flags)
     if not report["verified"] or report["rows_out"] != expected_rows:
         fail(f"libgdrt joined {report['rows_out']} rows, where DuckDB's data has {expected_rows}")
     comparison.gdrt_seconds += report["seconds"]
@@ -128,10 +85,6 @@ def compare(arguments: argparse.Namespace, keys: str) -> Comparison:
     return comparison
 
 
-def describe(seconds: list[float]) -> str:
-    return f"{statistics.median(seconds):.3f} s ({min(seconds):.3f}-{max(seconds):.3f})"
-
-
 def print_row(*cells: str) -> None:
     print("{:<11}{:<25}{:<25}{:<10}{}".format(*cells))
 
@@ -148,8 +101,8 @@ def print_report(arguments: argparse.Namespace, cpus: list[int], results: list[C
         memory = max(result.memory_ratios, key=max)
         print_row(
             result.keys,
-            describe(ours),
-            describe(theirs),
+            describe(ours, 3, " s"),
+            describe(theirs, 3, " s"),
             f"{statistics.median(theirs) / statistics.median(ours):.2f}x",
             f"{memory[0]:.2f}x after run 1, {memory[-1]:.2f}x after run {len(memory)}",
         )

@@ -36,10 +36,23 @@ gdrt_bench = executable('gdrt-bench', bench_sources, objects: size_reader,
                         include_directories: bench_include, dependencies: bench_deps,
                         install: true, install_rpath: '$ORIGIN/..' / get_option('libdir'))
 
+# For compare-starpu, which installs StarPU. Nothing else needs it.
+peer_include = [bench_include, public_include]
+peer_sources = files('harness/samples.c', 'peers/peer.c')
+executable('mpi-loop', 'peers/mpi_loop.c', peer_sources,
+           include_directories: peer_include, dependencies: [mpi_dep, m_dep])
+starpu_dep = dependency('starpu-1.4', 'starpu-1.3', method: 'pkg-config', required: false, include_type: 'system')
+if starpu_dep.found()
+  executable('starpu-tasks', 'peers/starpu_tasks.c', peer_sources, build_by_default: false,
+             include_directories: peer_include, dependencies: [starpu_dep, m_dep])
+endif
+
 bench_cmocka_dep = dependency('cmocka', required: get_option('tests'), include_type: 'system')
 if bench_cmocka_dep.found()
   test('merge-data', executable('merge-data-test', 'tests/merge_data_test.c', 'merge/data.c',
                                 include_directories: bench_include, dependencies: bench_cmocka_dep))
+  test('metg', executable('metg-test', 'tests/metg_test.c', 'tasks/metg.c',
+                          include_directories: bench_include, dependencies: [bench_cmocka_dep, m_dep]))
   executable('gdrt-bench-corrupt', 'tests/corrupt.c',
              objects: gdrt_bench.extract_all_objects(recursive: true), dependencies: bench_deps,
              link_args: '-Wl,--wrap=gdrt_task_input,--wrap=gdrt_task_input_batch')

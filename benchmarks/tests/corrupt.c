@@ -3,7 +3,10 @@
  *
  *   value   one bit of one joined row        byte    one bit of a piece, between two samples
  *   swap    two rows exchange a payload      end     one bit of a piece's last byte
- *   drop    a partition loses its last row */
+ *   drop    a partition loses its last row
+ *
+ *   link       each input of a chain is one more      shift   observations start one word late
+ *   neighbour  so is a stencil task's second input */
 #include <gdrt/gdrt.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -42,12 +45,28 @@ gdrt_status_t __wrap_gdrt_task_input_batch(gdrt_task_t *task, uint32_t index, gd
     return status;
 }
 
+/* These inputs can be shared with other tasks, so only the pointer is changed. */
+static const void *spoil_words(uint32_t index, const uint64_t *words)
+{
+    static uint64_t spoiled;
+    if ((is_chosen("link") && index == 0) || (is_chosen("neighbour") && index == 1)) {
+        spoiled = *words + 1;
+        return &spoiled;
+    }
+    return words;
+}
+
 gdrt_status_t __wrap_gdrt_task_input(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory,
                                      const void **data, size_t *size)
 {
     enum { SECOND_WORD = 8 };
     const gdrt_status_t status = __real_gdrt_task_input(task, index, memory, data, size);
-    /* Only a combine task has an input 1. */
+    if (status == GDRT_OK && size && *size == sizeof(uint64_t))
+        *data = spoil_words(index, *data);
+    /* Only a generation's tasks do not ask for the size. */
+    if (status == GDRT_OK && !size && is_chosen("shift"))
+        *data = (const uint64_t *)*data + 1;
+    /* Only a combine task has an input 1 of more than a word. */
     if (status != GDRT_OK || index != 1 || !size || *size <= SECOND_WORD)
         return status;
     unsigned char *piece = (unsigned char *)*data;

@@ -12,7 +12,7 @@ BENCH = BUILD / "benchmarks/gdrt-bench"
 @pytest.mark.parametrize(
     ("line", "advice"),
     [
-        ("", "one of merge, shuffle"),
+        ("", "one of merge, shuffle, tasks"),
         ("marge", "'marge' is not a benchmark"),
         ("merge --chunk-sise 5", "did you mean --chunk-size?"),
         ("merge --bytes=1MiB", "merge has no flag '--bytes'; see 'gdrt-bench merge --help'"),
@@ -37,6 +37,11 @@ BENCH = BUILD / "benchmarks/gdrt-bench"
         ("merge --scheduler-address ucx://127.0.0.1:8786", "'srun -n N gdrt-bench merge ...'"),
         ("merge --scheduler-file job.json", "cannot attach to a running job; drop the flag and"),
         ("shuffle --bytes 80%", "such as 256MiB"),
+        ("tasks -n 0", "--tasks is '0', but must be a whole number from 1 to"),
+        ("tasks --chain-length 1e5", "--chain-length is '1e5'"),
+        ("tasks --generation --json", "--generation needs a value: --generation N"),
+        ("tasks --scaling=10", "--scaling takes no value"),
+        ("tasks --bytes 1MiB", "tasks has no flag '--bytes'"),
     ],
 )
 def test_a_mistake_gives_one_line(line, advice):
@@ -60,7 +65,12 @@ def test_a_whole_job_gives_one_line(launcher, flags, advice):
 
 @pytest.mark.parametrize(
     ("line", "topic"),
-    [("--help", "shuffle"), ("merge --help", "--frac-match F"), ("shuffle -h", "--compare-mpi")],
+    [
+        ("--help", "shuffle"),
+        ("merge --help", "--frac-match F"),
+        ("shuffle -h", "--compare-mpi"),
+        ("tasks --help", "metg_reached"),
+    ],
 )
 def test_help_is_printed_once(line, topic):
     text = run([BENCH, *line.split()], ranks=3).succeeded_quietly().stdout
