@@ -41,6 +41,12 @@ void client_end(client_t *client, const fault_t *reason)
         client->ended = *reason;
 }
 
+void client_retire_driver(client_t *client)
+{
+    client->own.is_retired = true;
+    loop_notify(client->config.loop);
+}
+
 static void drop_view(void *future, void *unused)
 {
     (void)unused;

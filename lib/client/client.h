@@ -18,6 +18,7 @@ struct gdrt {
     uint64_t task; /* 0 for the process's own, and for one that is not in use */
     uint32_t n_waiters;
     bool paused;
+    bool is_retired; /* it is the driver's, and the driver has returned */
     struct gdrt *next;
 };
 
@@ -96,6 +97,8 @@ bool client_on_error(client_t *client, reader_t *body, fault_t *fault);
 bool client_on_pause(client_t *client, reader_t *body, fault_t *fault);
 /* Fails every wait and submission from now on, for the first reason given. */
 void client_end(client_t *client, const fault_t *reason);
+/* The driver has returned, so threads that it has left behind can submit no more. */
+void client_retire_driver(client_t *client);
 /* A handle for a task that is starting; NULL when out of memory. Set its `task` to 0 at the end. */
 gdrt_t *client_lend_handle(client_t *client, uint64_t task);
 /* The handle that the calling thread acts for, when it uses `rt`. */

@@ -238,6 +238,8 @@ static bool gather(gdrt_future_t *const *futures, size_t count, char *out, fault
 gdrt_status_t gdrt_gather(gdrt_future_t *const *futures, size_t count, void *out, size_t size)
 {
     fault_t fault;
+    if (!futures && count)
+        return fault_report(GDRT_ERR_INVALID, "gdrt_gather: the array of futures is NULL");
     if (!future_wait_all(futures, count, NEVER, &fault))
         return fault_publish(&fault);
     size_t total = 0;

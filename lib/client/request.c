@@ -45,17 +45,18 @@ bool request_check_args(const void *args, size_t size, fault_t *fault)
            FAIL(fault, GDRT_ERR_INVALID, "the arguments are NULL, but their size is %zu", size);
 }
 
-static bool may_submit(void *rt)
+static bool is_let_go(void *arg)
 {
-    return !((const gdrt_t *)rt)->paused;
+    const gdrt_t *rt = arg;
+    return !rt->paused || rt->is_retired;
 }
 
 static bool outwait_pause(gdrt_t *rt, fault_t *fault)
 {
     client_t *client = rt->client;
-    const goal_t goal = {may_submit, NULL, rt};
+    const goal_t goal = {is_let_go, NULL, rt};
     client_await(rt, &goal, clock_now() + PAUSE_PATIENCE);
-    if (rt->paused && client->ended.status == GDRT_OK && !client->has_warned) {
+    if (!is_let_go(rt) && client->ended.status == GDRT_OK && !client->has_warned) {
         client->has_warned = true;
         log_line(LOG_LEVEL_WARN,
                  "%s has waited %g s to submit, and will until more of its pending tasks have "
@@ -71,10 +72,12 @@ gdrt_t *request_enter(gdrt_t *rt, fault_t *fault)
     rt = client_enter(rt, fault);
     if (!rt)
         return NULL;
-    if (!rt->paused)
-        return rt;
-    if (outwait_pause(rt, fault))
-        return client_acting_handle(rt);
+    if (!rt->paused || outwait_pause(rt, fault)) {
+        if (!rt->is_retired)
+            return rt->task ? rt : &rt->client->own;
+        FAIL(fault, GDRT_ERR_STOPPED,
+             "the runtime is shutting down; submit only until the driver returns");
+    }
     loop_unlock(rt->client->config.loop);
     return NULL;
 }

@@ -175,6 +175,8 @@ gdrt_status_t gdrt_wait(gdrt_future_t *future, double timeout_seconds)
 gdrt_status_t gdrt_wait_all(gdrt_future_t *const *futures, size_t count, double timeout_seconds)
 {
     fault_t fault;
+    if (!futures && count)
+        return fault_report(GDRT_ERR_INVALID, "gdrt_wait_all: the array of futures is NULL");
     return future_wait_all(futures, count, clock_deadline(timeout_seconds), &fault)
                ? GDRT_OK
                : fault_publish(&fault);

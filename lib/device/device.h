@@ -56,7 +56,8 @@ struct device {
 };
 
 /* The host back end. Operators use the calling thread and up to `threads - 1` more, which start on
- * first use with that thread's CPU mask. `simd` caps the vector instructions that are used. */
+ * first use with the CPU mask of the thread that opened it. `simd` caps the vector instructions
+ * that are used. */
 typedef enum host_simd { HOST_SIMD_PORTABLE, HOST_SIMD_AVX2, HOST_SIMD_AVX512 } host_simd_t;
 device_t *host_device_open(unsigned threads, host_simd_t simd, fault_t *fault);
 

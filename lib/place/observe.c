@@ -1,72 +1,12 @@
 /* Works out what a rank was given, from its mask and from the traces that launchers leave. */
 #include "place/cpus.h"
+#include "place/openmp.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-/* OpenMP is the application's dependency and not ours, so its functions are looked up. */
-typedef struct openmp {
-    int (*get_num_places)(void);
-    int (*get_place_num_procs)(int place);
-    void (*get_place_proc_ids)(int place, int *ids);
-} openmp_t;
-
-static bool find_openmp(openmp_t *openmp)
-{
-    *(void **)&openmp->get_num_places = dlsym(RTLD_DEFAULT, "omp_get_num_places");
-    *(void **)&openmp->get_place_num_procs = dlsym(RTLD_DEFAULT, "omp_get_place_num_procs");
-    *(void **)&openmp->get_place_proc_ids = dlsym(RTLD_DEFAULT, "omp_get_place_proc_ids");
-    return openmp->get_num_places && openmp->get_place_num_procs && openmp->get_place_proc_ids;
-}
-
-static bool openmp_may_bind(void)
-{
-    const char *policy = getenv("OMP_PROC_BIND");
-    if (policy)
-        return strcasecmp(policy, "false") != 0;
-    return getenv("OMP_PLACES") || getenv("GOMP_CPU_AFFINITY");
-}
-
-static place_cpus_t openmp_place(const openmp_t *openmp, int place)
-{
-    place_cpus_t cpus = {0};
-    int ids[PLACE_MAX_CPUS];
-    const int n_ids = openmp->get_place_num_procs(place);
-    if (n_ids > PLACE_MAX_CPUS)
-        return cpus;
-    openmp->get_place_proc_ids(place, ids);
-    for (int i = 0; i < n_ids; i++)
-        if (ids[i] >= 0 && ids[i] < PLACE_MAX_CPUS)
-            cpus_add(&cpus, (unsigned)ids[i]);
-    return cpus;
-}
-
-/* libgomp cuts the launcher's mask into places, and binds the main thread to the first of them
- * before main. The places together are what the rank was given. */
-static void undo_openmp_narrowing(place_request_t *request)
-{
-    openmp_t openmp;
-    if (!openmp_may_bind() || !find_openmp(&openmp))
-        return;
-    const place_cpus_t mask = request->cpus;
-    place_cpus_t all_places = {0};
-    bool on_a_place = false;
-    const int n_places = openmp.get_num_places();
-    for (int i = 0; i < n_places; i++) {
-        const place_cpus_t place = openmp_place(&openmp, i);
-        on_a_place |= cpus_equal(&place, &mask);
-        cpus_add_all(&all_places, &place);
-    }
-    request->openmp_binds = n_places > 0;
-    if (on_a_place)
-        request->cpus = all_places;
-    /* LLVM's OpenMP starts when it is first asked anything, and binds the thread that asks. */
-    (void)cpus_set_thread_mask(&mask);
-}
 
 /* Mapping by node or slot only picks hosts. Mapping by any other object decides the binding too. */
 static bool mapping_picks_cpus(const char *policy)
@@ -133,9 +73,8 @@ bool place_request_observe(place_request_t *request, fault_t *fault)
                     "cannot read this thread's CPU mask (%s); at most %d CPUs are supported",
                     strerror(errno), PLACE_MAX_CPUS);
     request->default_binding = false;
-    request->openmp_binds = false;
     request->cpus_granted = slurm_cpus_per_task();
-    undo_openmp_narrowing(request);
+    request->openmp_binds = openmp_undo_narrowing(&request->cpus);
     request->job_cpus = request->cpus;
     observe_mpirun(request);
     return true;

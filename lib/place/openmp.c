@@ -5,12 +5,58 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <strings.h>
 
 static int ask(const char *name)
 {
     int (*function)(void);
     *(void **)&function = dlsym(RTLD_DEFAULT, name);
     return function ? function() : 0;
+}
+
+static bool may_bind(void)
+{
+    const char *policy = getenv("OMP_PROC_BIND");
+    if (policy)
+        return strcasecmp(policy, "false") != 0;
+    return getenv("OMP_PLACES") || getenv("GOMP_CPU_AFFINITY");
+}
+
+static place_cpus_t cpus_of_place(int place)
+{
+    int (*count_procs)(int place);
+    void (*list_procs)(int place, int *ids);
+    *(void **)&count_procs = dlsym(RTLD_DEFAULT, "omp_get_place_num_procs");
+    *(void **)&list_procs = dlsym(RTLD_DEFAULT, "omp_get_place_proc_ids");
+    place_cpus_t cpus = {0};
+    int ids[PLACE_MAX_CPUS];
+    const int n_ids = count_procs && list_procs ? count_procs(place) : 0;
+    if (n_ids < 1 || n_ids > PLACE_MAX_CPUS)
+        return cpus;
+    list_procs(place, ids);
+    for (int i = 0; i < n_ids; i++)
+        if (ids[i] >= 0 && ids[i] < PLACE_MAX_CPUS)
+            cpus_add(&cpus, (unsigned)ids[i]);
+    return cpus;
+}
+
+bool openmp_undo_narrowing(place_cpus_t *mask)
+{
+    if (!may_bind())
+        return false;
+    place_cpus_t all_places = {0};
+    bool on_a_place = false;
+    const int n_places = ask("omp_get_num_places");
+    for (int i = 0; i < n_places; i++) {
+        const place_cpus_t place = cpus_of_place(i);
+        on_a_place |= cpus_equal(&place, mask);
+        cpus_add_all(&all_places, &place);
+    }
+    /* LLVM's OpenMP starts when it is first asked anything, and binds the thread that asks. */
+    (void)cpus_set_thread_mask(mask);
+    if (on_a_place)
+        *mask = all_places;
+    return n_places > 0;
 }
 
 static void adopt_mask(void *mask)
@@ -37,6 +83,13 @@ static uint32_t users_thread_count(void)
     return count > 0 && count <= INT_MAX ? (uint32_t)count : 0;
 }
 
+/* Ranks that share a mask all have the same first place, so a leader never leaves its seat. */
+static void place_leader(place_cpus_t *seat)
+{
+    place_cpus_t place = cpus_of_place(ask("omp_get_place_num"));
+    adopt_mask(ask("omp_get_proc_bind") && cpus_within(&place, seat) ? &place : seat);
+}
+
 openmp_team_t openmp_take_team(uint32_t cores)
 {
     const uint32_t wanted = users_thread_count();
@@ -46,8 +99,8 @@ openmp_team_t openmp_take_team(uint32_t cores)
     team.previous_threads = ask("omp_get_max_threads");
     if (!team.previous_threads)
         return team;
-    if (has_mask && !ask("omp_get_proc_bind")) /* starting up, OpenMP may have changed it */
-        adopt_mask(&mask);
+    if (has_mask) /* starting up, OpenMP may have changed it */
+        place_leader(&mask);
     *(void **)&team.get_threads = dlsym(RTLD_DEFAULT, "omp_get_max_threads");
     *(void **)&team.set_threads = dlsym(RTLD_DEFAULT, "omp_set_num_threads");
     share_mask((int)team.threads);

@@ -3,7 +3,11 @@
 #ifndef GDRT_PLACE_OPENMP_H
 #define GDRT_PLACE_OPENMP_H
 
-#include <stdint.h>
+#include "place/place.h"
+
+/* libgomp cuts the launcher's mask into places, and binds the main thread to the first of them
+ * before main. Widens that thread's `mask` to what the rank was given. True if OpenMP binds. */
+bool openmp_undo_narrowing(place_cpus_t *mask);
 
 typedef struct openmp_team {
     uint32_t threads;

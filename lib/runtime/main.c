@@ -62,6 +62,7 @@ static bool lead(runtime_t *runtime, gdrt_driver_fn driver, int argc, char **arg
         *status = driver(&runtime->client->own, argc, argv);
         client_adopt_thread(NULL);
         loop_lock(runtime->loop);
+        client_retire_driver(runtime->client);
     }
     const bool ok = job_end_as_scheduler(runtime, *status == 0);
     if (has_thread) {

@@ -61,7 +61,7 @@ void balance_clear(sched_t *sched, worker_state_t *worker)
     while (worker->nearby.count) {
         task_t *task = task_of_ticket(queue_late(&worker->nearby));
         dispatch_unqueue(sched, task);
-        dispatch_enqueue_anywhere(sched, task);
+        dispatch_enqueue_near(sched, task, NULL, true);
     }
 }
 
@@ -83,12 +83,18 @@ bool balance_recalled(sched_t *sched, uint32_t peer, fault_t *fault)
     return true;
 }
 
-static bool is_worth_moving(const sched_t *sched, const task_t *task, const worker_state_t *victim,
-                            const worker_state_t *thief)
+static uint64_t bytes_to_move(const sched_t *sched, const task_t *task, const worker_state_t *thief)
 {
     uint64_t bytes = 0;
     for (uint32_t i = 0; i < task->run.n_inputs; i++)
         bytes += copies_distance(sched, task->inputs[i].node, thief);
+    return bytes;
+}
+
+static bool is_worth_moving(const sched_t *sched, const task_t *task, const worker_state_t *victim,
+                            const worker_state_t *thief)
+{
+    const uint64_t bytes = bytes_to_move(sched, task, thief);
     const uint64_t cost = MOVE_TIME + bytes, time = dispatch_expected_time(sched, task);
     /* The shuffle waits for the victim's combine anyway, and the thief would keep a second copy. */
     if (task->run.role == ROLE_SPLIT && bytes >= LOCALITY_BYTES && cost > time / SPLIT_MOVE_FACTOR)
@@ -120,6 +126,7 @@ static void steal_sent(sched_t *sched, worker_state_t *victim, const worker_stat
         if (task->movable && worker_may_run(sched, thief, task) &&
             is_worth_moving(sched, task, victim, thief)) {
             task->stolen = true;
+            victim->heir = NULL;
             recall_add(&recall, task);
         }
     }
@@ -188,8 +195,49 @@ static void make_way(sched_t *sched, const task_t *task)
     }
 }
 
+static bool is_better_off(const sched_t *sched, const task_t *task, const worker_state_t *victim,
+                          const worker_state_t *thief)
+{
+    const task_t *running = task_of(thief->sent.next), *least = task_of(thief->sent.prev);
+    return task_rank(task) > wire_run_rank(&least->run) && task->run.role == ROLE_PLAIN &&
+           worker_may_run(sched, thief, task) &&
+           MOVE_TIME + running->expected_time + bytes_to_move(sched, task, thief) <
+               sched->now - victim->last_change;
+}
+
+/* Urgent tasks leave a worker that is stuck for one that is getting through lesser ones. */
+static void rescue_urgent(sched_t *sched, worker_state_t *thief)
+{
+    if (!thief || !thief->n_sent || list_is_empty(&sched->overloaded))
+        return;
+    worker_state_t *victim = CONTAINER_OF(rotate(&sched->overloaded), worker_state_t, surplus_link);
+    if (victim == thief || victim->n_recalls)
+        return;
+    task_t *unsent = task_of_ticket(queue_first(&victim->nearby));
+    if (unsent && is_better_off(sched, unsent, victim, thief)) {
+        dispatch_unqueue(sched, unsent);
+        dispatch_enqueue_near(sched, unsent, thief, true);
+        dispatch_run(sched);
+        return;
+    }
+    recall_t recall = {.sched = sched, .worker = victim};
+    const int64_t least = wire_run_rank(&task_of(thief->sent.prev)->run);
+    for (list_t *link = victim->sent.next->next;
+         link != &victim->sent && wire_run_rank(&task_of(link)->run) > least; link = link->next) {
+        task_t *task = task_of(link);
+        if (task->movable && is_better_off(sched, task, victim, thief)) {
+            task->stolen = true;
+            victim->heir = thief;
+            recall_add(&recall, task);
+        }
+    }
+    recall_end(&recall);
+}
+
 void balance_run(sched_t *sched)
 {
+    rescue_urgent(sched, sched->last_finisher);
+    sched->last_finisher = NULL;
     make_way(sched, task_of_ticket(queue_first(&sched->ready[true])));
     make_way(sched, task_of_ticket(queue_first(&sched->ready[false])));
     /* A victim's overrun grows without any message, so look again, less and less often. */

@@ -60,8 +60,7 @@ static void push(sched_t *sched, queue_t *queue, task_t *task, bool first)
     worker_refile(sched, worker);
 }
 
-/* `worker` may be NULL. One whose task waits could keep this one waiting for ever. */
-static void enqueue_near(sched_t *sched, task_t *task, worker_state_t *worker, bool first)
+void dispatch_enqueue_near(sched_t *sched, task_t *task, worker_state_t *worker, bool first)
 {
     queue_t *queue = &sched->ready[sched->kinds[task->run.kind].needs_gpu];
     if (task->pinned != ANY_WORKER)
@@ -73,17 +72,7 @@ static void enqueue_near(sched_t *sched, task_t *task, worker_state_t *worker, b
 
 void dispatch_enqueue(sched_t *sched, task_t *task, bool first)
 {
-    enqueue_near(sched, task, nearest_worker(sched, task), first);
-}
-
-void dispatch_enqueue_anywhere(sched_t *sched, task_t *task)
-{
-    enqueue_near(sched, task, NULL, true);
-}
-
-void dispatch_enqueue_elsewhere(sched_t *sched, task_t *task, const worker_state_t *worker)
-{
-    enqueue_near(sched, task, sched->workers[(worker->index + 1) % sched->n_workers], true);
+    dispatch_enqueue_near(sched, task, nearest_worker(sched, task), first);
 }
 
 void dispatch_unqueue(sched_t *sched, task_t *task)

@@ -167,8 +167,9 @@ bool outcomes_done(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault
     if (!(task->cause ? discard_outputs(sched, task, peer, body, fault)
                       : accept_outputs(task, peer, body, &stored, fault)))
         return false;
-    sched->workers[task->worker]->has_stored = stored > 0;
-    sched->workers[task->worker]->last_change = sched->now;
+    worker_state_t *worker = sched->last_finisher = sched->workers[task->worker];
+    worker->has_stored = stored > 0;
+    worker->last_change = sched->now;
     worker_drop_task(sched, task);
     if (!task->cause) {
         dispatch_learn(sched, task->run.kind, done->nanoseconds, stored);
@@ -195,7 +196,8 @@ bool outcomes_failed(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fau
     if (task->run.failures == task->retries)
         return doom_for(sched, task, failure.status, failure.text, fault);
     task->run.failures++;
-    dispatch_enqueue_elsewhere(sched, task, worker);
+    dispatch_enqueue_near(sched, task, sched->workers[(worker->index + 1) % sched->n_workers],
+                          true);
     return true;
 }
 
@@ -204,13 +206,14 @@ bool outcomes_returned(sched_t *sched, uint32_t peer, reader_t *body, fault_t *f
     task_t *task = workers_find_task(sched, peer, read_u64(body));
     if (!task || task->suspended)
         return reject_message(fault);
+    worker_state_t *heir = sched->workers[task->worker]->heir;
     worker_drop_task(sched, task);
     if (task->cause)
         task_end(sched, task);
     else if (task->missing)
         dispatch_offer_follower(sched, task);
     else if (task->stolen)
-        dispatch_enqueue_anywhere(sched, task);
+        dispatch_enqueue_near(sched, task, heir, true);
     else
         dispatch_enqueue(sched, task, true);
     return true;

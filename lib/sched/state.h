@@ -108,12 +108,13 @@ typedef struct worker_state {
     list_t suspended; /* innermost last */
     int64_t floor;    /* the lowest rank that may run on top of those, or NO_FLOOR */
 
-    uint64_t last_change; /* when it last finished a task or stopped being idle */
-    uint32_t n_recalls;   /* that it has yet to answer */
-    bool has_stored;      /* its last task left data there */
-    uint64_t tally;       /* scratch space for choosing a task's worker */
-    list_t room_link;     /* in `takers`, `due` or `full` */
-    list_t surplus_link;  /* in `overloaded` */
+    uint64_t last_change;      /* when it last finished a task or stopped being idle */
+    uint32_t n_recalls;        /* that it has yet to answer */
+    struct worker_state *heir; /* that wants the tasks being stolen from it, or NULL for any */
+    bool has_stored;           /* its last task left data there */
+    uint64_t tally;            /* scratch space for choosing a task's worker */
+    list_t room_link;          /* in `takers`, `due` or `full` */
+    list_t surplus_link;       /* in `overloaded` */
 } worker_state_t;
 
 typedef struct peer_state {
@@ -156,7 +157,8 @@ struct sched {
     list_t takers[TIER_COUNT][2]; /* without and with a GPU */
     list_t due;                   /* workers with room, and with tasks of their own to fill it */
     list_t full;
-    list_t overloaded; /* workers with tasks that an idle one might take */
+    list_t overloaded;             /* workers with tasks that an idle one might take */
+    worker_state_t *last_finisher; /* since the last dispatch */
     uint64_t alarm, last_news;
 };
 
@@ -244,9 +246,8 @@ uint64_t dispatch_expected_time(const sched_t *sched, const task_t *task);
 void dispatch_learn(sched_t *sched, uint32_t kind, uint64_t nanoseconds, uint64_t bytes);
 /* For a task whose inputs are ready. */
 void dispatch_enqueue(sched_t *sched, task_t *task, bool first);
-void dispatch_enqueue_anywhere(sched_t *sched, task_t *task);
-/* For a task that has failed on `worker`. */
-void dispatch_enqueue_elsewhere(sched_t *sched, task_t *task, const worker_state_t *worker);
+/* The same, for the worker that is preferred, or with NULL for any. */
+void dispatch_enqueue_near(sched_t *sched, task_t *task, worker_state_t *worker, bool first);
 /* For a task that lacks one input, which may be sent ahead to the worker that makes it. */
 void dispatch_offer_follower(sched_t *sched, task_t *task);
 /* Harmless on a task that is in no queue. */

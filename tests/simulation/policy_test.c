@@ -141,6 +141,22 @@ TEST(a_higher_priority_overtakes_what_a_worker_has_queued)
         check_priorities(variant / 2, variant % 2);
 }
 
+TEST(urgent_tasks_leave_a_stuck_worker_for_one_that_runs_lesser_tasks)
+{
+    sim_t *sim = SMALL(.n_workers = 3);
+    sim_task_t *urgent[20];
+    for (uint32_t where = 1; where <= 3; where++)
+        SUBMIT(.where = where, .duration = where == 1 ? SECOND : 60 * SECOND);
+    for (size_t i = 0; i < COUNT_OF(urgent); i++)
+        urgent[i] = SUBMIT(.kind = 1, .priority = 1, .duration = MILLISECOND);
+    for (int i = 0; i < 200; i++)
+        SUBMIT(.kind = 1, .where = 1, .duration = MILLISECOND);
+    sim_run(sim);
+    for (size_t i = 0; i < COUNT_OF(urgent); i++)
+        assert_true(urgent[i]->ended_at < SECOND + 30 * MILLISECOND);
+    sim_free(sim);
+}
+
 TEST(a_retry_goes_to_another_worker)
 {
     sim_t *sim = SMALL(.n_workers = 3);
@@ -235,6 +251,7 @@ int main(void)
         cmocka_unit_test(chains_finish_before_new_ones_start),
         cmocka_unit_test(the_other_input_of_a_pair_is_made_next),
         cmocka_unit_test(a_higher_priority_overtakes_what_a_worker_has_queued),
+        cmocka_unit_test(urgent_tasks_leave_a_stuck_worker_for_one_that_runs_lesser_tasks),
         cmocka_unit_test(a_retry_goes_to_another_worker),
         cmocka_unit_test(an_input_that_many_read_goes_once_to_each_host_down_a_tree),
         cmocka_unit_test(device_memory_that_many_read_goes_down_a_tree_of_workers),

@@ -1,6 +1,7 @@
 #include "device/host/team.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -8,6 +9,7 @@
 
 /* About 50 microseconds of work, which is what waking a thread can take. */
 enum { MIN_ROWS_PER_MEMBER = 32 * 1024 };
+enum { MASK_SETS = 4 }; /* of 1,024 CPUs each */
 
 typedef struct member {
     team_t *team;
@@ -22,6 +24,7 @@ struct team {
     unsigned size;
     unsigned started; /* members that have a thread, the leader included */
     bool closing;
+    cpu_set_t mask[MASK_SETS]; /* as it was before OpenMP could pin the leader */
 
     team_task_fn *run;
     void *job;
@@ -42,6 +45,7 @@ team_t *team_create(unsigned size)
     pthread_mutex_init(&team->lock, NULL);
     team->size = size;
     team->started = 1;
+    sched_getaffinity(0, sizeof team->mask, team->mask);
     for (unsigned i = 0; i < size; i++) {
         team->members[i].team = team;
         pthread_cond_init(&team->members[i].wake, NULL);
@@ -123,6 +127,7 @@ static void take_tasks(team_t *team, unsigned member)
 static void *member_main(void *argument)
 {
     member_t *self = argument;
+    sched_setaffinity(0, sizeof self->team->mask, self->team->mask);
     team_t *team = self->team;
     const unsigned index = (unsigned)(self - team->members);
     (void)pthread_setname_np(pthread_self(), "gdrt-kernels");
