@@ -69,6 +69,7 @@ void client_close(client_t *client)
         sched_yield();
     loop_lock(loop);
     idmap_each(&client->futures, drop_view, NULL);
+    writer_free(&client->awaited_ids);
     loop_unlock(loop);
 }
 
@@ -93,6 +94,14 @@ gdrt_t *client_lend_handle(client_t *client, uint64_t task)
     rt->n_waiters = 0;
     rt->paused = false;
     return rt;
+}
+
+void client_take_back_handle(gdrt_t *rt)
+{
+    if (!rt)
+        return;
+    client_resume(rt);
+    rt->task = 0;
 }
 
 gdrt_t *client_acting_handle(gdrt_t *rt)

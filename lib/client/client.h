@@ -17,6 +17,8 @@ struct gdrt {
     client_t *client;
     uint64_t task; /* 0 for the process's own, and for one that is not in use */
     uint32_t n_waiters;
+    bool is_suspended;   /* as far as the scheduler knows */
+    uint64_t resumes_at; /* if it is so without a waiter */
     bool paused;
     bool is_retired; /* it is the driver's, and the driver has returned */
     struct gdrt *next;
@@ -71,7 +73,9 @@ struct client {
 
     uint64_t next_id;
     idmap_t futures;
-    uint64_t n_settled; /* so that a waiter can tell when to look again */
+    uint64_t n_settled;   /* so that a waiter can tell when to look again */
+    writer_t awaited_ids; /* scratch space */
+    bool has_pollers;
     bool has_warned;
 
     fault_t ended;       /* why no more work can be done; GDRT_OK until then */
@@ -99,8 +103,10 @@ bool client_on_pause(client_t *client, reader_t *body, fault_t *fault);
 void client_end(client_t *client, const fault_t *reason);
 /* The driver has returned, so threads that it has left behind can submit no more. */
 void client_retire_driver(client_t *client);
-/* A handle for a task that is starting; NULL when out of memory. Set its `task` to 0 at the end. */
+/* A handle for a task that is starting; NULL when out of memory. */
 gdrt_t *client_lend_handle(client_t *client, uint64_t task);
+/* At the task's end. Accepts NULL. */
+void client_take_back_handle(gdrt_t *rt);
 /* The handle that the calling thread acts for, when it uses `rt`. */
 gdrt_t *client_acting_handle(gdrt_t *rt);
 
@@ -153,6 +159,10 @@ typedef struct goal {
 
 /* Needs the lock. Ends early if the client does. A task's thread runs other tasks meanwhile. */
 void client_await(gdrt_t *rt, const goal_t *goal, uint64_t deadline);
+/* Tells the scheduler that a task no longer waits, if it thinks so. */
+void client_resume(gdrt_t *rt);
+/* Does that for tasks that have stopped polling. */
+activity_t client_poll(client_t *client, uint64_t now);
 void future_declare(gdrt_future_t *future, writer_t *ids);
 /* Why a wait has ended without its result. Needs the lock, and is always false. */
 bool client_explain_wait(const client_t *client, fault_t *fault);

@@ -3,6 +3,10 @@
 #include "base/clock.h"
 #include "client/client.h"
 
+/* After a timeout a task counts as waiting for this long, or one that polls would flood the
+ * scheduler. */
+#define POLL_GRACE MILLISECOND
+
 typedef struct waiter {
     const gdrt_t *rt;
     const goal_t *goal;
@@ -29,17 +33,48 @@ void future_declare(gdrt_future_t *future, writer_t *ids)
     write_u64(ids, future->id);
 }
 
+void client_resume(gdrt_t *rt)
+{
+    if (rt->is_suspended && rt->client->ended.status == GDRT_OK)
+        message_write(client_mail(rt->client), MSG_RESUMED, &rt->task, sizeof rt->task);
+    rt->is_suspended = false;
+}
+
+activity_t client_poll(client_t *client, uint64_t now)
+{
+    if (!client->has_pollers)
+        return ACTIVITY_NONE;
+    client->has_pollers = false;
+    for (gdrt_t *rt = client->own.next; rt; rt = rt->next) {
+        if (!rt->n_waiters && now >= rt->resumes_at)
+            client_resume(rt);
+        client->has_pollers |= rt->is_suspended && !rt->n_waiters;
+    }
+    return client->has_pollers ? ACTIVITY_PENDING : ACTIVITY_NONE;
+}
+
+static void suspend(gdrt_t *rt, const goal_t *goal)
+{
+    client_t *client = rt->client;
+    writer_t *ids = &client->awaited_ids;
+    ids->size = 0;
+    write_u64(ids, rt->task);
+    if (goal->declare)
+        goal->declare(goal->arg, ids);
+    if (!rt->is_suspended || ids->size > sizeof rt->task || ids->failed) {
+        writer_t *batch = client_mail(client);
+        message_write(batch, MSG_WAITING, ids->data, ids->size);
+        batch->failed |= ids->failed;
+    }
+    rt->is_suspended = true;
+    rt->n_waiters++;
+}
+
 static void await_in_task(gdrt_t *rt, waiter_t *waiter, uint64_t deadline)
 {
-    const client_t *client = rt->client;
+    client_t *client = rt->client;
     const uint64_t task = rt->task;
-    writer_t *batch = client_mail(client);
-    const size_t begun = message_begin(batch, MSG_WAITING);
-    write_u64(batch, task);
-    if (waiter->goal->declare)
-        waiter->goal->declare(waiter->goal->arg, batch);
-    message_end(batch, begun);
-    rt->n_waiters++;
+    suspend(rt, waiter->goal);
     loop_turn(client->config.loop);
     while (loop_wait(client->config.loop, is_over_or_has_task, waiter, deadline) &&
            !is_over(waiter)) {
@@ -48,8 +83,10 @@ static void await_in_task(gdrt_t *rt, waiter_t *waiter, uint64_t deadline)
             break;
     }
     /* A thread that the task has left behind no longer speaks for it. */
-    if (rt->task == task && --rt->n_waiters == 0 && client->ended.status == GDRT_OK)
-        message_write(client_mail(client), MSG_RESUMED, &task, sizeof task);
+    if (rt->task != task || --rt->n_waiters)
+        return;
+    rt->resumes_at = is_over(waiter) ? 0 : clock_now() + POLL_GRACE;
+    client->has_pollers = true;
     loop_turn(client->config.loop);
 }
 

@@ -116,7 +116,9 @@ static activity_t on_poll(void *owner, uint64_t now)
         runtime->dispatch_due = true;
         loop_set_alarm(runtime->loop, NEVER);
     }
-    return runtime->store->gpu ? poll_gpu(runtime) : ACTIVITY_NONE;
+    const activity_t waits = client_poll(runtime->client, now);
+    const activity_t gpu = runtime->store->gpu ? poll_gpu(runtime) : ACTIVITY_NONE;
+    return waits > gpu ? waits : gpu;
 }
 
 static void on_settle(void *owner)

@@ -31,9 +31,16 @@ static void add_holder(sched_t *sched, node_t *node, const worker_state_t *worke
     copies->n_holders++;
 }
 
+static bool is_widely_read(const node_t *node)
+{
+    return node->value->home == HOME_SHARED || node->refs > MANY_READERS ||
+           node->copies->n_holders >= FEW_HOLDERS;
+}
+
 worker_state_t *copies_home(const sched_t *sched, const node_t *node)
 {
-    if (node->value->home == HOME_INLINE || (node->copies && node->copies->spread))
+    if (node->value->home == HOME_INLINE ||
+        (node->copies && node->copies->spread && is_widely_read(node)))
         return NULL;
     return workers_find(sched, node->value->owner);
 }
@@ -48,11 +55,13 @@ uint64_t copies_distance(const sched_t *sched, const node_t *node, const worker_
     return site && (site->state == SITE_PENDING || site->state == SITE_READY) ? 0 : value->size;
 }
 
-static bool is_popular(const node_t *node)
+/* While its client holds an object, a second reader may be the second of hundreds. */
+static bool is_worth_spreading(const node_t *node, const worker_state_t *worker)
 {
-    return node->value->home == HOME_SHARED ||
-           (node->value->size >= WIRE_MIN_SHARED &&
-            (node->refs > MANY_READERS || node->copies->n_holders >= FEW_HOLDERS));
+    if (node->value->home != HOME_SHARED && node->value->size < WIRE_MIN_SHARED)
+        return false;
+    return is_widely_read(node) ||
+           (node->client_holds && node->copies->n_holders && !copies_held_by(node, worker));
 }
 
 static void deliver(sched_t *sched, node_t *node, const worker_state_t *worker, bool to_all)
@@ -63,7 +72,7 @@ static void deliver(sched_t *sched, node_t *node, const worker_state_t *worker, 
         sched->out_of_memory = true;
         return;
     }
-    if (!node->copies->spread && (to_all || is_popular(node)))
+    if (!node->copies->spread && (to_all || is_worth_spreading(node, worker)))
         spread_begin(sched, node);
     if (node->copies->spread)
         spread_to(sched, node, worker);

@@ -55,8 +55,7 @@ static void run_next(void *arg)
     loop_lock(worker->config.loop);
 
     list_remove(&run->link);
-    if (run->task.rt)
-        run->task.rt->task = 0;
+    client_take_back_handle(run->task.rt);
     if (run->event) {
         list_push_back(&stream->draining, &run->link);
         worker->n_draining++;
