@@ -225,3 +225,11 @@ bool client_on_pause(client_t *client, reader_t *body, fault_t *fault)
         rt->paused = pause->paused;
     return true;
 }
+
+bool client_on_pong(client_t *client, fault_t *fault)
+{
+    if (!client->awaits_pong)
+        return reject_message(fault);
+    client->awaits_pong = false;
+    return true;
+}

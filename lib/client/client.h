@@ -75,6 +75,8 @@ struct client {
     idmap_t futures;
     uint64_t n_settled;   /* so that a waiter can tell when to look again */
     writer_t awaited_ids; /* scratch space */
+    uint64_t bytes_since_ping;
+    bool awaits_pong;
     bool has_pollers;
     bool has_warned;
 
@@ -99,6 +101,7 @@ gdrt_t *client_adopt_thread(gdrt_t *rt);
 bool client_on_result(client_t *client, reader_t *body, fault_t *fault);
 bool client_on_error(client_t *client, reader_t *body, fault_t *fault);
 bool client_on_pause(client_t *client, reader_t *body, fault_t *fault);
+bool client_on_pong(client_t *client, fault_t *fault);
 /* Fails every wait and submission from now on, for the first reason given. */
 void client_end(client_t *client, const fault_t *reason);
 /* The driver has returned, so threads that it has left behind can submit no more. */

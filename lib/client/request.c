@@ -7,6 +7,8 @@
 
 #define PAUSE_PATIENCE (10 * SECOND)
 
+enum { PING_BYTES = 128 << 10, OUTPUT_BYTES = 384 }; /* roughly, at the scheduler */
+
 bool request_check_count(uint64_t count, const char *name, fault_t *fault)
 {
     return count <= WIRE_MAX_FAN || FAIL(fault, GDRT_ERR_INVALID, "%s is %zu, and the limit is %d",
@@ -51,7 +53,7 @@ static bool is_let_go(void *arg)
     return !rt->paused || rt->is_retired;
 }
 
-static bool outwait_pause(gdrt_t *rt, fault_t *fault)
+static void outwait_pause(gdrt_t *rt)
 {
     client_t *client = rt->client;
     const goal_t goal = {is_let_go, NULL, rt};
@@ -64,7 +66,25 @@ static bool outwait_pause(gdrt_t *rt, fault_t *fault)
                  rt->task ? "a task" : "the driver", (double)PAUSE_PATIENCE / 1e9);
     }
     client_await(rt, &goal, NEVER);
-    return client->ended.status == GDRT_OK || client_explain_wait(client, fault);
+}
+
+static bool may_ping(void *arg)
+{
+    const client_t *client = arg;
+    return !client->awaits_pong || client->ended.status != GDRT_OK;
+}
+
+/* A pause would come too late if a client could run far ahead of the scheduler. */
+static void keep_pace(client_t *client)
+{
+    if (client->bytes_since_ping < PING_BYTES || client->config.store->self == SCHEDULER_PEER)
+        return;
+    loop_wait(client->config.loop, may_ping, client, NEVER);
+    if (client->ended.status != GDRT_OK || client->awaits_pong)
+        return;
+    message_write(client_mail(client), MSG_PING, NULL, 0);
+    client->awaits_pong = true;
+    client->bytes_since_ping = 0;
 }
 
 gdrt_t *request_enter(gdrt_t *rt, fault_t *fault)
@@ -72,12 +92,17 @@ gdrt_t *request_enter(gdrt_t *rt, fault_t *fault)
     rt = client_enter(rt, fault);
     if (!rt)
         return NULL;
-    if (!rt->paused || outwait_pause(rt, fault)) {
-        if (!rt->is_retired)
-            return rt->task ? rt : &rt->client->own;
+    client_t *client = rt->client;
+    keep_pace(client);
+    if (rt->paused)
+        outwait_pause(rt);
+    if (client->ended.status != GDRT_OK)
+        *fault = client->ended;
+    else if (rt->is_retired)
         FAIL(fault, GDRT_ERR_STOPPED,
              "the runtime is shutting down; submit only until the driver returns");
-    }
+    else
+        return rt->task ? rt : &client->own;
     loop_unlock(rt->client->config.loop);
     return NULL;
 }
@@ -177,6 +202,8 @@ bool request_write(gdrt_t *rt, message_type_t type, const void *head, size_t hea
         write_u64(batch, request->inputs[i]->id);
     write_bytes(batch, request->args, request->head.args_size);
     message_end(batch, begun);
+    rt->client->bytes_since_ping +=
+        batch->size - begun + (uint64_t)request->head.n_outputs * OUTPUT_BYTES;
     if (make_outputs(rt, &request->head, outputs))
         return true;
     batch->size = begun;

@@ -17,10 +17,16 @@ static bool to_client(runtime_t *runtime, uint32_t from, uint32_t type, reader_t
 {
     if (from != SCHEDULER_PEER)
         return reject_message(fault);
-    if (type == MSG_PAUSE)
+    switch (type) {
+    case MSG_RESULT:
+        return client_on_result(runtime->client, body, fault);
+    case MSG_ERROR:
+        return client_on_error(runtime->client, body, fault);
+    case MSG_PAUSE:
         return client_on_pause(runtime->client, body, fault);
-    return type == MSG_RESULT ? client_on_result(runtime->client, body, fault)
-                              : client_on_error(runtime->client, body, fault);
+    default:
+        return client_on_pong(runtime->client, fault);
+    }
 }
 
 static bool to_worker(runtime_t *runtime, uint32_t from, uint32_t type, reader_t *body,

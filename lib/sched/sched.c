@@ -64,6 +64,9 @@ static bool handle_message(sched_t *sched, const sched_event_t *event, fault_t *
         return nesting_waiting(sched, peer, &body, fault);
     case MSG_RESUMED:
         return nesting_resumed(sched, peer, &body, fault);
+    case MSG_PING:
+        message_write(mailbag_to(sched->actions, peer), MSG_PONG, NULL, 0);
+        return !body.left || reject_message(fault);
     case MSG_DONE:
         return outcomes_done(sched, peer, &body, fault);
     case MSG_FAILED:

@@ -30,6 +30,7 @@ typedef enum message_type {
     MSG_CANCEL,     /* text to fail with, and the ids of objects whose makers are to fail */
     MSG_WAITING,    /* a running task's id, then those of the objects that it waits for */
     MSG_RESUMED,    /* that task's id */
+    MSG_PING,
     /* To the scheduler, from a worker. */
     MSG_DONE,     /* wire_done_t, an object for each output */
     MSG_FAILED,   /* a failure, with the task's id */
@@ -41,6 +42,7 @@ typedef enum message_type {
     MSG_RESULT, /* an object */
     MSG_ERROR,  /* a failure, with the object's id */
     MSG_PAUSE,  /* wire_pause_t */
+    MSG_PONG,   /* the scheduler has seen all that came before the ping */
     /* To a worker. */
     MSG_RUN,      /* wire_run_t, args, and each input as a wire_input_t and what follows that */
     MSG_RECALL,   /* task ids: return those that have not started */
