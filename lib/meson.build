@@ -5,6 +5,7 @@ lib_sources = files(
   'base/log.c',
   'base/map.c',
   'base/memory.c',
+  'base/records.c',
   'base/settings.c',
   'base/struct_size.c',
   'base/text.c',

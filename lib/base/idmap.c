@@ -5,6 +5,7 @@
 enum { PAGE_IDS = 32 };
 
 typedef struct id_page {
+    uint64_t key;
     size_t count;
     void *values[PAGE_IDS];
 } id_page_t;
@@ -14,21 +15,30 @@ static uint64_t page_key(uint64_t id)
     return id / PAGE_IDS + 1;
 }
 
-void *idmap_get(const idmap_t *map, uint64_t id)
+static id_page_t *find_page(idmap_t *map, uint64_t key)
 {
-    const id_page_t *page = map_get(&map->pages, page_key(id));
+    id_page_t **recent = &map->recent[key % IDMAP_RECENT];
+    if (!*recent || (*recent)->key != key)
+        *recent = map_get(&map->pages, key);
+    return *recent;
+}
+
+void *idmap_get(idmap_t *map, uint64_t id)
+{
+    const id_page_t *page = find_page(map, page_key(id));
     return page ? page->values[id % PAGE_IDS] : NULL;
 }
 
 bool idmap_add(idmap_t *map, uint64_t id, void *value)
 {
-    id_page_t *page = map_get(&map->pages, page_key(id));
+    id_page_t *page = find_page(map, page_key(id));
     if (!page) {
         if (!map->spare)
             map->spare = calloc(1, sizeof *page);
         page = map->spare;
         if (!page || !map_add(&map->pages, page_key(id), page))
             return false;
+        page->key = page_key(id);
         map->spare = NULL;
     }
     page->values[id % PAGE_IDS] = value;
@@ -39,12 +49,13 @@ bool idmap_add(idmap_t *map, uint64_t id, void *value)
 
 void idmap_remove(idmap_t *map, uint64_t id)
 {
-    id_page_t *page = map_get(&map->pages, page_key(id));
+    id_page_t *page = find_page(map, page_key(id));
     page->values[id % PAGE_IDS] = NULL;
     map->count--;
     if (--page->count)
         return;
-    map_remove(&map->pages, page_key(id));
+    map_remove(&map->pages, page->key);
+    map->recent[page->key % IDMAP_RECENT] = NULL;
     free(map->spare);
     map->spare = page;
 }

@@ -5,13 +5,16 @@
 
 #include "base/map.h"
 
+enum { IDMAP_RECENT = 64 };
+
 typedef struct idmap {
     map_t pages;
     struct id_page *spare; /* saves an allocation when ids come and go one at a time */
+    struct id_page *recent[IDMAP_RECENT]; /* by key; most look-ups end here */
     size_t count;
 } idmap_t;
 
-void *idmap_get(const idmap_t *map, uint64_t id);
+void *idmap_get(idmap_t *map, uint64_t id);
 /* `id` must be absent, and `value` not NULL. False when out of memory. */
 bool idmap_add(idmap_t *map, uint64_t id, void *value);
 /* `id` must be present. */

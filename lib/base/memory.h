@@ -46,6 +46,9 @@ static inline void *duplicate_bytes(const void *data, size_t size)
     return copy;
 }
 
+/* Anonymous pages, for munmap. Both arguments are multiples of the page size. NULL sets errno. */
+void *map_aligned(size_t size, size_t alignment);
+
 /* Makes the array at `*items` hold at least `needed` items; new ones are zero. */
 bool array_reserve(void *items, size_t *capacity, size_t needed, size_t item_size);
 

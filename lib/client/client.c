@@ -70,6 +70,10 @@ void client_close(client_t *client)
     loop_lock(loop);
     idmap_each(&client->futures, drop_view, NULL);
     writer_free(&client->awaited_ids);
+    if (!client->futures.count) {
+        idmap_free(&client->futures);
+        records_free(&client->records);
+    }
     loop_unlock(loop);
 }
 
@@ -171,7 +175,7 @@ uint32_t gdrt_node_count(const gdrt_t *rt)
 }
 
 /* A future that has been released meanwhile is no longer there. */
-static gdrt_future_t *find_pending(const client_t *client, uint64_t id)
+static gdrt_future_t *find_pending(client_t *client, uint64_t id)
 {
     gdrt_future_t *future = idmap_get(&client->futures, id);
     return future && !future_is_settled(future) ? future : NULL;
@@ -195,7 +199,7 @@ bool client_on_result(client_t *client, reader_t *body, fault_t *fault)
     gdrt_future_t *future = find_pending(client, value->id);
     if (!future)
         return true;
-    future->value = wire_object_copy(value);
+    future->value = wire_object_record(&client->records, value);
     return note_settled(client, future, fault);
 }
 

@@ -72,6 +72,7 @@ struct client {
     uint32_t n_gpu_workers;
 
     uint64_t next_id;
+    records_t records; /* futures that were submitted, and their values */
     idmap_t futures;
     uint64_t n_settled;   /* so that a waiter can tell when to look again */
     writer_t awaited_ids; /* scratch space */

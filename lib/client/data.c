@@ -6,19 +6,21 @@
 
 static gdrt_future_t *post_object(gdrt_t *rt, object_t *object, bool to_all)
 {
-    const client_t *client = rt->client;
+    client_t *client = rt->client;
     gdrt_future_t *future = future_new(rt);
     if (!future)
         return NULL;
     writer_t description = {0};
     store_publish(client->config.store, future->id, object, &description);
-    future->value = (wire_object_t *)description.data;
-    if (description.failed) {
+    if (!description.failed)
+        future->value = wire_object_record(&client->records, (wire_object_t *)description.data);
+    writer_free(&description);
+    if (!future->value) {
         store_drop(client->config.store, future->id);
         future_discard(future);
         return NULL;
     }
-    message_write(client_mail(client), MSG_PUT, description.data, description.size);
+    message_write(client_mail(client), MSG_PUT, future->value, wire_object_extent(future->value));
     if (to_all)
         message_write(client_mail(client), MSG_BROADCAST, &future->id, sizeof future->id);
     return future;

@@ -8,9 +8,10 @@ static gdrt_future_t no_memory = {.status = GDRT_ERR_MEMORY, .error = "out of he
 gdrt_future_t *future_new(gdrt_t *rt)
 {
     client_t *client = rt->client;
-    gdrt_future_t *future = malloc(sizeof *future);
+    gdrt_future_t *future = records_take(&client->records, sizeof *future);
     if (!future || !idmap_add(&client->futures, client->next_id, future)) {
-        free(future);
+        if (future)
+            records_give(&client->records, future, sizeof *future);
         return NULL;
     }
     *future = (gdrt_future_t){.rt = rt, .id = client->next_id++, .refs = 1};
@@ -45,12 +46,12 @@ gdrt_future_t *future_hold(gdrt_future_t *future)
 
 void future_discard(gdrt_future_t *future)
 {
-    if (future->rt)
-        idmap_remove(&future->rt->client->futures, future->id);
+    client_t *client = future->rt->client;
+    idmap_remove(&client->futures, future->id);
     object_release(future->view);
-    free(future->value);
     free(future->error);
-    free(future);
+    wire_object_give(&client->records, future->value);
+    records_give(&client->records, future, sizeof *future);
 }
 
 void future_forget(gdrt_future_t *future)
@@ -66,13 +67,15 @@ void gdrt_release(gdrt_future_t *future)
     if (!future || future == &no_memory || --future->refs)
         return;
     if (!future->rt) {
-        future_discard(future);
+        free(future->error);
+        free(future);
         return;
     }
     client_t *client = future->rt->client;
     loop_lock(client->config.loop);
     future_forget(future);
-    client_leave(client, false);
+    loop_turn_later(client->config.loop);
+    loop_unlock(client->config.loop);
 }
 
 static void post_cancel(const client_t *client, const gdrt_future_t *future)

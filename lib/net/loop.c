@@ -16,6 +16,8 @@
 #define TAKE_OVER_TIME MILLISECOND
 #define LONGEST_SLEEP (100 * MILLISECOND)
 
+enum { MOST_PUT_OFF = 256 };
+
 struct loop {
     pthread_mutex_t lock;
     _Atomic uint64_t lock_waits_begun, lock_waits_ended;
@@ -25,6 +27,7 @@ struct loop {
     writer_t outgoing;
     bool halted;
     uint64_t last_foreground_turn, alarm;
+    unsigned n_put_off;
 
     /* One sleeper polls the descriptors, and any others wait for it on `changed`. */
     int wake_fd;
@@ -230,6 +233,7 @@ static activity_t foreground_turn(loop_t *loop, uint64_t now)
     atomic_store_explicit(&loop->foreground_turns, foreground_turns(loop) + 1,
                           memory_order_relaxed);
     loop->last_foreground_turn = now;
+    loop->n_put_off = 0;
     return turn(loop, now);
 }
 
@@ -245,11 +249,22 @@ void loop_turn(loop_t *loop)
     turn_at(loop, clock_now());
 }
 
+/* One that has not been woken would leave the mail lying. */
+static bool has_sleeper(const loop_t *loop)
+{
+    return loop->is_polled && !loop->wake_sent;
+}
+
 void loop_turn_soon(loop_t *loop, uint64_t now)
 {
-    /* A sleeper that has not been woken would leave the mail lying. */
-    if (now > loop->last_foreground_turn + BATCH_TIME || (loop->is_polled && !loop->wake_sent))
+    if (now > loop->last_foreground_turn + BATCH_TIME || has_sleeper(loop))
         turn_at(loop, max_u64(now, loop->last_foreground_turn));
+}
+
+void loop_turn_later(loop_t *loop)
+{
+    if (++loop->n_put_off >= MOST_PUT_OFF || has_sleeper(loop))
+        loop_turn(loop);
 }
 
 void loop_set_alarm(loop_t *loop, uint64_t when)

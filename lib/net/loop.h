@@ -56,6 +56,9 @@ void loop_turn(loop_t *loop);
  * batches, and leaves with a later turn: at worst the progress thread's. */
 void loop_turn_soon(loop_t *loop, uint64_t now);
 
+/* The same for mail that is in no hurry: only every so many calls turn it. */
+void loop_turn_later(loop_t *loop);
+
 /* No sleep lasts beyond this time, which may be NEVER. */
 void loop_set_alarm(loop_t *loop, uint64_t when);
 

@@ -8,9 +8,10 @@ static node_t *node_new(sched_t *sched, uint64_t id, fault_t *fault)
         reject_message(fault);
         return NULL;
     }
-    node_t *node = malloc(sizeof *node);
+    node_t *node = records_take(&sched->records, sizeof *node);
     if (!node || !idmap_add(&sched->nodes, id, node)) {
-        free(node);
+        if (node)
+            records_give(&sched->records, node, sizeof *node);
         FAIL_NO_HEAP(fault);
         return NULL;
     }
@@ -19,13 +20,14 @@ static node_t *node_new(sched_t *sched, uint64_t id, fault_t *fault)
     return node;
 }
 
-static void node_free(void *node, void *unused)
+static void node_free(void *value, void *sched)
 {
-    (void)unused;
-    cause_release(((node_t *)node)->cause);
+    node_t *node = value;
+    records_t *records = &((sched_t *)sched)->records;
+    cause_release(node->cause);
     copies_free(node);
-    free(((node_t *)node)->value);
-    free(node);
+    wire_object_give(records, node->value);
+    records_give(records, node, sizeof *node);
 }
 
 void node_release(sched_t *sched, node_t *node)
@@ -35,14 +37,15 @@ void node_release(sched_t *sched, node_t *node)
     if (node->value)
         copies_drop(sched, node);
     idmap_remove(&sched->nodes, node->id);
-    node_free(node, NULL);
+    node_free(node, sched);
 }
 
-bool node_set_value(node_t *node, const wire_object_t *value, uint32_t owner, fault_t *fault)
+bool node_set_value(sched_t *sched, node_t *node, const wire_object_t *value, uint32_t owner,
+                    fault_t *fault)
 {
     if (!value || value->id != node->id || value->owner != owner)
         return reject_message(fault);
-    node->value = wire_object_copy(value);
+    node->value = wire_object_record(&sched->records, value);
     return node->value || FAIL_NO_HEAP(fault);
 }
 
@@ -76,6 +79,23 @@ static bool can_run_somewhere(const sched_t *sched, uint32_t kind)
            (sched->kinds[kind].needs_gpu ? sched->n_gpu_workers : sched->n_workers);
 }
 
+static size_t own_args_size(const wire_run_t *run)
+{
+    return run->role == ROLE_PLAIN ? run->args_size : 0;
+}
+
+static size_t task_size(const wire_run_t *run)
+{
+    return sizeof(task_t) + run->n_inputs * sizeof(edge_t) + run->n_outputs * sizeof(node_t *) +
+           own_args_size(run);
+}
+
+void task_free(sched_t *sched, task_t *task)
+{
+    cause_release(task->cause);
+    records_give(&sched->records, task, task_size(&task->run));
+}
+
 task_t *task_new(sched_t *sched, const wire_run_t *run, const uint64_t *input_ids, const void *args,
                  fault_t *fault)
 {
@@ -83,17 +103,16 @@ task_t *task_new(sched_t *sched, const wire_run_t *run, const uint64_t *input_id
         reject_message(fault);
         return NULL;
     }
-    const size_t args_size = args ? run->args_size : 0;
-    task_t *task = malloc(sizeof *task + run->n_inputs * sizeof(edge_t) +
-                          run->n_outputs * sizeof(node_t *) + args_size);
+    task_t *task = records_take(&sched->records, task_size(run));
     if (!task || !idmap_add(&sched->tasks, run->id, task)) {
-        free(task);
+        if (task)
+            records_give(&sched->records, task, task_size(run));
         FAIL_NO_HEAP(fault);
         return NULL;
     }
     *task = (task_t){.run = *run, .pinned = ANY_WORKER, .worker = ANY_WORKER};
     list_init(&task->ticket.link);
-    copy_bytes(task_outputs(task) + run->n_outputs, args, args_size);
+    copy_bytes(task_outputs(task) + run->n_outputs, args, own_args_size(run));
     return link_task(sched, task, input_ids, fault) ? task : NULL;
 }
 
@@ -163,7 +182,7 @@ bool graph_put(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault)
     if (!value || id_peer(value->id) != client)
         return reject_message(fault);
     node_t *node = node_new(sched, value->id, fault);
-    return node && node_set_value(node, value, client, fault);
+    return node && node_set_value(sched, node, value, client, fault);
 }
 
 bool graph_release(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault)
@@ -176,17 +195,16 @@ bool graph_release(sched_t *sched, uint32_t client, reader_t *body, fault_t *fau
     return true;
 }
 
-static void task_free(void *task, void *unused)
+static void visit_to_free(void *task, void *sched)
 {
-    (void)unused;
-    cause_release(((task_t *)task)->cause);
-    free(task);
+    task_free(sched, task);
 }
 
 void graph_free(sched_t *sched)
 {
-    idmap_each(&sched->tasks, task_free, NULL);
-    idmap_each(&sched->nodes, node_free, NULL);
+    idmap_each(&sched->tasks, visit_to_free, sched);
+    idmap_each(&sched->nodes, node_free, sched);
     idmap_free(&sched->tasks);
     idmap_free(&sched->nodes);
+    records_free(&sched->records);
 }

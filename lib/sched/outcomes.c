@@ -106,8 +106,7 @@ static void task_end(sched_t *sched, task_t *task)
         shuffles_task_ended(sched, task);
     accounts_refund(sched, task);
     idmap_remove(&sched->tasks, task->run.id);
-    cause_release(task->cause); // NOLINT(clang-analyzer-unix.Malloc): the task's reference kept it
-    free(task);
+    task_free(sched, task);
 }
 
 static void abandon(sched_t *sched, task_t *task)
@@ -145,12 +144,12 @@ static bool discard_outputs(sched_t *sched, const task_t *task, uint32_t peer, r
     return true;
 }
 
-static bool accept_outputs(const task_t *task, uint32_t peer, reader_t *body, uint64_t *stored,
-                           fault_t *fault)
+static bool accept_outputs(sched_t *sched, const task_t *task, uint32_t peer, reader_t *body,
+                           uint64_t *stored, fault_t *fault)
 {
     for (uint32_t i = 0; i < task->run.n_outputs; i++) {
         const wire_object_t *output = read_object(body);
-        if (!node_set_value(task_outputs(task)[i], output, peer, fault))
+        if (!node_set_value(sched, task_outputs(task)[i], output, peer, fault))
             return false;
         *stored += output->home == HOME_INLINE ? 0 : output->size;
     }
@@ -165,7 +164,7 @@ bool outcomes_done(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault
         return reject_message(fault);
     uint64_t stored = 0;
     if (!(task->cause ? discard_outputs(sched, task, peer, body, fault)
-                      : accept_outputs(task, peer, body, &stored, fault)))
+                      : accept_outputs(sched, task, peer, body, &stored, fault)))
         return false;
     worker_state_t *worker = sched->last_finisher = sched->workers[task->worker];
     worker->has_stored = stored > 0;

@@ -137,6 +137,7 @@ struct sched {
     mailbag_t *actions;
     uint64_t now;
     bool out_of_memory;
+    records_t records; /* tasks, nodes and their values */
     idmap_t nodes, tasks;
     task_t *doomed; /* tasks that have a cause, and whose readers have yet to hear */
     kind_state_t *kinds;
@@ -194,7 +195,9 @@ static inline bool worker_may_run(const sched_t *sched, const worker_state_t *wo
 task_t *task_new(sched_t *sched, const wire_run_t *run, const uint64_t *input_ids, const void *args,
                  fault_t *fault);
 void task_admit(sched_t *sched, task_t *task);
-bool node_set_value(node_t *node, const wire_object_t *value, uint32_t owner, fault_t *fault);
+void task_free(sched_t *sched, task_t *task);
+bool node_set_value(sched_t *sched, node_t *node, const wire_object_t *value, uint32_t owner,
+                    fault_t *fault);
 void node_release(sched_t *sched, node_t *node);
 bool graph_submit(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
 bool graph_put(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
@@ -228,7 +231,7 @@ bool workers_add(sched_t *sched, uint32_t peer, const sched_peer_t *joined, faul
 /* NULL for a peer that is no worker. */
 worker_state_t *workers_find(const sched_t *sched, uint32_t peer);
 /* NULL unless `peer` has that task. */
-task_t *workers_find_task(const sched_t *sched, uint32_t peer, uint64_t id);
+task_t *workers_find_task(sched_t *sched, uint32_t peer, uint64_t id);
 /* The most urgent of the tasks that wait for this worker, if it may run that now. */
 task_t *worker_own_task(const sched_t *sched, const worker_state_t *worker);
 bool worker_has_room(const worker_state_t *worker);

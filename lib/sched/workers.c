@@ -46,7 +46,7 @@ worker_state_t *workers_find(const sched_t *sched, uint32_t peer)
     return peer < sched->peers_capacity ? sched->peers[peer].worker : NULL;
 }
 
-task_t *workers_find_task(const sched_t *sched, uint32_t peer, uint64_t id)
+task_t *workers_find_task(sched_t *sched, uint32_t peer, uint64_t id)
 {
     const worker_state_t *worker = workers_find(sched, peer);
     if (!worker)

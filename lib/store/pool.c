@@ -56,18 +56,12 @@ static size_t block_size(const pool_t *pool, size_t size)
 
 static void *map_huge_pages(size_t size, fault_t *fault)
 {
-    char *mapped =
-        mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (mapped == MAP_FAILED) {
+    void *mapped = map_aligned(size, HUGE_PAGE);
+    if (mapped)
+        madvise(mapped, size, MADV_HUGEPAGE);
+    else
         FAIL(fault, GDRT_ERR_MEMORY, "mmap: %s", strerror(errno));
-        return NULL;
-    }
-    const size_t lead = round_up((uintptr_t)mapped, HUGE_PAGE) - (uintptr_t)mapped;
-    if (lead)
-        munmap(mapped, lead);
-    munmap(mapped + lead + size, HUGE_PAGE - lead);
-    madvise(mapped + lead, size, MADV_HUGEPAGE);
-    return mapped + lead;
+    return mapped;
 }
 
 static gpu_space_t gpu_space(const pool_t *pool)

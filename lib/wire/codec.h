@@ -29,9 +29,10 @@ static inline void write_bytes(writer_t *writer, const void *data, size_t size)
     const size_t padded = round_up(size, WIRE_ALIGNMENT);
     if (!size || (padded > writer->capacity - writer->size && !writer_grow(writer, padded)))
         return;
-    memset(writer->data + writer->size + padded - WIRE_ALIGNMENT, 0, WIRE_ALIGNMENT);
-    memcpy(writer->data + writer->size, data, size);
+    uint8_t *end = writer->data + writer->size;
     writer->size += padded;
+    memset(end + padded - WIRE_ALIGNMENT, 0, WIRE_ALIGNMENT);
+    memcpy(end, data, size);
 }
 
 static inline void write_u64(writer_t *writer, uint64_t value)
@@ -76,11 +77,47 @@ static inline uint64_t read_u64(reader_t *reader)
 const char *read_text(reader_t *reader);
 
 /* A message is a record with a type and a length; a batch is a run of messages. */
-size_t message_begin(writer_t *batch, uint32_t type);
-void message_end(writer_t *batch, size_t begun);
+typedef struct message_header {
+    uint32_t type;
+    uint32_t words; /* the body's length, in units of WIRE_ALIGNMENT */
+} message_header_t;
+
+static inline size_t message_begin(writer_t *batch, uint32_t type)
+{
+    const size_t begun = batch->size;
+    write_bytes(batch, &(message_header_t){.type = type}, sizeof(message_header_t));
+    return begun;
+}
+
+static inline void message_end(writer_t *batch, size_t begun)
+{
+    const size_t words = (batch->size - begun - sizeof(message_header_t)) / WIRE_ALIGNMENT;
+    if (words > UINT32_MAX)
+        batch->failed = true;
+    if (!batch->failed)
+        ((message_header_t *)(batch->data + begun))->words = (uint32_t)words;
+}
+
 /* A whole message whose body is one struct, or nothing. */
-void message_write(writer_t *batch, uint32_t type, const void *body, size_t size);
+static inline void message_write(writer_t *batch, uint32_t type, const void *body, size_t size)
+{
+    const size_t begun = message_begin(batch, type);
+    write_bytes(batch, body, size);
+    message_end(batch, begun);
+}
+
 /* False at the end of the batch, and when the reader fails. */
-bool message_next(reader_t *batch, uint32_t *type, reader_t *body);
+static inline bool message_next(reader_t *batch, uint32_t *type, reader_t *body)
+{
+    if (!batch->left)
+        return false;
+    const message_header_t *header = READ(batch, message_header_t);
+    const void *data = header ? read_array(batch, header->words, WIRE_ALIGNMENT) : NULL;
+    if (!data)
+        return false;
+    *type = header->type;
+    *body = reader_of(data, (size_t)header->words * WIRE_ALIGNMENT);
+    return true;
+}
 
 #endif

@@ -1,6 +1,6 @@
 #include "wire/mailbag.h"
 
-writer_t *mailbag_to(mailbag_t *bag, uint32_t peer)
+writer_t *mailbag_address(mailbag_t *bag, uint32_t peer)
 {
     if (!ARRAY_RESERVE(bag->batches, bag->n_batches, (size_t)peer + 1) ||
         !ARRAY_RESERVE(bag->addressed, bag->addressed_capacity, bag->n_addressed + 1)) {

@@ -14,8 +14,14 @@ typedef struct mailbag {
     bool failed;
 } mailbag_t;
 
+writer_t *mailbag_address(mailbag_t *bag, uint32_t peer);
+
 /* The batch for a peer; write at least one message to it. Valid until the next call. */
-writer_t *mailbag_to(mailbag_t *bag, uint32_t peer);
+static inline writer_t *mailbag_to(mailbag_t *bag, uint32_t peer)
+{
+    return peer < bag->n_batches && bag->batches[peer].size ? &bag->batches[peer]
+                                                            : mailbag_address(bag, peer);
+}
 
 /* A whole message whose body is one number. */
 void mailbag_post_id(mailbag_t *bag, uint32_t peer, uint32_t type, uint64_t id);

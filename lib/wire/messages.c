@@ -1,15 +1,21 @@
 #include "wire/messages.h"
 
-size_t wire_object_extent(const wire_object_t *object)
-{
-    const size_t bytes = object->home == HOME_INLINE ? object->size : 0;
-    return sizeof *object + round_up(object->meta_size, WIRE_ALIGNMENT) +
-           round_up(bytes, WIRE_ALIGNMENT);
-}
-
 wire_object_t *wire_object_copy(const wire_object_t *object)
 {
     return duplicate_bytes(object, wire_object_extent(object));
+}
+
+wire_object_t *wire_object_record(records_t *records, const wire_object_t *object)
+{
+    const size_t extent = wire_object_extent(object);
+    wire_object_t *copy = records_take(records, extent);
+    return copy ? memcpy(copy, object, extent) : NULL;
+}
+
+void wire_object_give(records_t *records, wire_object_t *object)
+{
+    if (object)
+        records_give(records, object, wire_object_extent(object));
 }
 
 const wire_object_t *read_object(reader_t *reader)

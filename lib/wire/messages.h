@@ -3,6 +3,7 @@
 #define GDRT_WIRE_MESSAGES_H
 
 #include "base/fault.h"
+#include "base/records.h"
 #include "wire/codec.h"
 
 enum {
@@ -109,9 +110,18 @@ static inline const void *wire_object_bytes(const wire_object_t *object)
     return (const char *)(object + 1) + round_up(object->meta_size, WIRE_ALIGNMENT);
 }
 
-size_t wire_object_extent(const wire_object_t *object);
+static inline size_t wire_object_extent(const wire_object_t *object)
+{
+    const size_t bytes = object->home == HOME_INLINE ? object->size : 0;
+    return sizeof *object + round_up(object->meta_size, WIRE_ALIGNMENT) +
+           round_up(bytes, WIRE_ALIGNMENT);
+}
+
 /* For free(); NULL when out of memory. */
 wire_object_t *wire_object_copy(const wire_object_t *object);
+/* Likewise, for wire_object_give, which accepts NULL. */
+wire_object_t *wire_object_record(records_t *records, const wire_object_t *object);
+void wire_object_give(records_t *records, wire_object_t *object);
 /* NULL, with the reader failed, unless it is whole and makes sense. */
 const wire_object_t *read_object(reader_t *reader);
 

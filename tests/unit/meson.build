@@ -5,6 +5,7 @@ unit_tests = {
   'map': [],
   'net': [],
   'pool': [],
+  'records': [],
   'sched': [],
   'settings': [],
 }
