@@ -26,3 +26,8 @@ void launch_copy(uint8_t *to, const uint8_t *from, uint64_t size, void *stream)
 {
     copy<<<1, THREADS, 0, static_cast<cudaStream_t>(stream)>>>(to, from, size);
 }
+
+void launch_host_function(void (*function)(void *), void *argument, void *stream)
+{
+    cudaLaunchHostFunc(static_cast<cudaStream_t>(stream), function, argument);
+}

@@ -10,6 +10,7 @@ extern "C" {
 
 void launch_fill(pattern_t pattern, uint8_t *bytes, void *stream);
 void launch_copy(uint8_t *to, const uint8_t *from, uint64_t size, void *stream);
+void launch_host_function(void (*function)(void *), void *argument, void *stream);
 
 #ifdef __cplusplus
 }

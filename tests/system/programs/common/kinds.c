@@ -31,6 +31,33 @@ void fill_memory(gdrt_task_t *task, void *bytes, pattern_t pattern, gdrt_memory_
 #endif
 }
 
+void copy_memory(gdrt_task_t *task, void *to, const void *from, size_t size, gdrt_memory_t memory)
+{
+    void *stream = stream_for(task, memory);
+    if (!stream && size)
+        memcpy(to, from, size);
+#ifdef HAVE_CUDA
+    else if (stream)
+        launch_copy(to, from, size, stream);
+#endif
+}
+
+#ifdef HAVE_CUDA
+static void await_flag_in_stream(void *flag)
+{
+    flag_await(flag);
+}
+#endif
+
+void stall_stream(gdrt_task_t *task, const char *flag)
+{
+    (void)task, (void)flag;
+#ifdef HAVE_CUDA
+    if (gdrt_task_stream(task))
+        launch_host_function(await_flag_in_stream, (void *)flag, gdrt_task_stream(task));
+#endif
+}
+
 gdrt_status_t output_pattern(gdrt_task_t *task, uint32_t index, pattern_t pattern,
                              gdrt_memory_t memory)
 {
@@ -68,13 +95,7 @@ static gdrt_status_t copy(gdrt_task_t *task)
     size_t size;
     TRY(gdrt_task_input(task, 0, *memory, &from, &size));
     TRY(gdrt_task_output(task, 0, *memory, size, &to));
-    void *stream = stream_for(task, *memory);
-    if (!stream && size)
-        memcpy(to, from, size);
-#ifdef HAVE_CUDA
-    else if (stream)
-        launch_copy(to, from, size, stream);
-#endif
+    copy_memory(task, to, from, size, *memory);
     return GDRT_OK;
 }
 

@@ -47,6 +47,9 @@ bool await_holding(const char *flag);
 
 /* For other kinds to build on. */
 void fill_memory(gdrt_task_t *task, void *bytes, pattern_t pattern, gdrt_memory_t memory);
+void copy_memory(gdrt_task_t *task, void *to, const void *from, size_t size, gdrt_memory_t memory);
+/* On a GPU, work queued after this waits for the flag, whose name must last that long. */
+void stall_stream(gdrt_task_t *task, const char *flag);
 gdrt_status_t output_pattern(gdrt_task_t *task, uint32_t index, pattern_t pattern,
                              gdrt_memory_t memory);
 gdrt_status_t verify_input(gdrt_task_t *task, uint32_t index, pattern_t pattern);
