@@ -5,8 +5,15 @@ import re
 import pytest
 from launch import HOST, REAL_GPU, STAGED, program, run
 
-SUITES = ["tasks", "data", "failures", "misuse", "shuffles", "tables", "joins", "table-misuse"]
-MOVING_DATA = ["data", "shuffles", "joins"]
+# A launch takes longer than most suites, so each runs a group of them.
+GROUPS = {
+    "tasks": "tasks failures graphs chains maps everywhere kinds working-memory streams",
+    "control": "waits queues cancels retries scheduling misuse submit-misuse future-misuse",
+    "nesting": "nesting nested-calls nested-data threads",
+    "data": "data scatters broadcasts shuffles tables joins table-misuse",
+}
+SUITES = " ".join(GROUPS.values()).split()
+MOVING_DATA = ["data", "scatters", "broadcasts", "shuffles", "joins"]
 
 
 @pytest.fixture
@@ -23,9 +30,9 @@ def check(flags):
     return check_suites
 
 
-@pytest.mark.parametrize("suite", SUITES)
-def test_three_workers(check, backend, suite):
-    check(suite, ranks=4, backend=backend)
+@pytest.mark.parametrize("group", GROUPS)
+def test_three_workers(check, backend, group):
+    check(*GROUPS[group].split(), ranks=4, backend=backend)
 
 
 @pytest.mark.parametrize(
@@ -37,7 +44,7 @@ def test_one_worker(check, backend, ranks):
 
 
 def test_the_driver_reads_a_gpu_in_its_own_process(check):
-    check("data", "tables", backend=STAGED)
+    check("data", "scatters", "streams", "tables", backend=STAGED)
 
 
 def test_a_scheduler_that_works_too(check):
@@ -48,6 +55,12 @@ def test_workers_on_four_nodes(check, srun):
     check(*SUITES, ranks=7, launcher=srun)
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("ranks", [2, 6])
+def test_many_random_graphs(check, backend, ranks):
+    check("graphs", ranks=ranks, backend=backend, env={"GDRT_TEST_GRAPHS": 20})
+
+
 def test_full_pools(check, backend):
     limits = {"GDRT_HOST_MEMORY": "16MiB", "GDRT_DEVICE_MEMORY": "16MiB"}
     check("limits", ranks=3, backend=backend, env=limits)
@@ -55,7 +68,7 @@ def test_full_pools(check, backend):
 
 @pytest.mark.parametrize("backend", [HOST, STAGED], ids=lambda b: b.name)
 def test_one_allocation_for_each_block_shows_no_overrun(check, backend):
-    check(*MOVING_DATA, ranks=3, backend=backend, env={"GDRT_POOL": "off"})
+    check(*MOVING_DATA, "working-memory", ranks=3, backend=backend, env={"GDRT_POOL": "off"})
 
 
 @pytest.mark.parametrize("simd", ["portable", "avx2"])

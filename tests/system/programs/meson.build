@@ -14,9 +14,13 @@ common_dep = declare_dependency(
   dependencies: common_deps, include_directories: include_directories('.'))
 
 executable('api-suites',
-           'api/data.c', 'api/failures.c', 'api/huge.c', 'api/joins.c', 'api/limits.c', 'api/main.c',
-           'api/misuse.c', 'api/shuffles.c', 'api/suite.c', 'api/table_checks.c', 'api/table_misuse.c',
-           'api/tables.c', 'api/tasks.c',
+           'api/blends.c', 'api/broadcasts.c', 'api/cancels.c', 'api/chains.c', 'api/data.c',
+           'api/everywhere.c', 'api/failures.c', 'api/future_misuse.c', 'api/graphs.c', 'api/holds.c',
+           'api/huge.c', 'api/joins.c', 'api/kinds.c', 'api/limits.c', 'api/main.c', 'api/maps.c',
+           'api/misuse.c', 'api/nested_calls.c', 'api/nested_data.c', 'api/nesting.c', 'api/queues.c',
+           'api/retries.c', 'api/scatters.c', 'api/scheduling.c', 'api/shuffles.c', 'api/streams.c',
+           'api/submit_misuse.c', 'api/suite.c', 'api/table_checks.c', 'api/table_misuse.c',
+           'api/tables.c', 'api/tasks.c', 'api/threads.c', 'api/waits.c', 'api/working_memory.c',
            dependencies: [common_dep, cmocka_dep, m_dep])
 
 foreach name : ['casualty', 'guest', 'lifecycle', 'traffic']

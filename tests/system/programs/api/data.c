@@ -162,16 +162,17 @@ TEST(one_object_serves_many_tasks_on_every_worker)
 TEST(a_device_output_stays_where_it_was_made)
 {
     const pattern_t pattern = pattern_of(1, MIB);
-    collect_stats();
+    const gdrt_stats_t *before = collect_stats();
     gdrt_future_t *made = keep(submit_make(rt, LAST_WORKER, pattern, GDRT_MEMORY_DEVICE));
     assert_ok(outcome(submit_copy(rt, ANY_WORKER, made, GDRT_MEMORY_DEVICE)));
     const gdrt_stats_t *stats = collect_stats();
     for (uint32_t i = 0; i < stats->n_workers; i++) {
-        const gdrt_worker_stats_t *worker = stats->workers[i];
+        const gdrt_worker_stats_t *worker = stats->workers[i], *earlier = before->workers[i];
         const uint64_t held = i == stats->n_workers - 1 ? 2 * pattern.size : 0;
         const bool has_gpu = strcmp(worker->device, "cuda") == 0;
-        assert_int_equal(worker->device_used_bytes, has_gpu ? held : 0);
-        assert_int_equal(worker->host_used_bytes, has_gpu ? 0 : held);
+        assert_int_equal(worker->device_used_bytes - earlier->device_used_bytes,
+                         has_gpu ? held : 0);
+        assert_int_equal(worker->host_used_bytes - earlier->host_used_bytes, has_gpu ? 0 : held);
         assert_true(worker->host_peak_bytes + worker->device_peak_bytes >= held);
         assert_int_equal(worker->staged_bytes, 0);
         assert_int_equal(worker->n_links, 0);
@@ -223,7 +224,6 @@ TEST(a_busy_worker_still_serves_its_objects)
 }
 
 static const struct CMUnitTest tests[] = {
-    ENTRY(a_device_output_stays_where_it_was_made),
     ENTRY(host_outputs_reach_a_local_task_a_peer_and_the_driver),
     ENTRY(device_outputs_are_seen_only_once_their_stream_has_filled_them),
     ENTRY(a_put_is_a_copy_that_workers_and_the_driver_can_read),
@@ -232,6 +232,7 @@ static const struct CMUnitTest tests[] = {
     ENTRY(a_view_stays_valid_while_other_results_come_and_go),
     ENTRY(bytes_survive_a_relay_through_workers_and_memories),
     ENTRY(one_object_serves_many_tasks_on_every_worker),
+    ENTRY(a_device_output_stays_where_it_was_made),
     ENTRY(forwarded_slices_have_the_right_bytes),
     ENTRY(a_slice_is_no_copy_and_outlives_its_source),
     ENTRY(a_busy_worker_still_serves_its_objects),

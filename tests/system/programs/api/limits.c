@@ -21,6 +21,23 @@ static void check_overdraft(gdrt_memory_t memory, const char *setting)
     assert_ok(outcome(submit_make(rt, FIRST_WORKER, pattern_of(1, 9 * MIB), memory)));
 }
 
+static gdrt_status_t take_and_free(gdrt_task_t *task)
+{
+    for (int round = 0; round < 40; round++) {
+        for (EACH_MEMORY(memory)) {
+            void *block;
+            TRY(gdrt_task_alloc(task, memory, 10 * MIB, &block));
+            TRY(gdrt_task_free(task, block));
+        }
+    }
+    return GDRT_OK;
+}
+
+static void register_kinds(void)
+{
+    gdrt_register("take_and_free", take_and_free);
+}
+
 TEST(too_much_host_memory_fails_with_the_figures_and_the_next_task_passes)
 {
     check_overdraft(GDRT_MEMORY_HOST, "GDRT_HOST_MEMORY");
@@ -41,6 +58,11 @@ TEST(released_memory_is_free_for_the_next_task)
 {
     for (int round = 0; round < 5; round++)
         gdrt_release(occupy(FIRST_WORKER, 9 * MIB, GDRT_MEMORY_DEVICE));
+}
+
+TEST(freed_working_memory_serves_the_same_task_again)
+{
+    assert_ok(outcome(gdrt_call(rt, "take_and_free", NULL, 0)));
 }
 
 TEST(an_input_that_does_not_fit_fails_only_the_task_that_needs_it)
@@ -89,10 +111,11 @@ static const struct CMUnitTest tests[] = {
     ENTRY(too_much_device_memory_fails_with_the_figures_and_the_next_task_passes),
     ENTRY(an_output_may_fill_the_whole_pool),
     ENTRY(released_memory_is_free_for_the_next_task),
+    ENTRY(freed_working_memory_serves_the_same_task_again),
     ENTRY(an_input_that_does_not_fit_fails_only_the_task_that_needs_it),
     ENTRY(a_shuffle_whose_pieces_do_not_fit_fails),
     ENTRY(a_join_whose_result_does_not_fit_fails),
     ENTRY(no_pool_has_ever_passed_its_limit),
 };
 
-const suite_t limit_suite = {"limits", tests, COUNT_OF(tests), NULL};
+const suite_t limit_suite = {"limits", tests, COUNT_OF(tests), register_kinds};

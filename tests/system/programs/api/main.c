@@ -1,6 +1,7 @@
 /* api SUITE...      runs suites of API tests in one job
- * GDRT_TEST_ONLY    a pattern, such as "*skew*", that picks tests by name */
-#include "suite.h"
+ * GDRT_TEST_ONLY    a pattern, such as "*skew*", that picks tests by name
+ * GDRT_TEST_GRAPHS  how many random graphs of each shape to try; default 1 */
+#include "blends.h"
 
 #include "common/exchange.h"
 #include "common/rows.h"
@@ -8,8 +9,14 @@
 #include <stdio.h>
 
 static const suite_t *const suites[] = {
-    &task_suite, &data_suite,    &failure_suite, &misuse_suite, &limit_suite,
-    &huge_suite, &shuffle_suite, &table_suite,   &join_suite,   &table_misuse_suite};
+    &task_suite,          &data_suite,         &failure_suite,        &misuse_suite,
+    &limit_suite,         &huge_suite,         &shuffle_suite,        &table_suite,
+    &join_suite,          &table_misuse_suite, &graph_suite,          &chain_suite,
+    &map_suite,           &scatter_suite,      &broadcast_suite,      &everywhere_suite,
+    &wait_suite,          &queue_suite,        &cancel_suite,         &scheduling_suite,
+    &retry_suite,         &kind_suite,         &working_memory_suite, &stream_suite,
+    &nesting_suite,       &nested_call_suite,  &nested_data_suite,    &thread_suite,
+    &submit_misuse_suite, &future_misuse_suite};
 
 static bool passes(const char *name)
 {
@@ -36,6 +43,7 @@ int main(int argc, char **argv)
     register_common_kinds();
     register_exchange_kinds();
     register_row_kinds();
+    register_blend_kinds();
     for (size_t i = 0; i < COUNT_OF(suites); i++)
         if (suites[i]->register_kinds)
             suites[i]->register_kinds();

@@ -18,17 +18,8 @@ typedef enum slip {
     FORWARD_PAST_THE_END,
     FORWARD_WRAPPING_AROUND,
     FORWARD_TWICE,
-    SUBMIT,
     N_SLIPS
 } slip_t;
-
-static gdrt_status_t submit_from_a_task(void)
-{
-    gdrt_future_t *future = submit_identify(rt, ANY_WORKER);
-    const gdrt_status_t status = gdrt_wait(future, PATIENCE_SECONDS);
-    gdrt_release(future);
-    return status;
-}
 
 /* Has one input of 2 KiB, and one output. */
 static gdrt_status_t slip_up(gdrt_task_t *task)
@@ -64,8 +55,6 @@ static gdrt_status_t slip_up(gdrt_task_t *task)
         return gdrt_task_forward(task, 0, 0, KIB, KIB + 1);
     case FORWARD_WRAPPING_AROUND:
         return gdrt_task_forward(task, 0, 0, 2, SIZE_MAX);
-    case SUBMIT: /* `rt` is a runtime only where rank 0 works */
-        return submit_from_a_task();
     case FORWARD_TWICE:
         gdrt_task_forward(task, 0, 0, 0, KIB);
         return gdrt_task_forward(task, 0, 0, 0, KIB);
@@ -94,8 +83,7 @@ TEST(a_bad_call_in_a_task_fails_it_with_that_calls_message)
                                                   [FORWARD_NO_INPUT] = "input 1",
                                                   [FORWARD_PAST_THE_END] = "2048",
                                                   [FORWARD_WRAPPING_AROUND] = "2048",
-                                                  [FORWARD_TWICE] = "output 0",
-                                                  [SUBMIT] = "only the driver"};
+                                                  [FORWARD_TWICE] = "output 0"};
     gdrt_future_t *input =
         keep(submit_make(rt, ANY_WORKER, pattern_of(1, 2 * KIB), GDRT_MEMORY_DEVICE));
     for (slip_t slip = 0; slip < N_SLIPS; slip++)

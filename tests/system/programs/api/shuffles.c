@@ -3,16 +3,11 @@
 
 #include "common/exchange.h"
 
-static gdrt_future_t **new_futures(uint32_t count)
-{
-    return keep_memory(allocate(count, sizeof(gdrt_future_t *)));
-}
-
 static gdrt_future_t **start(const exchange_t *exchange)
 {
     gdrt_future_t **receipts = new_futures(exchange->n_partitions);
     exchange_submit(rt, exchange, receipts);
-    return keep_all(receipts, exchange->n_partitions);
+    return receipts;
 }
 
 static void check_receipt(const exchange_t *exchange, gdrt_future_t **receipts, uint32_t partition)
@@ -108,9 +103,10 @@ TEST(a_shuffle_runs_though_its_other_outputs_are_released)
     const exchange_t exchange = mixed(6, 20, GDRT_MEMORY_DEVICE);
     gdrt_future_t **receipts = new_futures(exchange.n_partitions);
     exchange_submit(rt, &exchange, receipts);
-    for (uint32_t partition = 1; partition < exchange.n_partitions; partition++)
+    for (uint32_t partition = 1; partition < exchange.n_partitions; partition++) {
         gdrt_release(receipts[partition]);
-    keep(receipts[0]);
+        receipts[partition] = NULL;
+    }
     check_receipt(&exchange, receipts, 0);
 }
 
@@ -155,7 +151,7 @@ static gdrt_future_t **shuffle_by_copying(gdrt_future_t **inputs, uint32_t n_inp
                                     .args_size = sizeof memory, .inputs = inputs,
                                     .n_inputs = n_inputs, .n_partitions = n_inputs),
                  outputs);
-    return keep_all(outputs, n_inputs);
+    return outputs;
 }
 
 TEST(a_failed_input_fails_every_partition)

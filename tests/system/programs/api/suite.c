@@ -1,5 +1,7 @@
 #include "suite.h"
 
+#include "holds.h"
+
 #include <inttypes.h>
 
 enum { MOST_KEPT = 1 << 16 };
@@ -9,12 +11,14 @@ typedef struct kept {
     gdrt_table_t *table;
     gdrt_stats_t *stats;
     void *memory;
+    size_t n_futures; /* in `memory` */
 } kept_t;
 
 gdrt_t *rt;
 
 static kept_t kept[MOST_KEPT];
 static size_t n_kept;
+static uint64_t staying_bytes; /* taken by set-ups, or leaked by tests that have failed for it */
 
 static kept_t add_kept(kept_t item)
 {
@@ -46,6 +50,19 @@ gdrt_future_t **keep_all(gdrt_future_t **futures, size_t count)
     return futures;
 }
 
+gdrt_future_t **new_futures(size_t count)
+{
+    void *futures = allocate(count, sizeof(gdrt_future_t *));
+    return add_kept((kept_t){.memory = futures, .n_futures = count}).memory;
+}
+
+uint8_t *bytes_of(pattern_t pattern)
+{
+    uint8_t *bytes = keep_memory(allocate(pattern.size, 1));
+    pattern_fill(pattern, bytes);
+    return bytes;
+}
+
 const gdrt_stats_t *collect_stats(void)
 {
     gdrt_stats_t *stats;
@@ -53,7 +70,7 @@ const gdrt_stats_t *collect_stats(void)
     return add_kept((kept_t){.stats = stats}).stats;
 }
 
-static uint64_t bytes_in_use(void)
+uint64_t bytes_in_use(void)
 {
     gdrt_stats_t *stats;
     assert_ok(gdrt_stats_collect(rt, &stats));
@@ -61,17 +78,21 @@ static uint64_t bytes_in_use(void)
     for (uint32_t i = 0; i < stats->n_workers; i++)
         bytes += stats->workers[i]->host_used_bytes + stats->workers[i]->device_used_bytes;
     gdrt_stats_free(stats);
-    return bytes;
+    return bytes > staying_bytes ? bytes - staying_bytes : 0;
+}
+
+void expect_to_stay(uint64_t bytes)
+{
+    staying_bytes += bytes;
 }
 
 static bool memory_comes_back(void)
 {
-    static uint64_t leaked; /* by earlier tests, which have failed for it */
     const double deadline = seconds_now() + PATIENCE_SECONDS / 4;
-    for (uint64_t bytes; (bytes = bytes_in_use()) > leaked; sleep_seconds(0.001)) {
+    for (uint64_t bytes; (bytes = bytes_in_use()) > 0; sleep_seconds(0.001)) {
         if (seconds_now() > deadline) {
-            print_error("the workers still use %" PRIu64 " bytes\n", bytes - leaked);
-            leaked = bytes;
+            print_error("the workers still use %" PRIu64 " bytes\n", bytes);
+            expect_to_stay(bytes);
             return false;
         }
     }
@@ -81,11 +102,13 @@ static bool memory_comes_back(void)
 int release_everything(void **state)
 {
     (void)state;
+    end_holds();
     while (n_kept) {
         const kept_t item = kept[--n_kept];
         gdrt_release(item.future);
         gdrt_table_release(item.table);
         gdrt_stats_free(item.stats);
+        release_all(item.memory, item.n_futures);
         free(item.memory);
     }
     return memory_comes_back() ? 0 : -1;
@@ -96,11 +119,48 @@ gdrt_status_t outcome(gdrt_future_t *future)
     return gdrt_wait(keep(future), PATIENCE_SECONDS);
 }
 
+gdrt_future_t *submit_kept(gdrt_task_desc_t desc)
+{
+    gdrt_future_t *output;
+    assert_ok(gdrt_submit(rt, &desc, &output));
+    return keep(output);
+}
+
+void check_in_tasks(const char *kind)
+{
+    assert_ok(outcome(gdrt_call(rt, kind, NULL, 0)));
+    assert_ok(outcome(gdrt_run_per_worker(rt, &GDRT_TASK_DESC(.kind = kind))));
+}
+
+void release_all(gdrt_future_t **futures, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        gdrt_release(futures[i]);
+}
+
+uint64_t value_of(gdrt_future_t *future)
+{
+    uint64_t value;
+    assert_ok(gdrt_wait(future, PATIENCE_SECONDS));
+    assert_ok(gdrt_get(future, &value, sizeof value));
+    return value;
+}
+
 identity_t identify_worker(uint32_t where)
 {
     identity_t identity;
     assert_ok(gdrt_get(keep(submit_identify(rt, where)), &identity, sizeof identity));
     return identity;
+}
+
+bool workers_have_gpus(void)
+{
+    return identify_worker(FIRST_WORKER).has_stream;
+}
+
+bool failed_with(gdrt_status_t status, gdrt_status_t expected, const char *text)
+{
+    return status == expected && strstr(gdrt_last_error(), text);
 }
 
 void check_status(gdrt_status_t status, gdrt_status_t expected, const char *const *texts,

@@ -1,38 +1,13 @@
-/* Submitting tasks, wiring them together and waiting for them. */
-#include "suite.h"
+/* Submitting single tasks, and waiting for them. */
+#include "blends.h"
 
 #include <math.h>
-#include <pthread.h>
 #include <stdio.h>
-
-/* Each output depends on the seed, its own number, and every input in order. */
-static uint64_t blend_of(uint64_t seed, const uint64_t *inputs, uint32_t n_inputs, uint32_t output)
-{
-    for (uint32_t i = 0; i < n_inputs; i++)
-        seed = scramble(seed) + inputs[i];
-    return scramble(seed) + output;
-}
-
-static gdrt_status_t blend(gdrt_task_t *task)
-{
-    uint64_t seed = *(const uint64_t *)gdrt_task_args(task);
-    for (uint32_t i = 0; i < gdrt_task_input_count(task); i++) {
-        const void *input;
-        TRY(gdrt_task_input(task, i, GDRT_MEMORY_HOST, &input, NULL));
-        seed = scramble(seed) + *(const uint64_t *)input;
-    }
-    for (uint32_t i = 0; i < gdrt_task_output_count(task); i++) {
-        void *output;
-        TRY(gdrt_task_output(task, i, GDRT_MEMORY_HOST, sizeof seed, &output));
-        *(uint64_t *)output = blend_of(seed, NULL, 0, i);
-    }
-    return GDRT_OK;
-}
 
 static gdrt_status_t echo(gdrt_task_t *task)
 {
     if ((uintptr_t)gdrt_task_args(task) % _Alignof(max_align_t) || gdrt_task_index(task) != 0)
-        return gdrt_task_fail(task, "misaligned arguments, or an index outside a shuffle");
+        return gdrt_task_fail(task, "misaligned arguments, or an index outside a map");
     return gdrt_task_return(task, gdrt_task_args(task), gdrt_task_args_size(task));
 }
 
@@ -45,21 +20,8 @@ static gdrt_status_t make_odd_outputs(gdrt_task_t *task)
 
 static void register_kinds(void)
 {
-    gdrt_register("blend", blend);
     gdrt_register("echo", echo);
     gdrt_register("make_odd_outputs", make_odd_outputs);
-}
-
-static gdrt_future_t *submit_blend(uint32_t where, uint64_t seed, gdrt_future_t *input)
-{
-    return submit_one(rt, "blend", where, input, &seed, sizeof seed);
-}
-
-static uint64_t value_of(gdrt_future_t *future)
-{
-    uint64_t value;
-    assert_ok(gdrt_get(future, &value, sizeof value));
-    return value;
 }
 
 TEST(arguments_of_any_size_are_copied_and_aligned)
@@ -97,79 +59,6 @@ TEST(releasing_one_output_leaves_the_others)
     for (uint32_t i = 0; i < 5; i++)
         gdrt_release(outputs[i]);
     assert_pattern(keep(outputs[5]), pattern_of(5, 5 * KIB / 2));
-}
-
-TEST(a_long_chain_runs_though_each_link_is_released_at_once)
-{
-    uint64_t expected = blend_of(0, NULL, 0, 0);
-    gdrt_future_t *last = submit_blend(ANY_WORKER, 0, NULL);
-    for (uint64_t link = 1; link < 5000; link++) {
-        const uint32_t where = link % 50 ? ANY_WORKER : 1 + draw(1, link, gdrt_worker_count(rt));
-        gdrt_future_t *next = submit_blend(where, link, last);
-        gdrt_release(last);
-        last = next;
-        expected = blend_of(link, &expected, 1, 0);
-    }
-    assert_int_equal(value_of(keep(last)), expected);
-}
-
-TEST(a_wide_fan_reaches_its_last_task_in_order)
-{
-    enum { WIDTH = 2000 };
-    static gdrt_future_t *branches[WIDTH];
-    static uint64_t values[WIDTH];
-    const uint64_t seed = 5, root_value = blend_of(seed, NULL, 0, 0);
-    gdrt_future_t *root = keep(submit_blend(ANY_WORKER, seed, NULL)), *sum;
-    for (uint32_t i = 0; i < WIDTH; i++) {
-        branches[i] = keep(submit_blend(ANY_WORKER, i, root));
-        values[i] = blend_of(i, &root_value, 1, 0);
-    }
-    assert_ok(gdrt_submit(rt,
-                          &GDRT_TASK_DESC(.kind = "blend", .args = &seed, .args_size = sizeof seed,
-                                          .inputs = branches, .n_inputs = WIDTH),
-                          &sum));
-    assert_int_equal(value_of(keep(sum)), blend_of(seed, values, WIDTH, 0));
-}
-
-enum { GRAPH_SIZE = 3000, MOST_EDGES = 4, REACH = 20 };
-
-typedef struct graph {
-    gdrt_future_t *futures[GRAPH_SIZE + MOST_EDGES];
-    uint64_t values[GRAPH_SIZE + MOST_EDGES];
-    uint32_t size;
-} graph_t;
-
-/* Its inputs are recent outputs, finished or not, and the same one may come twice. */
-static void add_random_task(graph_t *graph)
-{
-    const uint64_t seed = graph->size;
-    const uint32_t n_inputs = graph->size < REACH ? 0 : draw(seed, 0, MOST_EDGES + 1);
-    const uint32_t n_outputs = 1 + draw(seed, 1, MOST_EDGES);
-    gdrt_future_t *inputs[MOST_EDGES], **outputs = graph->futures + graph->size;
-    uint64_t values[MOST_EDGES];
-    for (uint32_t i = 0; i < n_inputs; i++) {
-        const uint32_t from = graph->size - 1 - draw(seed, 3 + i, REACH);
-        inputs[i] = graph->futures[from];
-        values[i] = graph->values[from];
-    }
-    assert_ok(
-        gdrt_submit(rt,
-                    &GDRT_TASK_DESC(.kind = "blend", .args = &seed, .args_size = sizeof seed,
-                                    .inputs = inputs, .n_inputs = n_inputs, .n_outputs = n_outputs,
-                                    .where = draw(seed, 2, gdrt_worker_count(rt) + 1)),
-                    outputs));
-    keep_all(outputs, n_outputs);
-    for (uint32_t i = 0; i < n_outputs; i++)
-        graph->values[graph->size++] = blend_of(seed, values, n_inputs, i);
-}
-
-TEST(a_random_graph_gives_the_serial_results)
-{
-    graph_t *graph = keep_memory(allocate(1, sizeof *graph));
-    while (graph->size < GRAPH_SIZE)
-        add_random_task(graph);
-    for (uint32_t i = 0; i < graph->size; i++)
-        assert_int_equal(value_of(graph->futures[i]), graph->values[i]);
 }
 
 TEST(a_pinned_task_runs_on_the_worker_that_the_report_describes)
@@ -229,66 +118,22 @@ TEST(a_wait_runs_out_while_the_task_goes_on)
 
 TEST(polling_alone_sees_a_task_finish)
 {
-    gdrt_future_t *future = keep(submit_blend(ANY_WORKER, 1, NULL));
+    gdrt_future_t *future = keep(submit_blend(rt, ANY_WORKER, 1, NULL));
     const double deadline = seconds_now() + PATIENCE_SECONDS;
     while (gdrt_wait(future, 0) == GDRT_ERR_TIMEOUT)
         assert_true(seconds_now() < deadline);
-    assert_int_equal(value_of(future), blend_of(1, NULL, 0, 0));
-}
-
-typedef struct client {
-    pthread_t thread;
-    uint64_t seed;
-    gdrt_future_t *shared;
-    uint32_t n_right;
-} client_t;
-
-enum { CLIENT_CALLS = 200 };
-
-static void *call_repeatedly(void *argument)
-{
-    client_t *client = argument;
-    const void *shared;
-    size_t size;
-    if (gdrt_view(client->shared, &shared, &size) != GDRT_OK)
-        return NULL;
-    for (uint64_t seed = client->seed; seed < client->seed + CLIENT_CALLS; seed++) {
-        uint64_t value;
-        gdrt_future_t *future = submit_blend(ANY_WORKER, seed, client->shared);
-        client->n_right += gdrt_get(future, &value, sizeof value) == GDRT_OK &&
-                           value == blend_of(seed, shared, 1, 0);
-        gdrt_release(future);
-    }
-    return NULL;
-}
-
-TEST(several_threads_submit_and_wait_at_once)
-{
-    client_t clients[4];
-    gdrt_future_t *shared = keep(submit_make(rt, ANY_WORKER, pattern_of(1, MIB), GDRT_MEMORY_HOST));
-    for (size_t i = 0; i < COUNT_OF(clients); i++) {
-        clients[i] = (client_t){.seed = i * CLIENT_CALLS, .shared = shared};
-        assert_int_equal(pthread_create(&clients[i].thread, NULL, call_repeatedly, &clients[i]), 0);
-    }
-    for (size_t i = 0; i < COUNT_OF(clients); i++)
-        pthread_join(clients[i].thread, NULL);
-    for (size_t i = 0; i < COUNT_OF(clients); i++)
-        assert_int_equal(clients[i].n_right, CLIENT_CALLS);
+    assert_int_equal(value_of(future), blend_of(1));
 }
 
 static const struct CMUnitTest tests[] = {
     ENTRY(arguments_of_any_size_are_copied_and_aligned),
     ENTRY(each_output_has_its_own_future_and_one_never_made_is_empty),
     ENTRY(releasing_one_output_leaves_the_others),
-    ENTRY(a_long_chain_runs_though_each_link_is_released_at_once),
-    ENTRY(a_wide_fan_reaches_its_last_task_in_order),
-    ENTRY(a_random_graph_gives_the_serial_results),
     ENTRY(a_pinned_task_runs_on_the_worker_that_the_report_describes),
     ENTRY(unpinned_tasks_occupy_every_worker_at_once),
     ENTRY(releasing_a_future_does_not_cancel_its_task),
     ENTRY(a_wait_runs_out_while_the_task_goes_on),
     ENTRY(polling_alone_sees_a_task_finish),
-    ENTRY(several_threads_submit_and_wait_at_once),
 };
 
 const suite_t task_suite = {"tasks", tests, COUNT_OF(tests), register_kinds};
