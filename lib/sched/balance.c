@@ -3,6 +3,7 @@
 #include "sched/state.h"
 
 #define MOVE_TIME (200 * MICROSECOND) /* and a nanosecond for each byte */
+#define RELAPSE_TIME SECOND /* that a retry waits, sooner than go back to where it failed */
 #define LONGEST_PAUSE (100 * MILLISECOND)
 
 enum {
@@ -99,6 +100,8 @@ static bool is_worth_moving(const sched_t *sched, const task_t *task, const work
     /* The shuffle waits for the victim's combine anyway, and the thief would keep a second copy. */
     if (task->run.role == ROLE_SPLIT && bytes >= LOCALITY_BYTES && cost > time / SPLIT_MOVE_FACTOR)
         return false;
+    if (task->run.failures && task->failed_on == thief->index)
+        return cost + RELAPSE_TIME < sched->now - victim->last_change;
     /* A worker that has overrun its estimate is taken to need as long again. */
     const uint64_t queued = victim->backlog + victim->nearby.count * time;
     return cost < max_u64(queued - min_u64(queued, time), sched->now - victim->last_change);
@@ -200,7 +203,7 @@ static bool is_better_off(const sched_t *sched, const task_t *task, const worker
 {
     const task_t *running = task_of(thief->sent.next), *least = task_of(thief->sent.prev);
     return task_rank(task) > wire_run_rank(&least->run) && task->run.role == ROLE_PLAIN &&
-           worker_may_run(sched, thief, task) &&
+           !task->run.failures && worker_may_run(sched, thief, task) &&
            MOVE_TIME + running->expected_time + bytes_to_move(sched, task, thief) <
                sched->now - victim->last_change;
 }

@@ -179,6 +179,17 @@ bool outcomes_done(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault
     return true;
 }
 
+/* Where a task is tried again, in case the fault was its worker's. NULL for anywhere. */
+static worker_state_t *next_worker(const sched_t *sched, const task_t *task)
+{
+    for (size_t step = 1; step < sched->n_workers; step++) {
+        worker_state_t *worker = sched->workers[(task->failed_on + step) % sched->n_workers];
+        if (worker_may_run(sched, worker, task))
+            return worker;
+    }
+    return NULL;
+}
+
 bool outcomes_failed(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault)
 {
     wire_failure_t failure;
@@ -195,8 +206,8 @@ bool outcomes_failed(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fau
     if (task->run.failures == task->retries)
         return doom_for(sched, task, failure.status, failure.text, fault);
     task->run.failures++;
-    dispatch_enqueue_near(sched, task, sched->workers[(worker->index + 1) % sched->n_workers],
-                          true);
+    task->failed_on = worker->index;
+    dispatch_enqueue_near(sched, task, next_worker(sched, task), true);
     return true;
 }
 

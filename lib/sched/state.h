@@ -78,6 +78,7 @@ typedef struct task {
     uint32_t pinned;  /* a worker, or ANY_WORKER */
     uint32_t worker;  /* the one it was sent to, or ANY_WORKER */
     uint32_t depth;
+    uint32_t failed_on;     /* the worker, if it has failed before */
     uint64_t expected_time; /* these two are its part of that worker's backlog */
     uint32_t expected_bytes;
     uint16_t retries;

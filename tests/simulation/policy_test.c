@@ -161,6 +161,7 @@ TEST(a_retry_goes_to_another_worker)
 {
     sim_t *sim = SMALL(.n_workers = 3);
     const sim_task_t *task = SUBMIT(.failures = 1, .retries = 1);
+    SUBMIT(.kind = 1, .where = 2, .duration = 10 * MILLISECOND);
     run_until_started(sim, task);
     const uint32_t first_worker = task->worker;
     sim_run(sim);
