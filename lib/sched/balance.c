@@ -120,16 +120,18 @@ static bool steal_unsent(sched_t *sched, worker_state_t *victim, worker_state_t 
 }
 
 /* Asks for up to half of what the victim was sent, from the back. */
-static void steal_sent(sched_t *sched, worker_state_t *victim, const worker_state_t *thief)
+static void steal_sent(sched_t *sched, worker_state_t *victim, worker_state_t *thief)
 {
     recall_t recall = {.sched = sched, .worker = victim};
+    victim->heir = NULL;
     for (list_t *link = victim->sent.prev;
          link != victim->sent.next && recall.count < victim->n_sent / 2; link = link->prev) {
         task_t *task = task_of(link);
         if (task->movable && worker_may_run(sched, thief, task) &&
             is_worth_moving(sched, task, victim, thief)) {
             task->stolen = true;
-            victim->heir = NULL;
+            if (task->run.failures) /* any idle worker might be the one where it failed */
+                victim->heir = thief;
             recall_add(&recall, task);
         }
     }
