@@ -2,11 +2,15 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import pytest
-from launch import ALONE, BACKENDS, BUILD, MINI_SLURM, MPIRUN, Launcher
+from launch import ALONE, BACKENDS, BUILD, MINI_SLURM, MPIRUN, SANITIZED, Launcher
+
+# Without ThreadSanitizer it would only repeat test_api.py.
+collect_ignore = [] if SANITIZED == "thread" else ["test_races.py"]
 
 
 def pytest_addoption(parser):
@@ -56,6 +60,12 @@ def backend(request):
     return request.param
 
 
+@pytest.fixture(params=[1, 2, 4], ids=["one-rank", "one-worker", "three-workers"])
+def ranks(request):
+    """A worker in the driver's process, a single one outside it, and several."""
+    return request.param
+
+
 class Flags:
     """Files through which a test and its job's ranks order their steps."""
 
@@ -71,6 +81,10 @@ class Flags:
         was_up = (self._folder / name).exists()
         (self._folder / name).unlink(missing_ok=True)
         return was_up
+
+    def counter(self, name):
+        """The value of a number that the ranks have shared."""
+        return int.from_bytes((self._folder / name).read_bytes(), sys.byteorder)
 
 
 @pytest.fixture

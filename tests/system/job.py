@@ -11,6 +11,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -26,6 +27,13 @@ def wait_until(condition, timeout):
             return None
         time.sleep(POLL_SECONDS)
     return value
+
+
+def _value(text):
+    for number in (int, float):
+        with contextlib.suppress(ValueError):
+            return number(text)
+    return text
 
 
 @dataclass(frozen=True)
@@ -59,6 +67,12 @@ class Result:
             pytest.fail(repr(self))
         return self
 
+    def records(self, label, **wanted):
+        """The lines "label name=value ..." on stdout that have the wanted values, as objects."""
+        lines = re.findall(rf"^{label} (.*)", self.stdout, re.MULTILINE)
+        fields = [{k: _value(v) for k, v in re.findall(r"(\w+)=(\S*)", line)} for line in lines]
+        return [SimpleNamespace(**each) for each in fields if wanted.items() <= each.items()]
+
     def json(self):
         return json.loads(self.succeeded().stdout)
 
@@ -79,7 +93,7 @@ class Job:
 
     def __init__(self, argv, env):
         self.command = shlex.join(argv)
-        self._folder = tempfile.TemporaryDirectory(prefix="gdrt-job-")
+        self._folder = tempfile.TemporaryDirectory(prefix="gdrt-output-")
         self._stdout = Path(self._folder.name, "stdout")
         self._stderr = Path(self._folder.name, "stderr")
         self._started = time.monotonic()
@@ -104,12 +118,13 @@ class Job:
         """The ids of its live processes. Ranks under srun belong to Slurm, and are not listed."""
         return _live_members(self._process.pid)
 
-    def await_output(self, pattern, count=1, timeout=60):
-        """Wait until stdout matches `count` times, and return the matches."""
+    def await_output(self, pattern, count=1, timeout=60, on_stderr=False):
+        """Wait until the output matches `count` times, and return the matches."""
         __tracebackhide__ = True
+        output = self._stderr if on_stderr else self._stdout
 
         def matches():
-            found = re.findall(pattern, self._stdout.read_text(errors="replace"), re.MULTILINE)
+            found = re.findall(pattern, output.read_text(errors="replace"), re.MULTILINE)
             return found if len(found) >= count else None
 
         wait_until(lambda: matches() or self._process.poll() is not None, timeout)

@@ -17,13 +17,15 @@ from job import Job
 
 TESTS = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("GDRT_TEST_BUILD", TESTS.parent / "build")).resolve()
-SANITIZED = os.environ.get("GDRT_TEST_SANITIZED") == "1"
+SANITIZED = os.environ.get("GDRT_TEST_SANITIZED", "")  # the sanitizers, as Meson names them
 MINI_SLURM = str(TESTS / "mini-slurm")
 TIMEOUT = 300 if SANITIZED else 120
 PROMPTLY = 60 if SANITIZED else 10  # within which a job that cannot go on must have ended
 
 # Settings of the shell that runs the tests must not reach the jobs.
 SCRUBBED_PREFIXES = ("GDRT_", "UCX_", "SLURM_", "PBS_", "PMIX_", "OMP_", "CUDA_EMULATOR_")
+# This one must: UCX's memory hooks crash under ThreadSanitizer.
+KEPT = {"UCX_MEM_EVENTS"} if SANITIZED == "thread" else set()
 
 
 def program(name):
@@ -125,7 +127,9 @@ BACKENDS = (HOST, STAGED, DIRECT, REAL_GPU)
 
 
 def _environment(*layers):
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith(SCRUBBED_PREFIXES)}
+    inherited = {
+        k: v for k, v in os.environ.items() if k in KEPT or not k.startswith(SCRUBBED_PREFIXES)
+    }
     merged = inherited | {"GDRT_TEST_BUILD": BUILD}
     for layer in layers:
         merged |= layer

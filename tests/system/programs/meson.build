@@ -35,3 +35,5 @@ endif
 shared_module('spy', 'spy.c',
               dependencies: [mpi_dep, dl_dep, ucx_dep.partial_dependency(compile_args: true, includes: true)],
               override_options: ['b_sanitize=none'])
+
+subdir('jobs')

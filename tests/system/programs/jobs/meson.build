@@ -1,0 +1,14 @@
+scenario_dep = declare_dependency(
+  link_with: static_library('scenario', 'scenario.c', dependencies: common_dep),
+  dependencies: common_dep)
+
+foreach name : ['chains', 'fan_out', 'folder', 'latecomers', 'mixed', 'pressure', 'shutdown', 'waiting']
+  executable(name, name + '.c', c_args: common_args, dependencies: scenario_dep)
+endforeach
+
+jobs_openmp_dep = dependency('openmp', language: 'c', required: false)
+if jobs_openmp_dep.found()
+  executable('openmp', 'openmp.c', dependencies: [scenario_dep, jobs_openmp_dep])
+endif
+
+shared_module('no_shm', 'no_shm.c', override_options: ['b_sanitize=none'])
