@@ -34,7 +34,8 @@ class Round:
         self.readers = result.records("reader", round=self.name)
         self.host_of = {0: result.records("driver")[0].host}
         self.host_of |= {worker.rank: worker.host for worker in self.workers}
-        self.origin = self.workers[0].rank if "task" in source else 0
+        self.is_a_result = "task" in source
+        self.origin = self.workers[0].rank if self.is_a_result else 0
         # The first reader of a finished result fetches it before anyone knows that more will.
         self.spare = int(source == "ended-task")
         assert len(self.readers) == 360
@@ -62,17 +63,18 @@ class Round:
         extra_charges = extra_copies = 0
         for host in {self.host_of[reader.rank] for reader in self.readers}:
             used = sum(worker.host_bytes for worker in self.workers if worker.host == host)
-            is_the_drivers = self.origin == 0 and host == self.host_of[0]
+            is_the_drivers = not self.is_a_result and host == self.host_of[0]
             assert used >= SIZE or is_the_drivers, (self.name, self.workers)
             extra_charges += max(used // SIZE - 1, 0)
             readers = [reader for reader in self.readers if self.host_of[reader.rank] == host]
             views = {(reader.rank, reader.segment) for reader in readers}
+            if self.is_a_result:  # its maker may read it before it has moved into a segment
+                views.discard((self.origin, NO_SEGMENT))
             # A segment is one copy for all who map it, and a worker's own memory is another.
             copies = {(rank if shm == NO_SEGMENT else None, shm) for rank, shm in views}
-            extra_copies += len(copies) - 1
+            extra_copies += max(len(copies) - 1, 0)
         assert extra_charges <= self.spare, (self.name, self.workers)
-        # Its maker's own readers may have seen the result before it moved into a segment.
-        assert extra_copies <= 2 * self.spare, (self.name, {str(each) for each in self.readers})
+        assert extra_copies <= self.spare, (self.name, {str(each) for each in self.readers})
 
 
 def listed_segments(listing):
@@ -162,7 +164,8 @@ def test_it_works_without_shared_segments(flags, launcher, ranks, refusers, call
         launcher=launcher,
         preload=program("jobs/libno_shm.so"),
         rank_env={rank: {"GDRT_TEST_REFUSE": call} for rank in refusers},
-        env={"UCX_TLS": "^sysv"},  # as on any machine where these calls fail
+        # UCX cannot use these calls either, and its own hook on shmat would replace the stub.
+        env={"UCX_TLS": "^sysv", "UCX_MEM_EVENTS": "no"},
     )
     readers = result.records("reader")
     assert len(readers) == 360 * len(SOURCES) * len(PLACEMENTS)

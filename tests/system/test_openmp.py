@@ -105,7 +105,10 @@ def test_openmps_own_places_win(start, setting, ranks):
         team = masks(result, when, ranks - 1)
         assert len(team) == count_cores(os.sched_getaffinity(0)), result
         assert all(len(mask) == 1 for mask in team), result
-        assert len(set().union(*team)) == len(team), result
+        places = {thread.place for thread in result.records("thread", when=when, rank=ranks - 1)}
+        assert len(places) == len(team), result
+        # By itself, libgomp leaves a thread of an earlier, larger team on its old place's CPU.
+        assert start == "warm" or len(set().union(*team)) == len(team), result
 
 
 def test_threads_of_the_driver_and_of_tasks_submit_and_wait(ranks):
