@@ -7,6 +7,7 @@ PRESSURE = program("jobs/pressure")
 LIMIT = 1 << 20
 SMALL_LIMIT = {"GDRT_PENDING_MEMORY": "1MiB"}
 TASK_COST = 400  # beside its arguments
+MAP_CHUNK = 64  # tasks that a map submits in one step
 SLACK = 1.25  # that cost is approximate, and submissions travel in batches
 
 
@@ -38,7 +39,8 @@ def test_tasks_without_arguments_count_too(flags, client):
 @pytest.mark.parametrize("shape", ["chain", "map"])
 @pytest.mark.parametrize(("client", "ranks"), [("driver", 3), ("task", 1), ("task", 3)])
 def test_a_chain_or_one_large_map_is_held_back_too(flags, client, shape, ranks):
-    assert flood(flags, client, shape, 2000, 2000, ranks=ranks) <= room_for(2000)
+    on_their_way = 2 * MAP_CHUNK if shape == "map" else 0
+    assert flood(flags, client, shape, 2000, 2000, ranks=ranks) <= room_for(2000) + on_their_way
 
 
 @pytest.mark.parametrize("ranks", [1, 3])

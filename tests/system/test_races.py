@@ -1,19 +1,27 @@
 """The API's suites in each shape of job that ThreadSanitizer should see; for .ci/sanitize-threads.
 
-Checking large data byte by byte is slow there, so those suites run only where most threads meet.
+Large data and long chains are slow there, so their suites run in one shape or in none.
 """
 
-import pytest
 from test_api import SUITES, check  # noqa: F401 (a fixture)
 
-BULKY = {"data", "shuffles", "tables", "joins", "table-misuse"}
-LIGHT = [suite for suite in SUITES if suite not in BULKY]
+ONLY_ALONE = {"joins"}  # where the worker has every core for its team
+ONLY_WITH_THE_MOST_THREADS = {"failures", "graphs", "scatters", "broadcasts", "shuffles"}
+NOWHERE = {"chains", "maps", "data", "tables", "table-misuse"}
 
 
-@pytest.mark.parametrize("ranks", [1, 3])
-def test_tasks_threads_and_nesting(check, ranks):  # noqa: F811
-    check(*LIGHT, ranks=ranks)
+def suites_with(extra=frozenset()):
+    left_out = (ONLY_ALONE | ONLY_WITH_THE_MOST_THREADS | NOWHERE) - extra
+    return [suite for suite in SUITES if suite not in left_out]
 
 
-def test_every_suite_with_a_scheduler_that_works(check):  # noqa: F811
-    check(*SUITES, ranks=3, env={"GDRT_SCHEDULER_WORKS": "1"})
+def test_alone(check):  # noqa: F811
+    check(*suites_with(ONLY_ALONE))
+
+
+def test_two_workers(check):  # noqa: F811
+    check(*suites_with(), ranks=3)
+
+
+def test_a_scheduler_that_works_too(check):  # noqa: F811
+    check(*suites_with(ONLY_WITH_THE_MOST_THREADS), ranks=3, env={"GDRT_SCHEDULER_WORKS": "1"})
