@@ -7,7 +7,7 @@ PRESSURE = program("jobs/pressure")
 LIMIT = 1 << 20
 SMALL_LIMIT = {"GDRT_PENDING_MEMORY": "1MiB"}
 TASK_COST = 400  # beside its arguments
-MAP_CHUNK = 64  # tasks that a map submits in one step
+MAP_CHUNK = 128  # tasks that a map submits in one step
 SLACK = 1.25  # that cost is approximate, and submissions travel in batches
 
 

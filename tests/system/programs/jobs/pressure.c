@@ -45,7 +45,7 @@ static void report_backlog(int64_t backlog)
 
 static int64_t count_submissions(uint32_t count)
 {
-    const uint64_t submitted = *n_submitted += count;
+    const uint64_t submitted = atomic_fetch_add(n_submitted, count) + count;
     return (int64_t)(submitted - *n_run);
 }
 
