@@ -122,8 +122,12 @@ static bool steal_unsent(sched_t *sched, worker_state_t *victim, worker_state_t 
 /* Asks for up to half of what the victim was sent, from the back. */
 static void steal_sent(sched_t *sched, worker_state_t *victim, worker_state_t *thief)
 {
+    if (!victim->nearby.count &&
+        max_u64(victim->backlog, sched->now - victim->last_change) <= MOVE_TIME)
+        return;
     recall_t recall = {.sched = sched, .worker = victim};
-    victim->heir = NULL;
+    /* Only an idle thief is sure to be offered them before the victim is. */
+    victim->heir = thief->floor == NO_FLOOR ? NULL : thief;
     for (list_t *link = victim->sent.prev;
          link != victim->sent.next && recall.count < victim->n_sent / 2; link = link->prev) {
         task_t *task = task_of(link);

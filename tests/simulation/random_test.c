@@ -93,7 +93,7 @@ static sim_totals_t run_random_job(uint64_t seed)
     driver.config.n_workers = 1 + (uint32_t)roll(&driver, 1U << roll(&driver, 6));
     driver.config.workers_per_host = 1 + (uint32_t)roll(&driver, 4);
     driver.config.gpu_every = (uint32_t)roll(&driver, 4);
-    driver.config.latency = MICROSECOND << roll(&driver, 12);
+    driver.config.latency = roll(&driver, 4) ? MICROSECOND << roll(&driver, 12) : 0;
     driver.config.fetch_faults = roll(&driver, 3) ? 0 : 8;
     driver.config.pending_limit = roll(&driver, 4) ? 0 : 16 << 10;
     driver.sim = sim_new(&driver.config);

@@ -40,7 +40,7 @@ struct sim_task {
     uint64_t id;
     uint32_t level;  /* of nesting */
     uint32_t worker; /* that ran it last */
-    uint32_t n_runs;
+    uint32_t n_runs, n_returns;
     uint64_t started_at, ended_at;
     bool succeeded, was_cancelled, lost_an_input, released;
     bool has_result, has_error; /* at its client */

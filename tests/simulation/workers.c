@@ -1,6 +1,8 @@
 /* Workers, which follow the protocol as lib/worker does. */
 #include "model.h"
 
+enum { MOST_RETURNS = 100 }; /* a task that comes back more often is going round in circles */
+
 static job_t *job_of(list_t *link)
 {
     return CONTAINER_OF(link, job_t, link);
@@ -28,6 +30,7 @@ static void give_back(sim_t *sim, peer_t *peer, job_t *job) // NOLINT(misc-no-re
     const uint64_t id = job->run.id;
     message_write(sim_mail(sim, peer), MSG_RETURNED, &id, sizeof id);
     sim->totals.n_returned++;
+    CHECK(++job->task->n_returns < MOST_RETURNS);
     list_remove(&job->link);
     free(job);
     while ((job = find_follower(peer, id)))
