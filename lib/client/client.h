@@ -58,7 +58,7 @@ typedef struct client_config {
     transfer_t *transfer;
     const kinds_t *kinds;
     /* Whether a new task should leave at once, and not wait a moment for others to join it. */
-    bool (*is_urgent)(void *owner);
+    bool (*is_urgent)(void *owner, uint32_t kind);
     void *owner;
 } client_config_t;
 

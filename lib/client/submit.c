@@ -18,8 +18,8 @@ bool client_submit(gdrt_t *rt, const gdrt_task_desc_t *desc, gdrt_future_t **out
         client_t *client = rt->client;
         request_t request;
         ok = request_make(client, desc, &request, fault);
-        const bool at_once =
-            ok && are_inputs_ready(desc) && client->config.is_urgent(client->config.owner);
+        const bool at_once = ok && are_inputs_ready(desc) &&
+                             client->config.is_urgent(client->config.owner, request.head.kind);
         ok = ok && request_post(rt, &request, outputs, fault);
         client_leave(client, at_once);
     }

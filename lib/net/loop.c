@@ -16,7 +16,7 @@
 #define TAKE_OVER_TIME MILLISECOND
 #define LONGEST_SLEEP (100 * MILLISECOND)
 
-enum { MOST_PUT_OFF = 256 };
+enum { MOST_PUT_OFF = 256, LOCK_ATTEMPTS = 64, MOST_ROUNDS = 64 };
 
 struct loop {
     pthread_mutex_t lock;
@@ -28,6 +28,8 @@ struct loop {
     bool halted;
     uint64_t last_foreground_turn, alarm;
     unsigned n_put_off;
+    uint64_t n_visits; /* of threads that turn it in passing, or soon will */
+    _Atomic uint64_t n_notices;
 
     /* One sleeper polls the descriptors, and any others wait for it on `changed`. */
     int wake_fd;
@@ -104,7 +106,13 @@ void loop_lock(loop_t *loop)
     if (pthread_mutex_trylock(&loop->lock) == 0)
         return;
     loop->lock_waits_begun++;
-    pthread_mutex_lock(&loop->lock);
+    bool is_locked = false; /* it is mostly held for less time than a sleeper takes to wake */
+    for (unsigned attempt = 0; !is_locked && attempt < LOCK_ATTEMPTS; attempt++) {
+        sched_yield();
+        is_locked = pthread_mutex_trylock(&loop->lock) == 0;
+    }
+    if (!is_locked)
+        pthread_mutex_lock(&loop->lock);
     loop->lock_waits_ended++;
 }
 
@@ -147,8 +155,16 @@ net_t *loop_net(loop_t *loop)
     return loop->net;
 }
 
+/* For a counter that is written only under the lock. */
+static void bump(_Atomic uint64_t *counter)
+{
+    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + 1,
+                          memory_order_relaxed);
+}
+
 void loop_notify(loop_t *loop)
 {
+    bump(&loop->n_notices);
     if (loop->n_followers)
         pthread_cond_broadcast(&loop->changed);
     if (loop->is_polled && !loop->wake_sent)
@@ -191,6 +207,7 @@ static void report_lost_mail(loop_t *loop)
 static bool send_mail(loop_t *loop)
 {
     bool progress = false;
+    unsigned n_rounds = 0;
     loop->hooks.settle(loop->hooks.owner);
     for (uint32_t peer; mailbag_take(&loop->mailbag, &peer, &loop->outgoing); progress = true) {
         if (loop->outgoing.failed || loop->mailbag.failed) {
@@ -199,7 +216,8 @@ static bool send_mail(loop_t *loop)
             reader_t messages = reader_of(loop->outgoing.data, loop->outgoing.size);
             loop->hooks.batch(loop->hooks.owner, peer, &messages);
             loop->outgoing.size = 0;
-            loop->hooks.settle(loop->hooks.owner);
+            if (++n_rounds < MOST_ROUNDS) /* talk within a rank must not shut the network out */
+                loop->hooks.settle(loop->hooks.owner);
         } else {
             net_send_batch(loop->net, peer, &loop->outgoing);
         }
@@ -230,8 +248,7 @@ static uint64_t foreground_turns(const loop_t *loop)
 
 static activity_t foreground_turn(loop_t *loop, uint64_t now)
 {
-    atomic_store_explicit(&loop->foreground_turns, foreground_turns(loop) + 1,
-                          memory_order_relaxed);
+    bump(&loop->foreground_turns);
     loop->last_foreground_turn = now;
     loop->n_put_off = 0;
     return turn(loop, now);
@@ -239,6 +256,7 @@ static activity_t foreground_turn(loop_t *loop, uint64_t now)
 
 static void turn_at(loop_t *loop, uint64_t now)
 {
+    loop->n_visits++;
     /* A sleeper does not know that there is now something to poll, or that it is not needed. */
     if (foreground_turn(loop, now) == ACTIVITY_PENDING || loop->progress_thread_polls)
         loop_notify(loop);
@@ -257,12 +275,14 @@ static bool has_sleeper(const loop_t *loop)
 
 void loop_turn_soon(loop_t *loop, uint64_t now)
 {
+    loop->n_visits++;
     if (now > loop->last_foreground_turn + BATCH_TIME || has_sleeper(loop))
         turn_at(loop, max_u64(now, loop->last_foreground_turn));
 }
 
 void loop_turn_later(loop_t *loop)
 {
+    loop->n_visits++;
     if (++loop->n_put_off >= MOST_PUT_OFF || has_sleeper(loop))
         loop_turn(loop);
 }
@@ -318,6 +338,18 @@ static void sleep_until_event(loop_t *loop, activity_t activity, uint64_t at_mos
         poll_descriptors(loop, duration);
 }
 
+/* A waiter that turned the loop beside a busy thread would only take the lock from it, and cut its
+ * batches short. */
+static void stand_back(loop_t *loop, uint64_t now)
+{
+    const uint64_t seen = loop->n_notices;
+    loop_unlock(loop);
+    do
+        sched_yield();
+    while (loop->n_notices == seen && clock_now() < now + BATCH_TIME);
+    loop_lock(loop);
+}
+
 bool loop_wait(loop_t *loop, bool (*is_done)(void *), void *arg, uint64_t deadline)
 {
     if (is_done(arg))
@@ -326,7 +358,16 @@ bool loop_wait(loop_t *loop, bool (*is_done)(void *), void *arg, uint64_t deadli
     if (loop->progress_thread_polls)
         loop_notify(loop);
     bool done = false;
+    uint64_t seen_visits = loop->n_visits;
     for (uint64_t now = clock_now(), last_progress = now; !loop->halted; now = clock_now()) {
+        if (seen_visits != loop->n_visits && now < deadline && now < last_progress + SPIN_TIME) {
+            seen_visits = loop->n_visits;
+            last_progress = max_u64(last_progress, loop->last_foreground_turn);
+            if ((done = is_done(arg)))
+                break;
+            stand_back(loop, now);
+            continue;
+        }
         const activity_t activity = foreground_turn(loop, now);
         if ((done = is_done(arg)) || now >= deadline)
             break;

@@ -16,10 +16,10 @@ static void number_nodes(const runtime_t *runtime, uint32_t *numbers)
 }
 
 /* Only the scheduler knows whether some worker is idle. */
-static bool is_urgent(void *owner)
+static bool is_urgent(void *owner, uint32_t kind)
 {
     const runtime_t *runtime = owner;
-    return !runtime->sched || sched_has_idle_worker(runtime->sched);
+    return !runtime->sched || sched_would_wake(runtime->sched, kind);
 }
 
 static bool wire_client(runtime_t *runtime, const uint32_t *node_numbers)

@@ -2,7 +2,6 @@
  * their inputs looks quicker than waiting, and a task of higher rank takes the place of a lower. */
 #include "sched/state.h"
 
-#define MOVE_TIME (200 * MICROSECOND) /* and a nanosecond for each byte */
 #define RELAPSE_TIME SECOND /* that a retry waits, sooner than go back to where it failed */
 #define LONGEST_PAUSE (100 * MILLISECOND)
 

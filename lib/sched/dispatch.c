@@ -6,6 +6,8 @@
 #include "sched/state.h"
 
 #define UNKNOWN_TIME (10 * MILLISECOND) /* for a kind that has not run yet */
+#define TINY_TIME MICROSECOND           /* less than a message costs */
+#define WAKE_TIME (50 * MICROSECOND)
 
 uint64_t dispatch_expected_time(const sched_t *sched, const task_t *task)
 {
@@ -163,6 +165,31 @@ void dispatch_send(sched_t *sched, task_t *task, worker_state_t *worker)
         dispatch_offer_follower(sched, CONTAINER_OF(readers->next, edge_t, link)->task);
 }
 
+/* Tiny tasks end sooner in one batch than in a message each to workers that must be woken. */
+worker_state_t *dispatch_batch_for(const sched_t *sched, uint32_t number)
+{
+    const kind_state_t *kind = &sched->kinds[number];
+    worker_state_t *worker = sched->last_taker;
+    if (!worker || !worker->n_sent || !kind->mean_time || kind->mean_time >= TINY_TIME ||
+        kind->waits)
+        return NULL;
+    const bool is_stuck = sched->now - worker->last_change > MOVE_TIME;
+    return !is_stuck && worker->backlog + worker->backlog_bytes < WAKE_TIME &&
+                   worker_has_room(worker)
+               ? worker
+               : NULL;
+}
+
+static bool join_batch(sched_t *sched, task_t *task)
+{
+    worker_state_t *worker = task ? dispatch_batch_for(sched, task->run.kind) : NULL;
+    if (!worker || task->shuffle || worker->floor != NO_FLOOR || worker_own_task(sched, worker) ||
+        !worker_may_run(sched, worker, task))
+        return false;
+    dispatch_send(sched, task, worker);
+    return true;
+}
+
 static worker_state_t *find_taker(const sched_t *sched, tier_t tier, const task_t *task)
 {
     if (tier == TIER_WAITING && !task->awaited)
@@ -193,6 +220,7 @@ static bool serve_tier(sched_t *sched, tier_t tier, task_t *const leaders[2])
     for (size_t i = 0; i < 2 && leaders[i]; i++) {
         worker_state_t *worker = find_taker(sched, tier, leaders[i]);
         if (worker) {
+            sched->last_taker = worker;
             dispatch_send(sched, leaders[i], worker);
             return true;
         }
@@ -218,6 +246,7 @@ void dispatch_run(sched_t *sched)
     task_t *leaders[2];
     do
         find_leaders(sched, leaders);
-    while (serve_tier(sched, TIER_IDLE, leaders) || serve_due(sched, leaders) ||
-           serve_tier(sched, TIER_WAITING, leaders) || serve_tier(sched, TIER_BUSY, leaders));
+    while (join_batch(sched, leaders[0]) || serve_tier(sched, TIER_IDLE, leaders) ||
+           serve_due(sched, leaders) || serve_tier(sched, TIER_WAITING, leaders) ||
+           serve_tier(sched, TIER_BUSY, leaders));
 }

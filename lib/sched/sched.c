@@ -117,10 +117,11 @@ uint64_t sched_alarm(const sched_t *sched)
     return sched->alarm;
 }
 
-bool sched_has_idle_worker(const sched_t *sched)
+bool sched_would_wake(const sched_t *sched, uint32_t kind)
 {
-    return !list_is_empty(&sched->takers[TIER_IDLE][false]) ||
-           !list_is_empty(&sched->takers[TIER_IDLE][true]);
+    return (!list_is_empty(&sched->takers[TIER_IDLE][false]) ||
+            !list_is_empty(&sched->takers[TIER_IDLE][true])) &&
+           !dispatch_batch_for(sched, kind);
 }
 
 size_t sched_task_count(const sched_t *sched)

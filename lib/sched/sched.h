@@ -43,7 +43,8 @@ bool sched_step(sched_t *sched, const sched_event_t *event, mailbag_t *actions, 
 
 /* When the passing of time alone may make a dispatch worth while, or NEVER. */
 uint64_t sched_alarm(const sched_t *sched);
-bool sched_has_idle_worker(const sched_t *sched);
+/* Whether a ready task of this kind would go to a worker that has nothing to do. */
+bool sched_would_wake(const sched_t *sched, uint32_t kind);
 /* Tasks that were submitted and have not ended. */
 size_t sched_task_count(const sched_t *sched);
 /* The kind of the task that a worker is taken to be running. False if it has none. */

@@ -18,6 +18,8 @@
 #include "sched/sched.h"
 
 #define HORIZON MILLISECOND /* of work queued on a worker; a byte counts as a nanosecond */
+#define MOVE_TIME (200 * MICROSECOND) /* of a task to another worker, and likewise for its inputs  \
+                                       */
 
 enum {
     MAX_SENT = 512,            /* tasks queued on a worker */
@@ -159,7 +161,8 @@ struct sched {
     list_t takers[TIER_COUNT][2]; /* without and with a GPU */
     list_t due;                   /* workers with room, and with tasks of their own to fill it */
     list_t full;
-    list_t overloaded;             /* workers with tasks that an idle one might take */
+    list_t overloaded; /* workers with tasks that an idle one might take */
+    worker_state_t *last_taker;
     worker_state_t *last_finisher; /* since the last dispatch */
     uint64_t alarm, last_news;
 };
@@ -257,6 +260,8 @@ void dispatch_offer_follower(sched_t *sched, task_t *task);
 /* Harmless on a task that is in no queue. */
 void dispatch_unqueue(sched_t *sched, task_t *task);
 void dispatch_send(sched_t *sched, task_t *task, worker_state_t *worker);
+/* The busy worker that should get a task of this kind even if others are idle, or NULL. */
+worker_state_t *dispatch_batch_for(const sched_t *sched, uint32_t kind);
 void dispatch_run(sched_t *sched);
 
 /* balance.c */

@@ -50,6 +50,24 @@ TEST(nothing_stays_queued_behind_a_slow_task_while_a_worker_is_idle)
     }
 }
 
+TEST(tiny_tasks_go_in_a_batch_to_one_worker_and_leave_it_if_it_sticks)
+{
+    for (int sticks = 0; sticks < 2; sticks++) {
+        sim_t *sim = sim_new(&(sim_config_t){.n_workers = 8});
+        SUBMIT(.duration = 100);
+        sim_run(sim);
+        const sim_task_t *first = SUBMIT(.duration = sticks ? SECOND : 100), *rest[50];
+        for (size_t i = 0; i < COUNT_OF(rest); i++)
+            rest[i] = SUBMIT(.duration = 100);
+        sim_run(sim);
+        for (size_t i = 0; i < COUNT_OF(rest); i++) {
+            assert_int_equal(rest[i]->worker != first->worker, sticks);
+            assert_true(rest[i]->ended_at < 5 * MILLISECOND);
+        }
+        sim_free(sim);
+    }
+}
+
 TEST(a_task_whose_input_was_late_is_taken_from_behind_the_one_that_overtook_it)
 {
     sim_t *sim = SMALL(.n_workers = 2);
@@ -246,6 +264,7 @@ int main(void)
         cmocka_unit_test(thousands_of_workers_get_one_task_each),
         cmocka_unit_test(a_task_goes_to_the_worker_with_most_of_its_input),
         cmocka_unit_test(nothing_stays_queued_behind_a_slow_task_while_a_worker_is_idle),
+        cmocka_unit_test(tiny_tasks_go_in_a_batch_to_one_worker_and_leave_it_if_it_sticks),
         cmocka_unit_test(a_task_whose_input_was_late_is_taken_from_behind_the_one_that_overtook_it),
         cmocka_unit_test(a_worker_that_joins_late_takes_its_share),
         cmocka_unit_test(a_chain_does_not_wait_for_the_scheduler_between_its_links),

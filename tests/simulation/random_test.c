@@ -30,6 +30,8 @@ static sim_plan_t random_plan(driver_t *driver)
 {
     sim_plan_t plan = {.kind = (uint32_t)roll(driver, SIM_KINDS - !driver->config.gpu_every)};
     plan.duration = roll(driver, MICROSECOND << 5 * plan.kind);
+    if (plan.kind == 0 && roll(driver, 16) == 0) /* a tiny kind that is suddenly slow */
+        plan.duration = MILLISECOND;
     plan.output_size = roll(driver, UINT64_C(1) << roll(driver, 26));
     plan.on_device = roll(driver, 4) == 0;
     plan.failures = roll(driver, 30) ? 0 : 1 + (uint32_t)roll(driver, 2);
