@@ -159,11 +159,17 @@ static size_t find_thieves(const sched_t *sched, worker_state_t *thieves[MOST_TH
     return count;
 }
 
-static list_t *rotate(list_t *list)
+/* The overloaded workers in turn; NULL if there is none. */
+static worker_state_t *next_victim(sched_t *sched)
 {
-    list_t *first = list_pop_front(list);
-    list_push_back(list, first);
-    return first;
+    for (list_t *link; (link = list_pop_front(&sched->overloaded));) {
+        worker_state_t *worker = CONTAINER_OF(link, worker_state_t, surplus_link);
+        if (worker_has_surplus(worker)) {
+            list_push_back(&sched->overloaded, link);
+            return worker;
+        }
+    }
+    return NULL;
 }
 
 /* False once nobody is idle, or nobody has anything to spare. */
@@ -171,12 +177,10 @@ static bool steal(sched_t *sched)
 {
     for (unsigned misses = 0; misses < VICTIMS_PER_STEP; misses++) {
         worker_state_t *thieves[MOST_THIEVES];
-        const size_t n_thieves =
-            list_is_empty(&sched->overloaded) ? 0 : find_thieves(sched, thieves);
-        if (!n_thieves)
+        const size_t n_thieves = find_thieves(sched, thieves);
+        worker_state_t *victim = n_thieves ? next_victim(sched) : NULL;
+        if (!victim)
             return false;
-        worker_state_t *victim =
-            CONTAINER_OF(rotate(&sched->overloaded), worker_state_t, surplus_link);
         for (size_t i = 0; i < n_thieves; i++) {
             if (steal_unsent(sched, victim, thieves[i])) {
                 dispatch_run(sched); /* for its follower */
@@ -194,11 +198,9 @@ static bool steal(sched_t *sched)
 
 static void make_way(sched_t *sched, const task_t *task)
 {
-    for (unsigned i = 0; task && i < VICTIMS_PER_STEP && !list_is_empty(&sched->full); i++) {
-        worker_state_t *worker = CONTAINER_OF(rotate(&sched->full), worker_state_t, room_link);
-        if (worker->n_recalls)
-            return;
-        if (worker_may_run(sched, worker, task))
+    for (size_t i = 0; task && i < min_u64(VICTIMS_PER_STEP, sched->n_workers); i++) {
+        worker_state_t *worker = sched->workers[sched->next_to_displace++ % sched->n_workers];
+        if (!worker->n_recalls && worker_may_run(sched, worker, task))
             balance_displace(sched, worker, task_rank(task));
     }
 }
@@ -216,10 +218,8 @@ static bool is_better_off(const sched_t *sched, const task_t *task, const worker
 /* Urgent tasks leave a worker that is stuck for one that is getting through lesser ones. */
 static void rescue_urgent(sched_t *sched, worker_state_t *thief)
 {
-    if (!thief || !thief->n_sent || list_is_empty(&sched->overloaded))
-        return;
-    worker_state_t *victim = CONTAINER_OF(rotate(&sched->overloaded), worker_state_t, surplus_link);
-    if (victim == thief || victim->n_recalls)
+    worker_state_t *victim = thief && thief->n_sent ? next_victim(sched) : NULL;
+    if (!victim || victim == thief || victim->n_recalls)
         return;
     task_t *unsent = task_of_ticket(queue_first(&victim->nearby));
     if (unsent && is_better_off(sched, unsent, victim, thief)) {
@@ -244,10 +244,12 @@ static void rescue_urgent(sched_t *sched, worker_state_t *thief)
 
 void balance_run(sched_t *sched)
 {
-    rescue_urgent(sched, sched->last_finisher);
+    if (sched->has_ranks) {
+        rescue_urgent(sched, sched->last_finisher);
+        make_way(sched, task_of_ticket(queue_first(&sched->ready[true])));
+        make_way(sched, task_of_ticket(queue_first(&sched->ready[false])));
+    }
     sched->last_finisher = NULL;
-    make_way(sched, task_of_ticket(queue_first(&sched->ready[true])));
-    make_way(sched, task_of_ticket(queue_first(&sched->ready[false])));
     /* A victim's overrun grows without any message, so look again, less and less often. */
     const uint64_t pause = min_u64((sched->now - sched->last_news) / 2 + MOVE_TIME, LONGEST_PAUSE);
     sched->alarm = steal(sched) ? sched->now + pause : NEVER;

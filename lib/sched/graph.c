@@ -112,6 +112,7 @@ task_t *task_new(sched_t *sched, const wire_run_t *run, const uint64_t *input_id
     }
     *task = (task_t){.run = *run, .pinned = ANY_WORKER, .worker = ANY_WORKER};
     list_init(&task->ticket.link);
+    sched->has_ranks |= run->priority != 0;
     copy_bytes(task_outputs(task) + run->n_outputs, args, own_args_size(run));
     return link_task(sched, task, input_ids, fault) ? task : NULL;
 }
@@ -206,5 +207,4 @@ void graph_free(sched_t *sched)
     idmap_each(&sched->nodes, node_free, sched);
     idmap_free(&sched->tasks);
     idmap_free(&sched->nodes);
-    records_free(&sched->records);
 }

@@ -34,6 +34,7 @@ static void promote(sched_t *sched, task_t *task)
 void nesting_await(sched_t *sched, task_t *task, uint32_t depth)
 {
     task_t *stack = NULL;
+    sched->has_ranks = true;
     visit(&stack, task, depth);
     while ((task = stack)) {
         stack = task->next;

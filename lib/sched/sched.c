@@ -22,7 +22,6 @@ sched_t *sched_new(const sched_config_t *config)
     }
     list_init(&sched->shuffles);
     list_init(&sched->due);
-    list_init(&sched->full);
     list_init(&sched->overloaded);
     return sched;
 }
@@ -35,6 +34,7 @@ void sched_free(sched_t *sched)
     shuffles_free(sched);
     accounts_free(sched);
     workers_free(sched);
+    records_free(&sched->records);
     queue_free(&sched->ready[false]);
     queue_free(&sched->ready[true]);
     free(sched->kinds);

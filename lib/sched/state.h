@@ -18,8 +18,9 @@
 #include "sched/sched.h"
 
 #define HORIZON MILLISECOND /* of work queued on a worker; a byte counts as a nanosecond */
-#define MOVE_TIME (200 * MICROSECOND) /* of a task to another worker, and likewise for its inputs  \
-                                       */
+#define MOVE_TIME                                                                                  \
+    (200 * MICROSECOND) /* of a task to another worker, and likewise for its inputs                \
+                         */
 
 enum {
     MAX_SENT = 512,            /* tasks queued on a worker */
@@ -116,7 +117,7 @@ typedef struct worker_state {
     struct worker_state *heir; /* that wants the tasks being stolen from it, or NULL for any */
     bool has_stored;           /* its last task left data there */
     uint64_t tally;            /* scratch space for choosing a task's worker */
-    list_t room_link;          /* in `takers`, `due` or `full` */
+    list_t room_link;          /* in `takers` or `due`, if it has room */
     list_t surplus_link;       /* in `overloaded` */
 } worker_state_t;
 
@@ -160,8 +161,9 @@ struct sched {
     queue_t ready[2];             /* tasks for any worker, and for any that has a GPU */
     list_t takers[TIER_COUNT][2]; /* without and with a GPU */
     list_t due;                   /* workers with room, and with tasks of their own to fill it */
-    list_t full;
-    list_t overloaded; /* workers with tasks that an idle one might take */
+    list_t overloaded;       /* workers that have, or lately had, tasks for an idle one to take */
+    bool has_ranks;          /* some task has had a priority, or been awaited */
+    size_t next_to_displace; /* a worker */
     worker_state_t *last_taker;
     worker_state_t *last_finisher; /* since the last dispatch */
     uint64_t alarm, last_news;
@@ -239,6 +241,7 @@ task_t *workers_find_task(sched_t *sched, uint32_t peer, uint64_t id);
 /* The most urgent of the tasks that wait for this worker, if it may run that now. */
 task_t *worker_own_task(const sched_t *sched, const worker_state_t *worker);
 bool worker_has_room(const worker_state_t *worker);
+bool worker_has_surplus(const worker_state_t *worker);
 /* Moves a worker to the lists that its load now calls for. */
 void worker_refile(sched_t *sched, worker_state_t *worker);
 void worker_add_sent(sched_t *sched, worker_state_t *worker, task_t *task);

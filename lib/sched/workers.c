@@ -5,7 +5,7 @@ enum { LEAST_SENT = 2 }; /* so that the next task's inputs arrive while one runs
 
 static worker_state_t *worker_new(sched_t *sched, uint32_t peer, const sched_peer_t *joined)
 {
-    worker_state_t *worker = malloc(sizeof *worker);
+    worker_state_t *worker = records_take(&sched->records, sizeof *worker);
     if (!worker)
         return NULL;
     *worker = (worker_state_t){.index = (uint32_t)sched->n_workers,
@@ -46,14 +46,27 @@ worker_state_t *workers_find(const sched_t *sched, uint32_t peer)
     return peer < sched->peers_capacity ? sched->peers[peer].worker : NULL;
 }
 
+static void prefetch(const void *record, size_t size)
+{
+    enum { CACHE_LINE = 64 };
+    for (size_t offset = 0; offset < size + CACHE_LINE - 1; offset += CACHE_LINE)
+        __builtin_prefetch((const char *)record + offset, 1);
+}
+
 task_t *workers_find_task(sched_t *sched, uint32_t peer, uint64_t id)
 {
     const worker_state_t *worker = workers_find(sched, peer);
     if (!worker)
         return NULL;
-    if (worker->n_sent && task_of(worker->sent.next)->run.id == id)
-        return task_of(worker->sent.next);
+    /* Among thousands of workers these records are cold, and the misses might as well overlap. */
+    prefetch(worker, sizeof *worker);
     task_t *task = idmap_get(&sched->tasks, id);
+    if (task) {
+        prefetch(task, sizeof *task + sizeof(edge_t));
+        prefetch(worker->sent.prev, sizeof *task);
+        if (task->run.n_outputs)
+            prefetch(task_outputs(task)[0], sizeof(node_t));
+    }
     return task && task->worker == worker->index ? task : NULL;
 }
 
@@ -81,9 +94,9 @@ static void file_by_room(sched_t *sched, worker_state_t *worker)
 {
     list_t *link = &worker->room_link;
     list_remove(link);
-    if (!worker_has_room(worker)) {
-        list_push_back(&sched->full, link);
-    } else if (worker_own_task(sched, worker)) {
+    if (!worker_has_room(worker))
+        return;
+    if (worker_own_task(sched, worker)) {
         list_push_back(&sched->due, link);
     } else {
         const tier_t tier = worker->floor != NO_FLOOR ? TIER_WAITING
@@ -98,7 +111,7 @@ static void file_by_room(sched_t *sched, worker_state_t *worker)
     }
 }
 
-static bool has_surplus(const worker_state_t *worker)
+bool worker_has_surplus(const worker_state_t *worker)
 {
     if (!worker->n_sent)
         return worker->nearby.count > 1;
@@ -108,9 +121,7 @@ static bool has_surplus(const worker_state_t *worker)
 void worker_refile(sched_t *sched, worker_state_t *worker)
 {
     file_by_room(sched, worker);
-    if (!has_surplus(worker))
-        list_remove(&worker->surplus_link);
-    else if (list_is_empty(&worker->surplus_link))
+    if (list_is_empty(&worker->surplus_link) && worker_has_surplus(worker))
         list_push_back(&sched->overloaded, &worker->surplus_link);
 }
 
@@ -189,7 +200,7 @@ void workers_free(sched_t *sched)
         queue_free(&sched->workers[i]->pinned);
         queue_free(&sched->workers[i]->nearby);
         queue_free(&sched->workers[i]->followers);
-        free(sched->workers[i]);
+        records_give(&sched->records, sched->workers[i], sizeof(worker_state_t));
     }
     free(sched->workers);
     free(sched->first_on_host);

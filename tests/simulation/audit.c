@@ -43,11 +43,11 @@ static void audit_worker(const sched_t *sched, const worker_state_t *worker)
     const list_t *place = &sched->takers[floor            ? TIER_WAITING
                                          : worker->n_sent ? TIER_BUSY
                                                           : TIER_IDLE][worker->has_gpu];
-    if (!worker_has_room(worker))
-        place = &sched->full;
-    else if (worker_own_task(sched, worker))
+    if (worker_own_task(sched, worker))
         place = &sched->due;
-    CHECK(is_in(place, &worker->room_link));
+    CHECK(worker_has_room(worker) ? is_in(place, &worker->room_link)
+                                  : list_is_empty(&worker->room_link));
+    CHECK(!worker_has_surplus(worker) || is_in(&sched->overloaded, &worker->surplus_link));
 }
 
 typedef struct census {

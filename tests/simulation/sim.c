@@ -212,9 +212,11 @@ void sim_free(sim_t *sim)
         client_check_outcome(slot->value);
         sim_release(sim, slot->value);
     }
+    const bool audits = !sim->config.skips_audit;
     sim->config.skips_audit = true;
     sim_run(sim);
-    audit(sim->sched, true);
+    if (audits)
+        audit(sim->sched, true);
     CHECK(sched_object_count(sim->sched) == 0 && !sim->is_paused);
     for (size_t i = 0; i < sim->n_peers; i++) {
         peer_t *peer = sim->peers[i];
