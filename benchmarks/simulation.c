@@ -1,8 +1,9 @@
 /* scheduler-cost: the real time that the scheduler spends on a task, in simulated jobs of 64 and of
- * 4,096 workers. The two sizes take turns, with the same number of tasks. */
+ * 4,096 workers with the same number of tasks. Each job is recorded, and the two are then replayed
+ * in turns to the scheduler alone. Each figure is a median over the rounds. */
 #include "sim.h"
 
-enum { FEW = 64, MANY = 4096, N_TASKS = 64 * MANY, ROUNDS = 5 };
+enum { FEW = 64, MANY = 4096, N_TASKS = 64 * MANY, ROUNDS = 9 };
 
 typedef void workload_fn(sim_t *sim, uint32_t n_workers, uint64_t *seed);
 
@@ -46,18 +47,18 @@ static void stencil(sim_t *sim, uint32_t n_workers, uint64_t *seed)
     }
 }
 
-static double nanoseconds_per_task(workload_fn *workload, uint32_t n_workers, uint64_t seed)
+static sim_t *record(workload_fn *workload, uint32_t n_workers)
 {
+    uint64_t seed = 1;
     sim_t *sim = sim_new(&(sim_config_t){.seed = seed,
                                          .n_workers = n_workers,
                                          .workers_per_host = 4,
                                          .latency = 5 * MICROSECOND,
-                                         .skips_audit = true});
+                                         .skips_audit = true,
+                                         .records = true});
     workload(sim, n_workers, &seed);
     sim_run(sim);
-    const double cost = (double)sim_totals(sim)->scheduler_nanoseconds / N_TASKS;
-    sim_free(sim);
-    return cost;
+    return sim;
 }
 
 static int compare(const void *a, const void *b)
@@ -80,13 +81,17 @@ int main(void)
         {"independent", independent}, {"over a broadcast", over_a_broadcast}, {"stencil", stencil}};
     printf("%-18s%12s%15s%8s\n", "ns for each task", "64 workers", "4,096 workers", "ratio");
     for (size_t i = 0; i < COUNT_OF(workloads); i++) {
-        double few[ROUNDS], many[ROUNDS];
-        for (uint64_t round = 0; round < ROUNDS; round++) {
-            few[round] = nanoseconds_per_task(workloads[i].submit, FEW, round);
-            many[round] = nanoseconds_per_task(workloads[i].submit, MANY, round);
+        double few[ROUNDS], many[ROUNDS], ratios[ROUNDS];
+        sim_t *small = record(workloads[i].submit, FEW), *large = record(workloads[i].submit, MANY);
+        for (size_t round = 0; round < ROUNDS; round++) {
+            few[round] = (double)sim_replay(small) / N_TASKS;
+            many[round] = (double)sim_replay(large) / N_TASKS;
+            ratios[round] = many[round] / few[round];
         }
+        sim_free(small);
+        sim_free(large);
         printf("%-18s%12.0f%15.0f%8.2f\n", workloads[i].name, median(few), median(many),
-               median(many) / median(few));
+               median(ratios));
     }
     return 0;
 }

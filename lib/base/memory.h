@@ -32,6 +32,13 @@ static inline void copy_bytes(void *to, const void *from, size_t size)
         memcpy(to, from, size);
 }
 
+static inline void prefetch(const void *record, size_t size)
+{
+    enum { CACHE_LINE = 64 };
+    for (size_t offset = 0; offset < size + CACHE_LINE - 1; offset += CACHE_LINE)
+        __builtin_prefetch((const char *)record + offset, 1);
+}
+
 /* calloc, for which NULL always means failure. */
 static inline void *array_new(size_t count, size_t item_size)
 {

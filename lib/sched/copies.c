@@ -68,9 +68,12 @@ static void deliver(sched_t *sched, node_t *node, const worker_state_t *worker, 
 {
     if (node->value->home == HOME_INLINE || node->value->owner == worker->peer)
         return;
-    if (!node->copies && !(node->copies = calloc(1, sizeof *node->copies))) {
-        sched->out_of_memory = true;
-        return;
+    if (!node->copies) {
+        if (!(node->copies = records_take(&sched->records, sizeof *node->copies))) {
+            sched->out_of_memory = true;
+            return;
+        }
+        *node->copies = (copies_t){0};
     }
     if (!node->copies->spread && (to_all || is_worth_spreading(node, worker)))
         spread_begin(sched, node);
@@ -134,11 +137,11 @@ void copies_drop(sched_t *sched, const node_t *node)
     sched->n_spreads -= copies->spread != NULL;
 }
 
-void copies_free(node_t *node)
+void copies_free(sched_t *sched, node_t *node)
 {
     if (!node->copies)
         return;
     spread_free(node->copies->spread);
     free(node->copies->bits);
-    free(node->copies);
+    records_give(&sched->records, node->copies, sizeof *node->copies);
 }

@@ -36,6 +36,7 @@ static worker_state_t *nearest_worker(const sched_t *sched, const task_t *task)
     const edge_t *end = task->inputs + task->run.n_inputs;
     worker_state_t *best = NULL;
     uint64_t most = LOCALITY_BYTES - 1;
+    task_prefetch_inputs(task);
     for (const edge_t *input = task->inputs; input < end; input++) {
         worker_state_t *home = home_of(sched, input);
         if (home && (home->tally += input->node->value->size) > most) {

@@ -25,7 +25,7 @@ static void node_free(void *value, void *sched)
     node_t *node = value;
     records_t *records = &((sched_t *)sched)->records;
     cause_release(node->cause);
-    copies_free(node);
+    copies_free(sched, node);
     wire_object_give(records, node->value);
     records_give(records, node, sizeof *node);
 }

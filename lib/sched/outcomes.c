@@ -156,12 +156,25 @@ static bool accept_outputs(sched_t *sched, const task_t *task, uint32_t peer, re
     return true;
 }
 
+static void prefetch_neighbours(const task_t *task)
+{
+    const node_t *output = task->run.n_outputs ? task_outputs(task)[0] : NULL;
+    if (output)
+        prefetch(output, sizeof *output);
+    task_prefetch_inputs(task);
+    if (output && !list_is_empty(&output->readers)) { /* an edge lies just behind its task */
+        prefetch((const char *)output->readers.next - sizeof *task, sizeof *task + sizeof(edge_t));
+        prefetch((const char *)output->readers.prev - sizeof *task, sizeof *task + sizeof(edge_t));
+    }
+}
+
 bool outcomes_done(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault)
 {
     const wire_done_t *done = READ(body, wire_done_t);
     task_t *task = done ? workers_find_task(sched, peer, done->id) : NULL;
     if (!task || (task->missing && !task->cause))
         return reject_message(fault);
+    prefetch_neighbours(task);
     uint64_t stored = 0;
     if (!(task->cause ? discard_outputs(sched, task, peer, body, fault)
                       : accept_outputs(sched, task, peer, body, &stored, fault)))

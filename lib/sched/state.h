@@ -184,6 +184,17 @@ static inline node_t **task_outputs(const task_t *task)
     return (node_t **)(task->inputs + task->run.n_inputs);
 }
 
+static inline void task_prefetch_inputs(const task_t *task)
+{
+    const edge_t *end = task->inputs + min_u64(task->run.n_inputs, 8);
+    for (const edge_t *input = task->inputs; input < end; input++)
+        prefetch(input->node, sizeof(node_t));
+    for (const edge_t *input = task->inputs; input < end; input++) {
+        __builtin_prefetch(input->node->value);
+        __builtin_prefetch(input->node->copies);
+    }
+}
+
 static inline int64_t task_rank(const task_t *task)
 {
     return rank_of(task->awaited, task->depth, task->run.priority);
@@ -291,7 +302,7 @@ void copies_prepare(sched_t *sched, node_t *node, const worker_state_t *worker);
 void copies_write_input(const node_t *node, const worker_state_t *worker, writer_t *message);
 /* Tells all who hold an object to free it. */
 void copies_drop(sched_t *sched, const node_t *node);
-void copies_free(node_t *node);
+void copies_free(sched_t *sched, node_t *node);
 bool copies_broadcast(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
 
 /* spread.c */

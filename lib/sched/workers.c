@@ -46,13 +46,6 @@ worker_state_t *workers_find(const sched_t *sched, uint32_t peer)
     return peer < sched->peers_capacity ? sched->peers[peer].worker : NULL;
 }
 
-static void prefetch(const void *record, size_t size)
-{
-    enum { CACHE_LINE = 64 };
-    for (size_t offset = 0; offset < size + CACHE_LINE - 1; offset += CACHE_LINE)
-        __builtin_prefetch((const char *)record + offset, 1);
-}
-
 task_t *workers_find_task(sched_t *sched, uint32_t peer, uint64_t id)
 {
     const worker_state_t *worker = workers_find(sched, peer);
@@ -64,8 +57,6 @@ task_t *workers_find_task(sched_t *sched, uint32_t peer, uint64_t id)
     if (task) {
         prefetch(task, sizeof *task + sizeof(edge_t));
         prefetch(worker->sent.prev, sizeof *task);
-        if (task->run.n_outputs)
-            prefetch(task_outputs(task)[0], sizeof(node_t));
     }
     return task && task->worker == worker->index ? task : NULL;
 }

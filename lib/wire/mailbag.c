@@ -9,8 +9,11 @@ writer_t *mailbag_address(mailbag_t *bag, uint32_t peer)
         return &bag->discard;
     }
     writer_t *batch = &bag->batches[peer];
-    if (!batch->size && !batch->failed)
-        bag->addressed[bag->n_addressed++] = peer;
+    if (batch->size || batch->failed)
+        return batch;
+    bag->addressed[bag->n_addressed++] = peer;
+    if (!batch->data && bag->n_spares)
+        *batch = bag->spares[--bag->n_spares];
     return batch;
 }
 
@@ -24,9 +27,12 @@ bool mailbag_take(mailbag_t *bag, uint32_t *peer, writer_t *batch)
     if (!bag->n_addressed)
         return false;
     *peer = bag->addressed[--bag->n_addressed];
-    const writer_t empty = *batch;
+    if (batch->data && ARRAY_RESERVE(bag->spares, bag->spares_capacity, bag->n_spares + 1))
+        bag->spares[bag->n_spares++] = *batch;
+    else
+        writer_free(batch);
     *batch = bag->batches[*peer];
-    bag->batches[*peer] = empty;
+    bag->batches[*peer] = (writer_t){0};
     return true;
 }
 
@@ -34,7 +40,10 @@ void mailbag_free(mailbag_t *bag)
 {
     for (size_t i = 0; i < bag->n_batches; i++)
         writer_free(&bag->batches[i]);
+    while (bag->n_spares)
+        writer_free(&bag->spares[--bag->n_spares]);
     writer_free(&bag->discard);
+    free(bag->spares);
     free(bag->batches);
     free(bag->addressed);
     *bag = (mailbag_t){0};

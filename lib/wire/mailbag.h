@@ -10,6 +10,8 @@ typedef struct mailbag {
     size_t n_batches;
     uint32_t *addressed; /* the peers whose batch is not empty */
     size_t n_addressed, addressed_capacity;
+    writer_t *spares; /* empty buffers; the last is the likeliest to be in the cache */
+    size_t n_spares, spares_capacity;
     writer_t discard; /* takes the writes that there is no memory for */
     bool failed;
 } mailbag_t;
@@ -26,7 +28,7 @@ static inline writer_t *mailbag_to(mailbag_t *bag, uint32_t peer)
 /* A whole message whose body is one number. */
 void mailbag_post_id(mailbag_t *bag, uint32_t peer, uint32_t type, uint64_t id);
 
-/* Swaps some waiting batch with `batch`, which must be empty. False if none waits. */
+/* Trades some waiting batch for `batch`, which must be empty. False if none waits. */
 bool mailbag_take(mailbag_t *bag, uint32_t *peer, writer_t *batch);
 
 void mailbag_free(mailbag_t *bag);

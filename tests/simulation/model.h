@@ -55,6 +55,7 @@ struct sim {
     uint64_t random, now, last_end;
     sched_t *sched;
     mailbag_t actions, outbox;
+    writer_t outgoing, recording;
     event_t *events; /* a heap */
     size_t n_events, events_capacity;
     uint64_t n_scheduled;

@@ -71,21 +71,16 @@ writer_t *sim_mail(sim_t *sim, const peer_t *from)
 
 static void carry(sim_t *sim, mailbag_t *bag, event_kind_t direction)
 {
-    writer_t batch = {0};
-    for (uint32_t id; mailbag_take(bag, &id, &batch); batch.size = 0) {
+    writer_t *batch = &sim->outgoing;
+    for (uint32_t id; mailbag_take(bag, &id, batch); batch->size = 0) {
         peer_t *peer = sim->peers[id];
         uint64_t *last = direction == TO_PEER ? &peer->inbound_at : &peer->outbound_at;
         const uint64_t latency = id ? sim_random(&sim->random, sim->config.latency + 1) : 0;
         *last = max_u64(*last, sim->now + latency);
         event_t event = {.at = *last, .kind = direction, .peer = id};
-        write_bytes(&event.batch, batch.data, batch.size);
+        write_bytes(&event.batch, batch->data, batch->size);
         sim_schedule(sim, event);
-        /* The mailbag gets its buffer back, as it does from the network. */
-        const writer_t other = bag->batches[id];
-        bag->batches[id] = (writer_t){batch.data, 0, batch.capacity, false};
-        batch = other;
     }
-    writer_free(&batch);
 }
 
 static void step(sim_t *sim, sched_event_t event)
@@ -100,13 +95,16 @@ static void step(sim_t *sim, sched_event_t event)
 
 static void tell_scheduler(sim_t *sim, uint32_t from, reader_t messages)
 {
-    const uint64_t began = clock_now();
+    if (sim->config.records) {
+        write_bytes(&sim->recording, (uint64_t[]){sim->now, from, messages.left},
+                    3 * sizeof(uint64_t));
+        write_bytes(&sim->recording, messages.at, messages.left);
+    }
     sched_event_t event = {.kind = SCHED_MESSAGE, .peer = from};
     while (message_next(&messages, &event.type, &event.body))
         step(sim, event);
     sim->totals.most_pending = max_u64(sim->totals.most_pending, sched_task_count(sim->sched));
     step(sim, (sched_event_t){.kind = SCHED_DISPATCH});
-    sim->totals.scheduler_nanoseconds += clock_now() - began;
 }
 
 static void tell_peer(sim_t *sim, peer_t *peer, reader_t messages)
@@ -166,6 +164,43 @@ const sim_totals_t *sim_totals(const sim_t *sim)
     return &sim->totals;
 }
 
+static sched_t *new_scheduler(const sim_config_t *config)
+{
+    static const bool needs_gpu[SIM_KINDS] = {[SIM_GPU_KIND] = true};
+    sched_t *sched = sched_new(&(sched_config_t){
+        SIM_KINDS, needs_gpu, config->pending_limit ? config->pending_limit : UINT64_MAX});
+    CHECK(sched);
+    return sched;
+}
+
+static void join(sim_t *sim, const peer_t *peer)
+{
+    const sched_peer_t joined = {peer->host, peer->id > 0, peer->has_gpu ? 4 : 0};
+    step(sim, (sched_event_t){.kind = SCHED_PEER_JOINED, .peer = peer->id, .joined = &joined});
+}
+
+uint64_t sim_replay(const sim_t *sim)
+{
+    sim_t replay = {.config.skips_audit = true, .sched = new_scheduler(&sim->config)};
+    for (size_t i = 0; i < sim->n_peers; i++)
+        join(&replay, sim->peers[i]);
+    const uint64_t began = clock_now();
+    for (reader_t recording = reader_of(sim->recording.data, sim->recording.size);
+         recording.left;) {
+        replay.now = read_u64(&recording);
+        const uint64_t from = read_u64(&recording), size = read_u64(&recording);
+        tell_scheduler(&replay, (uint32_t)from, reader_of(read_array(&recording, size, 1), size));
+        for (uint32_t peer; mailbag_take(&replay.actions, &peer, &replay.outgoing);)
+            replay.outgoing.size = 0;
+    }
+    const uint64_t took = clock_now() - began;
+    CHECK(sim->recording.size && sched_task_count(replay.sched) == sched_task_count(sim->sched));
+    sched_free(replay.sched);
+    mailbag_free(&replay.actions);
+    writer_free(&replay.outgoing);
+    return took;
+}
+
 static void add_peer(sim_t *sim)
 {
     const sim_config_t *config = &sim->config;
@@ -179,8 +214,7 @@ static void add_peer(sim_t *sim)
                      .next_id = id_first(id)};
     list_init(&peer->queue);
     list_init(&peer->stack);
-    const sched_peer_t joined = {peer->host, id > 0, peer->has_gpu ? 4 : 0};
-    step(sim, (sched_event_t){.kind = SCHED_PEER_JOINED, .peer = id, .joined = &joined});
+    join(sim, peer);
 }
 
 void sim_add_worker(sim_t *sim)
@@ -191,15 +225,12 @@ void sim_add_worker(sim_t *sim)
 
 sim_t *sim_new(const sim_config_t *config)
 {
-    static const bool needs_gpu[SIM_KINDS] = {[SIM_GPU_KIND] = true};
     sim_t *sim = calloc(1, sizeof *sim);
     CHECK(sim);
     present_seed = sim->random = config->seed;
     sim->config = *config;
     sim->config.workers_per_host += !config->workers_per_host;
-    sim->sched = sched_new(&(sched_config_t){
-        SIM_KINDS, needs_gpu, config->pending_limit ? config->pending_limit : UINT64_MAX});
-    CHECK(sim->sched);
+    sim->sched = new_scheduler(config);
     while (sim->n_peers <= config->n_workers)
         add_peer(sim);
     return sim;
@@ -231,6 +262,8 @@ void sim_free(sim_t *sim)
     sched_free(sim->sched);
     mailbag_free(&sim->actions);
     mailbag_free(&sim->outbox);
+    writer_free(&sim->outgoing);
+    writer_free(&sim->recording);
     free(sim->peers);
     free(sim->events);
     free(sim);

@@ -17,6 +17,7 @@ typedef struct sim_config {
     uint32_t fetch_faults;     /* one in so many fetches fails; 0 for none */
     uint64_t pending_limit;    /* default none */
     bool skips_audit;          /* of the scheduler's records, which takes long in a large job */
+    bool records;              /* what the scheduler is told, for sim_replay */
 } sim_config_t;
 
 typedef struct sim_task sim_task_t;
@@ -56,7 +57,6 @@ typedef struct sim_totals {
     uint64_t most_bytes; /* on one worker */
     uint64_t highest_stack;
     uint64_t n_returned, n_chained;
-    uint64_t scheduler_nanoseconds; /* of real time */
 } sim_totals_t;
 
 typedef struct sim sim_t;
@@ -79,6 +79,10 @@ bool sim_step(sim_t *sim);
 /* Returns the time at which the last task ended. */
 uint64_t sim_run(sim_t *sim);
 const sim_totals_t *sim_totals(const sim_t *sim);
+
+/* Tells a new scheduler all that this one was told, with no pretend workers in the cache, and
+ * returns the real time that it took. No worker may have been added since the start. */
+uint64_t sim_replay(const sim_t *sim);
 
 /* Advances `seed`. */
 uint64_t sim_random(uint64_t *seed, uint64_t bound);
