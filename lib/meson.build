@@ -10,10 +10,12 @@ lib_sources = files(
   'base/struct_size.c',
   'base/text.c',
   'base/thread.c',
+  'client/await.c',
   'client/client.c',
   'client/data.c',
   'client/everywhere.c',
   'client/future.c',
+  'client/handles.c',
   'client/kinds.c',
   'client/map.c',
   'client/own_kinds.c',
@@ -27,6 +29,7 @@ lib_sources = files(
   'client/wait.c',
   'net/interfaces.c',
   'net/loop.c',
+  'net/loop_wait.c',
   'net/net.c',
   'net/traffic.c',
   'net/ucx_setup.c',
@@ -58,6 +61,7 @@ lib_sources = files(
   'store/pool.c',
   'store/segment.c',
   'store/store.c',
+  'store/twins.c',
   'table/batch.c',
   'table/frame.c',
   'table/operators.c',
@@ -87,6 +91,7 @@ lib_deps = [mpi_dep, ucx_dep, hwloc_dep, numa_dep, threads_dep, dl_dep, m_dep]
 gdrt_internal = static_library('gdrt-internal', lib_sources,
                                include_directories: [public_include, lib_include],
                                dependencies: lib_deps,
+                               c_args: '-fexceptions', # to notice one that leaves a task
                                gnu_symbol_visibility: 'hidden', pic: true)
 gdrt_internal_dep = declare_dependency(link_with: gdrt_internal, dependencies: lib_deps,
                                        include_directories: [public_include, lib_include])

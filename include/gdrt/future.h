@@ -29,7 +29,7 @@ GDRT_API gdrt_status_t gdrt_get(gdrt_future_t *future, void *out, size_t size);
 /** Wait for a result, and tell its size without moving it. Fails with the task's own error. */
 GDRT_API gdrt_status_t gdrt_get_size(gdrt_future_t *future, size_t *size);
 
-/** Wait for a result of any size, and borrow it in host memory, aligned for any type.
+/** Wait for a result of any size, and borrow it in host memory, aligned as malloc's.
  *  Valid until the future is released or the runtime stops. Fails with the task's own error. */
 GDRT_API gdrt_status_t gdrt_view(gdrt_future_t *future, const void **data, size_t *size);
 
@@ -43,6 +43,9 @@ GDRT_API gdrt_status_t gdrt_gather(gdrt_future_t *const *futures, size_t count, 
  *  and dependants fail with GDRT_ERR_CANCELLED. A function that has started is not interrupted:
  *  see gdrt_task_is_cancelled. The future must still be released. */
 GDRT_API gdrt_status_t gdrt_cancel(gdrt_future_t *future);
+
+/** Take another reference to a future, to be released as well. Returns it. Accepts NULL. */
+GDRT_API gdrt_future_t *gdrt_retain(gdrt_future_t *future);
 
 /** Give up a future. Its task is not cancelled, and its result is freed once no task needs it.
  *  Accepts NULL, and may be called after gdrt_main has returned. */

@@ -2,7 +2,8 @@
  *
  * A call that cannot be made gives failed futures, never NULL, so its status may be ignored and
  * errors checked once, at the wait. Inputs may be released at once. Release every future that you
- * are given. A call waits only if the caller's pending tasks fill GDRT_PENDING_MEMORY. */
+ * are given. A call does not wait for its task, but it waits while the caller's pending tasks
+ * fill GDRT_PENDING_MEMORY, and briefly if the scheduler is far behind. */
 #ifndef GDRT_SUBMIT_H
 #define GDRT_SUBMIT_H
 
@@ -23,7 +24,7 @@ typedef struct gdrt_task_desc {
 
 #define GDRT_TASK_DESC(...)                                                                        \
     ((gdrt_task_desc_t){.struct_size = sizeof(gdrt_task_desc_t), __VA_ARGS__})
-#define GDRT_ON_WORKER(worker) ((uint32_t)(worker) + 1)
+#define GDRT_ON_WORKER(worker) ((uint32_t)(worker) % UINT32_C(0x80000000) + 1)
 
 /* An all-to-all exchange. One `split` task runs for each input, with one output for each partition;
  * an output that it does not make is empty. These pieces go straight from worker to worker. One

@@ -1,11 +1,13 @@
 /* What a task's function can call. `task` and every pointer that it hands out are valid until the
- * function has returned and its stream has drained. Its threads may call these at once. */
+ * function has returned and its stream has drained. Its threads may call these at once.
+ * Host memory is aligned as malloc's, and device memory to 256 bytes, except for a forwarded range.
+ */
 #ifndef GDRT_TASK_H
 #define GDRT_TASK_H
 
 #include <gdrt/types.h>
 
-/** The copy of the arguments, aligned for any type. */
+/** The copy of the arguments, aligned as malloc's memory is; NULL if there are none. */
 GDRT_API const void *gdrt_task_args(const gdrt_task_t *task);
 GDRT_API size_t gdrt_task_args_size(const gdrt_task_t *task);
 
@@ -19,8 +21,9 @@ GDRT_API uint32_t gdrt_task_index(const gdrt_task_t *task);
 GDRT_API uint32_t gdrt_task_worker(const gdrt_task_t *task);
 GDRT_API uint32_t gdrt_task_node(const gdrt_task_t *task);
 
-/** How many threads to compute with: the worker's cores, or OMP_NUM_THREADS if that is set.
- *  An OpenMP region in the task has this many without being told. */
+/** How many threads to compute with: the worker's cores, or OMP_NUM_THREADS if that is set, but
+ *  1 in a task that runs within a waiting task's parallel region. An OpenMP region in the task has
+ * this many without being told. */
 GDRT_API uint32_t gdrt_task_threads(const gdrt_task_t *task);
 
 /** How often this task has failed before; above 0 only with `retries`. */
@@ -32,7 +35,8 @@ GDRT_API int gdrt_task_is_cancelled(const gdrt_task_t *task);
 /** The kind's state on this worker: what its set-up made, or else what it was registered with. */
 GDRT_API void *gdrt_task_state(const gdrt_task_t *task);
 
-/** A handle for the task, and its threads, to submit tasks of its own with until it returns. */
+/** A handle for the task, and its threads, to submit tasks of its own with until it returns.
+ *  A set-up cannot submit. */
 GDRT_API gdrt_t *gdrt_task_runtime(const gdrt_task_t *task);
 
 /** The path of the job's folder on this node, under GDRT_SCRATCH_DIR. It is made on first use,
@@ -73,7 +77,8 @@ GDRT_API gdrt_status_t gdrt_task_forward(gdrt_task_t *task, uint32_t output, uin
 GDRT_API gdrt_status_t gdrt_task_return(gdrt_task_t *task, const void *data, size_t size);
 
 /** Fail the task with a printf-style message. Returns GDRT_ERR_TASK, for the function to return.
- *  A function that returns the status of another failed call fails with that call's message. */
+ *  A function that returns the status of another failed call on its thread fails with that call's
+ * message. */
 GDRT_API gdrt_status_t gdrt_task_fail(gdrt_task_t *task, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 

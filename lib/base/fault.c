@@ -4,6 +4,7 @@
 
 static _Thread_local char last_error[FAULT_TEXT_MAX];
 static _Thread_local uint64_t published;
+static _Thread_local gdrt_status_t last_status;
 
 void fault_prefix(fault_t *fault, const char *format, ...)
 {
@@ -20,6 +21,7 @@ gdrt_status_t fault_publish(const fault_t *fault)
 {
     memcpy(last_error, fault->text, strlen(fault->text) + 1);
     published++;
+    last_status = fault->status;
     return fault->status;
 }
 
@@ -45,15 +47,22 @@ uint64_t fault_count(void)
     return published;
 }
 
+gdrt_status_t fault_last_status(void)
+{
+    return last_status;
+}
+
 void fault_remember(fault_memo_t *memo)
 {
     memo->count = published;
+    memo->status = last_status;
     memcpy(memo->text, last_error, strlen(last_error) + 1);
 }
 
 void fault_restore(const fault_memo_t *memo)
 {
     published = memo->count;
+    last_status = memo->status;
     memcpy(last_error, memo->text, strlen(memo->text) + 1);
 }
 

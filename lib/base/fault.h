@@ -52,10 +52,12 @@ __attribute__((format(printf, 2, 3))) gdrt_status_t fault_report(gdrt_status_t s
 
 /* How many faults this thread has published. */
 uint64_t fault_count(void);
+gdrt_status_t fault_last_status(void);
 
 /* Keeps this thread's last error across other people's code, which runs inside one of its calls. */
 typedef struct fault_memo {
     uint64_t count;
+    gdrt_status_t status;
     char text[FAULT_TEXT_MAX];
 } fault_memo_t;
 

@@ -8,7 +8,6 @@
 
 static pthread_mutex_t clients_lock = PTHREAD_MUTEX_INITIALIZER;
 static client_t *newest_client;
-static _Thread_local gdrt_t *thread_handle;
 
 client_t *client_new(const client_config_t *config)
 {
@@ -41,12 +40,6 @@ void client_end(client_t *client, const fault_t *reason)
         client->ended = *reason;
 }
 
-void client_retire_driver(client_t *client)
-{
-    client->own.is_retired = true;
-    loop_notify(client->config.loop);
-}
-
 static void drop_view(void *future, void *unused)
 {
     (void)unused;
@@ -77,48 +70,11 @@ void client_close(client_t *client)
     loop_unlock(loop);
 }
 
-gdrt_t *client_adopt_thread(gdrt_t *rt)
-{
-    gdrt_t *previous = thread_handle;
-    thread_handle = rt;
-    return previous;
-}
-
-gdrt_t *client_lend_handle(client_t *client, uint64_t task)
-{
-    gdrt_t **place = &client->own.next;
-    while (*place && (*place)->task)
-        place = &(*place)->next;
-    if (!*place && !(*place = calloc(1, sizeof **place)))
-        return NULL;
-    gdrt_t *rt = *place;
-    if (!rt->client) /* a stray thread may be reading this */
-        rt->client = client;
-    rt->task = task;
-    rt->n_waiters = 0;
-    rt->paused = false;
-    return rt;
-}
-
-void client_take_back_handle(gdrt_t *rt)
-{
-    if (!rt)
-        return;
-    client_resume(rt);
-    rt->task = 0;
-}
-
-gdrt_t *client_acting_handle(gdrt_t *rt)
-{
-    if (thread_handle && thread_handle->client == rt->client)
-        rt = thread_handle;
-    return rt->task ? rt : &rt->client->own;
-}
-
 bool client_check(const gdrt_t *rt, fault_t *fault)
 {
     if (!rt)
-        return FAIL(fault, GDRT_ERR_INVALID, "the runtime is NULL");
+        return FAIL(fault, GDRT_ERR_INVALID,
+                    "the runtime is NULL; a task gets its own from gdrt_task_runtime");
     if (!rt->client->closed)
         return true;
     *fault = rt->client->ended;
@@ -235,5 +191,16 @@ bool client_on_pong(client_t *client, fault_t *fault)
     if (!client->awaits_pong)
         return reject_message(fault);
     client->awaits_pong = false;
+    return true;
+}
+
+bool client_on_buried(client_t *client, reader_t *body, fault_t *fault)
+{
+    const wire_buried_t *buried = READ(body, wire_buried_t);
+    if (!buried)
+        return reject_message(fault);
+    gdrt_future_t *future = find_pending(client, buried->object);
+    if (future && future->declared_by == buried->waiter)
+        future->is_buried = true;
     return true;
 }

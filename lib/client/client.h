@@ -20,7 +20,8 @@ struct gdrt {
     bool is_suspended;   /* as far as the scheduler knows */
     uint64_t resumes_at; /* if it is so without a waiter */
     bool paused;
-    bool is_retired; /* it is the driver's, and the driver has returned */
+    _Atomic bool is_setting_up; /* written by its task's thread, without the lock */
+    bool is_retired;            /* it is the driver's, and the driver has returned */
     struct gdrt *next;
 };
 
@@ -35,8 +36,9 @@ struct gdrt_future {
     struct watcher *watchers;
     gdrt_status_t status;
     uint32_t kind;
-    uint32_t n_parts; /* the tasks with the ids before its own are cancelled with it */
-    bool is_awaited;  /* the scheduler knows that a task waits for it */
+    uint32_t n_parts;     /* the tasks with the ids before its own are cancelled with it */
+    bool is_buried;       /* it cannot end while that task waits */
+    uint64_t declared_by; /* the last task that the scheduler knows to have waited for it */
 };
 
 typedef struct client_worker {
@@ -45,11 +47,11 @@ typedef struct client_worker {
 } client_worker_t;
 
 /* How this process's worker puts the thread of a waiting task to use. Both need the lock. */
-typedef struct stand_in {
+typedef struct deputy {
     void *worker;
     bool (*has_task)(void *worker, const gdrt_t *waiting);
     void (*run_task)(void *worker);
-} stand_in_t;
+} deputy_t;
 
 /* Borrowed until client_close. */
 typedef struct client_config {
@@ -65,7 +67,7 @@ typedef struct client_config {
 struct client {
     client_config_t config;
     gdrt_t own;
-    stand_in_t stand_in;
+    deputy_t deputy;
     client_worker_t *workers;
     size_t workers_capacity;
     _Atomic uint32_t n_workers, n_nodes;
@@ -95,24 +97,15 @@ bool client_add_worker(client_t *client, client_worker_t worker);
 /* Without the lock, once the loop has closed. The client itself is kept, so that a late call gets
  * an error. Accepts NULL. */
 void client_close(client_t *client);
-/* The calling thread acts for this handle, or with NULL for none. Returns the previous one. */
-gdrt_t *client_adopt_thread(gdrt_t *rt);
 
 /* These need the loop's lock. */
 bool client_on_result(client_t *client, reader_t *body, fault_t *fault);
 bool client_on_error(client_t *client, reader_t *body, fault_t *fault);
 bool client_on_pause(client_t *client, reader_t *body, fault_t *fault);
+bool client_on_buried(client_t *client, reader_t *body, fault_t *fault);
 bool client_on_pong(client_t *client, fault_t *fault);
 /* Fails every wait and submission from now on, for the first reason given. */
 void client_end(client_t *client, const fault_t *reason);
-/* The driver has returned, so threads that it has left behind can submit no more. */
-void client_retire_driver(client_t *client);
-/* A handle for a task that is starting; NULL when out of memory. */
-gdrt_t *client_lend_handle(client_t *client, uint64_t task);
-/* At the task's end. Accepts NULL. */
-void client_take_back_handle(gdrt_t *rt);
-/* The handle that the calling thread acts for, when it uses `rt`. */
-gdrt_t *client_acting_handle(gdrt_t *rt);
 
 /* These take the lock themselves, if they need it. */
 
@@ -130,6 +123,19 @@ static inline writer_t *client_mail(const client_t *client)
 {
     return mailbag_to(loop_mailbag(client->config.loop), SCHEDULER_PEER);
 }
+
+/* handles.c; all but the first need the lock. */
+
+/* The calling thread acts for this handle, or with NULL for none. Returns the previous one. */
+gdrt_t *client_adopt_thread(gdrt_t *rt);
+/* The driver has returned, so threads that it has left behind can submit no more. */
+void client_retire_driver(client_t *client);
+/* A handle for a task that is starting; NULL when out of memory. */
+gdrt_t *client_lend_handle(client_t *client, uint64_t task);
+/* At the task's end. Accepts NULL. */
+void client_take_back_handle(gdrt_t *rt);
+/* The handle that the calling thread acts for, when it uses `rt`. */
+gdrt_t *client_acting_handle(gdrt_t *rt);
 
 /* future.c */
 
@@ -151,13 +157,19 @@ static inline bool future_is_settled(const gdrt_future_t *future)
     return future->value || future->status != GDRT_OK;
 }
 
-/* wait.c */
+/* await.c */
+
+/* The futures that a task is about to tell the scheduler of. */
+typedef struct declaration {
+    uint64_t task;
+    writer_t *ids;
+} declaration_t;
 
 /* What a thread waits for. Both functions run under the lock. */
 typedef struct goal {
     bool (*is_reached)(void *arg);
     /* Calls future_declare for each future that it needs; may be NULL. */
-    void (*declare)(void *arg, writer_t *ids);
+    void (*declare)(void *arg, const declaration_t *declaration);
     void *arg;
 } goal_t;
 
@@ -167,10 +179,11 @@ void client_await(gdrt_t *rt, const goal_t *goal, uint64_t deadline);
 void client_resume(gdrt_t *rt);
 /* Does that for tasks that have stopped polling. */
 activity_t client_poll(client_t *client, uint64_t now);
-void future_declare(gdrt_future_t *future, writer_t *ids);
+void future_declare(gdrt_future_t *future, const declaration_t *declaration);
 /* Why a wait has ended without its result. Needs the lock, and is always false. */
 bool client_explain_wait(const client_t *client, fault_t *fault);
 
+/* wait.c */
 bool future_wait(gdrt_future_t *future, uint64_t deadline, fault_t *fault);
 bool future_wait_all(gdrt_future_t *const *futures, size_t count, uint64_t deadline,
                      fault_t *fault);

@@ -98,6 +98,8 @@ static bool check_items(const void *items, size_t item_size, size_t count, fault
         return FAIL(fault, GDRT_ERR_INVALID,
                     "%zu items of %zu bytes are too large for memory; is the count negative?",
                     count, item_size);
+    if (count && !item_size)
+        return FAIL(fault, GDRT_ERR_INVALID, "there are %zu items, but item_size is 0", count);
     return items || !size ||
            FAIL(fault, GDRT_ERR_INVALID, "the items are NULL, but their size is %zu", size);
 }

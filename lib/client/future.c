@@ -44,6 +44,11 @@ gdrt_future_t *future_hold(gdrt_future_t *future)
     return future;
 }
 
+gdrt_future_t *gdrt_retain(gdrt_future_t *future)
+{
+    return future ? future_hold(future) : NULL;
+}
+
 void future_discard(gdrt_future_t *future)
 {
     client_t *client = future->rt->client;

@@ -110,6 +110,35 @@ bool kinds_snapshot(kinds_t *kinds, const kind_t *own, size_t n_own, fault_t *fa
     return true;
 }
 
+static bool is_registered(const char *name)
+{
+    bool found = false;
+    pthread_mutex_lock(&registry.lock);
+    for (size_t i = 0; i < registry.count; i++)
+        found |= strcmp(registry.items[i].name, name) == 0;
+    pthread_mutex_unlock(&registry.lock);
+    return found;
+}
+
+static bool explain_unknown(const kinds_t *kinds, const char *name, fault_t *fault)
+{
+    const char *nearest = NULL;
+    size_t least = min_u64(FARTHEST_TYPO, (strlen(name) + 1) / 3) + 1;
+    for (const kind_t *kind = kinds->items; kind < kinds->items + kinds->count; kind++) {
+        if (!kind->is_own && text_distance(name, kind->name) < least) {
+            least = text_distance(name, kind->name);
+            nearest = kind->name;
+        }
+    }
+    const bool is_late = is_registered(name);
+    if (nearest && !is_late)
+        return FAIL(fault, GDRT_ERR_INVALID, "unknown kind '%.255s'; did you mean '%s'?", name,
+                    nearest);
+    return FAIL(fault, GDRT_ERR_INVALID,
+                "unknown kind '%.255s'%s; call gdrt_register on every rank before gdrt_main", name,
+                is_late ? ", which was registered after the job had started" : "");
+}
+
 bool kinds_find(const kinds_t *kinds, const char *name, uint32_t *number, fault_t *fault)
 {
     if (!name)
@@ -120,10 +149,5 @@ bool kinds_find(const kinds_t *kinds, const char *name, uint32_t *number, fault_
         *number = (uint32_t)(found - kinds->items);
         return true;
     }
-    for (const kind_t *kind = kinds->items; kind < kinds->items + kinds->count; kind++)
-        if (!kind->is_own && text_distance(name, kind->name) <= FARTHEST_TYPO)
-            return FAIL(fault, GDRT_ERR_INVALID, "unknown kind '%.255s'; did you mean '%s'?", name,
-                        kind->name);
-    return FAIL(fault, GDRT_ERR_INVALID,
-                "unknown kind '%.255s'; call gdrt_register on every rank before gdrt_main", name);
+    return explain_unknown(kinds, name, fault);
 }

@@ -103,6 +103,8 @@ static bool use_items(map_call_t *map, const void *items, size_t item_size, faul
     if (!items)
         return FAIL(fault, GDRT_ERR_INVALID, "the items are NULL, but their size is %zu",
                     item_size);
+    if (!item_size && map->count)
+        return FAIL(fault, GDRT_ERR_INVALID, "there are items, but item_size is 0");
     if (map->desc.args_size)
         return FAIL(fault, GDRT_ERR_INVALID,
                     "there are both items and arguments; give what the tasks share as an input");

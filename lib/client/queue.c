@@ -8,7 +8,7 @@ typedef struct watcher {
     gdrt_queue_t *queue;
     gdrt_future_t *future;
     uint64_t tag;
-    bool is_declared;
+    uint64_t declared_by; /* a task */
 } watcher_t;
 
 /* Guarded by the loop's lock. */
@@ -98,14 +98,14 @@ static bool has_changed(void *arg)
     return can_answer(taker->queue) || taker->n_added != taker->queue->n_added;
 }
 
-static void declare_new(void *arg, writer_t *ids)
+static void declare_new(void *arg, const declaration_t *declaration)
 {
     list_t *pending = &((taker_t *)arg)->queue->pending, *link = pending;
-    while (link->prev != pending && !watcher_of(link->prev)->is_declared)
+    while (link->prev != pending && watcher_of(link->prev)->declared_by != declaration->task)
         link = link->prev;
     for (; link != pending; link = link->next) {
-        watcher_of(link)->is_declared = true;
-        future_declare(watcher_of(link)->future, ids);
+        watcher_of(link)->declared_by = declaration->task;
+        future_declare(watcher_of(link)->future, declaration);
     }
 }
 

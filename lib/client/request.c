@@ -101,6 +101,9 @@ gdrt_t *request_enter(gdrt_t *rt, fault_t *fault)
     else if (rt->is_retired)
         FAIL(fault, GDRT_ERR_STOPPED,
              "the runtime is shutting down; submit only until the driver returns");
+    else if (rt->is_setting_up)
+        FAIL(fault, GDRT_ERR_INVALID,
+             "a set-up cannot submit tasks; give what it needs to the kind's tasks as an input");
     else
         return rt->task ? rt : &client->own;
     loop_unlock(rt->client->config.loop);
@@ -162,11 +165,14 @@ bool request_make(const client_t *client, const gdrt_task_desc_t *desc, request_
     *request = (request_t){.head = {.worker = desc->where ? desc->where - 1 : ANY_WORKER,
                                     .n_outputs = desc->n_outputs ? desc->n_outputs : 1,
                                     .args_size = (uint32_t)desc->args_size,
+                                    .index = NO_INDEX,
                                     .priority = desc->priority,
                                     .retries = desc->retries},
                            .args = desc->args,
                            .inputs = desc->inputs,
                            .n_inputs = desc->n_inputs};
+    if (desc->where == GDRT_ON_WORKER(-1))
+        return FAIL(fault, GDRT_ERR_INVALID, "`where` is GDRT_ON_WORKER of a negative number");
     return request_find_kind(client, desc->kind, &request->head.kind, fault) &&
            request_check_worker(client, request, fault) &&
            request_check_args(desc->args, desc->args_size, fault) &&

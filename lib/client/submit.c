@@ -36,6 +36,9 @@ static bool post_shuffle(gdrt_t *rt, const gdrt_shuffle_desc_t *desc, gdrt_futur
                            .n_partitions = desc->n_partitions,
                            .args_size = (uint32_t)desc->args_size,
                            .priority = desc->priority};
+    if (!desc->split || !desc->combine)
+        return FAIL(fault, GDRT_ERR_INVALID, "the shuffle's `%s` kind is NULL",
+                    desc->split ? "combine" : "split");
     if (!request_find_kind(client, desc->split, &head.split_kind, fault) ||
         !request_find_kind(client, desc->combine, &head.combine_kind, fault) ||
         !(desc->n_inputs || FAIL(fault, GDRT_ERR_INVALID, "a shuffle needs an input")) ||

@@ -64,7 +64,7 @@ void task_clear(gdrt_task_t *task)
 
 const void *gdrt_task_args(const gdrt_task_t *task)
 {
-    return task ? task->args : NULL;
+    return task && task->args_size ? task->args : NULL;
 }
 
 size_t gdrt_task_args_size(const gdrt_task_t *task)
@@ -99,7 +99,7 @@ uint32_t gdrt_task_node(const gdrt_task_t *task)
 
 uint32_t gdrt_task_threads(const gdrt_task_t *task)
 {
-    return task ? task->place->threads : 0;
+    return task ? task->threads : 0;
 }
 
 uint32_t gdrt_task_attempt(const gdrt_task_t *task)

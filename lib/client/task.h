@@ -13,7 +13,7 @@
 
 /* What is the same for every task of a worker. */
 typedef struct workplace {
-    uint32_t worker, node, threads;
+    uint32_t worker, node;
     folder_t *folder;
 } workplace_t;
 
@@ -31,7 +31,7 @@ struct gdrt_task {
     gdrt_t *rt;
     const void *args;
     size_t args_size;
-    uint32_t index, attempt;
+    uint32_t index, attempt, threads;
     uint32_t n_inputs, n_outputs;
     gpu_stream_t stream;
     _Atomic bool is_cancelled;

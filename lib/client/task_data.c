@@ -1,5 +1,6 @@
 /* A task's inputs and outputs. */
 #include "client/task.h"
+#include "store/twins.h"
 
 static object_t *new_object(gdrt_task_t *task, size_t size, bool on_device, const void *meta,
                             size_t meta_size, fault_t *fault)
@@ -26,16 +27,12 @@ static object_t *make_twin(gdrt_task_t *task, const object_t *input, bool at_onc
 /* Many tasks read a shared object, so it is uploaded once for them all. */
 static object_t *find_twin(gdrt_task_t *task, object_t *input, fault_t *fault)
 {
-    if (!input->segment.stamp)
+    if (!input->twins)
         return make_twin(task, input, false, fault);
-    if (!input->twin) {
-        object_t *twin = make_twin(task, input, true, fault), *none = NULL;
-        if (!twin)
-            return NULL;
-        if (!atomic_compare_exchange_strong(&input->twin, &none, twin))
-            object_release(twin);
-    }
-    return object_hold(input->twin);
+    object_t *twin = twins_find(input->twins, input);
+    if (!twin && (twin = make_twin(task, input, true, fault)))
+        twins_add(input->twins, input, twin);
+    return twin;
 }
 
 static bool check_input_index(const gdrt_task_t *task, uint32_t index, fault_t *fault)

@@ -1,112 +1,6 @@
-/* Waiting for futures. A task that waits tells the scheduler, and lends its thread to its worker.
- */
+/* Waiting for one future, for all of several, or for any. */
 #include "base/clock.h"
 #include "client/client.h"
-
-/* After a timeout a task counts as waiting for this long, or one that polls would flood the
- * scheduler. */
-#define POLL_GRACE MILLISECOND
-
-typedef struct waiter {
-    const gdrt_t *rt;
-    const goal_t *goal;
-} waiter_t;
-
-static bool is_over(void *arg)
-{
-    const waiter_t *waiter = arg;
-    return waiter->goal->is_reached(waiter->goal->arg) ||
-           waiter->rt->client->ended.status != GDRT_OK;
-}
-
-static bool is_over_or_has_task(void *arg)
-{
-    const gdrt_t *rt = ((const waiter_t *)arg)->rt;
-    return is_over(arg) || rt->client->stand_in.has_task(rt->client->stand_in.worker, rt);
-}
-
-void future_declare(gdrt_future_t *future, writer_t *ids)
-{
-    if (!future || future->is_awaited || future_is_settled(future))
-        return;
-    future->is_awaited = true;
-    write_u64(ids, future->id);
-}
-
-void client_resume(gdrt_t *rt)
-{
-    if (rt->is_suspended && rt->client->ended.status == GDRT_OK)
-        message_write(client_mail(rt->client), MSG_RESUMED, &rt->task, sizeof rt->task);
-    rt->is_suspended = false;
-}
-
-activity_t client_poll(client_t *client, uint64_t now)
-{
-    if (!client->has_pollers)
-        return ACTIVITY_NONE;
-    client->has_pollers = false;
-    for (gdrt_t *rt = client->own.next; rt; rt = rt->next) {
-        if (!rt->n_waiters && now >= rt->resumes_at)
-            client_resume(rt);
-        client->has_pollers |= rt->is_suspended && !rt->n_waiters;
-    }
-    return client->has_pollers ? ACTIVITY_PENDING : ACTIVITY_NONE;
-}
-
-static void suspend(gdrt_t *rt, const goal_t *goal)
-{
-    client_t *client = rt->client;
-    writer_t *ids = &client->awaited_ids;
-    ids->size = 0;
-    write_u64(ids, rt->task);
-    if (goal->declare)
-        goal->declare(goal->arg, ids);
-    if (!rt->is_suspended || ids->size > sizeof rt->task || ids->failed) {
-        writer_t *batch = client_mail(client);
-        message_write(batch, MSG_WAITING, ids->data, ids->size);
-        batch->failed |= ids->failed;
-    }
-    rt->is_suspended = true;
-    rt->n_waiters++;
-}
-
-static void await_in_task(gdrt_t *rt, waiter_t *waiter, uint64_t deadline)
-{
-    client_t *client = rt->client;
-    const uint64_t task = rt->task;
-    suspend(rt, waiter->goal);
-    loop_turn(client->config.loop);
-    while (loop_wait(client->config.loop, is_over_or_has_task, waiter, deadline) &&
-           !is_over(waiter)) {
-        client->stand_in.run_task(client->stand_in.worker);
-        if (deadline != NEVER && clock_now() >= deadline)
-            break;
-    }
-    /* A thread that the task has left behind no longer speaks for it. */
-    if (rt->task != task || --rt->n_waiters)
-        return;
-    rt->resumes_at = is_over(waiter) ? 0 : clock_now() + POLL_GRACE;
-    client->has_pollers = true;
-    loop_turn(client->config.loop);
-}
-
-void client_await(gdrt_t *rt, const goal_t *goal, uint64_t deadline)
-{
-    rt = client_acting_handle(rt);
-    waiter_t waiter = {rt, goal};
-    if (!rt->task)
-        loop_wait(rt->client->config.loop, is_over, &waiter, deadline);
-    else if (!is_over(&waiter))
-        await_in_task(rt, &waiter, deadline);
-}
-
-bool client_explain_wait(const client_t *client, fault_t *fault)
-{
-    if (client->ended.status == GDRT_OK)
-        return FAIL(fault, GDRT_ERR_TIMEOUT, "timed out waiting for a result");
-    *fault = client->ended;
-    return false;
-}
 
 typedef struct future_set {
     gdrt_future_t *const *futures;
@@ -114,6 +8,7 @@ typedef struct future_set {
     size_t found; /* the first that is pending, or in a wait for any, the first that is not */
     gdrt_t *rt;   /* of some future that was submitted, if any was */
     uint64_t n_settled_seen;
+    uint64_t task; /* that waits, or 0 */
 } future_set_t;
 
 static bool check_set(future_set_t *set, bool allows_null, fault_t *fault)
@@ -133,11 +28,18 @@ static bool check_set(future_set_t *set, bool allows_null, fault_t *fault)
     return !set->rt || client_check(set->rt, fault);
 }
 
-static void declare_set(void *arg, writer_t *ids)
+static void declare_set(void *arg, const declaration_t *declaration)
 {
     const future_set_t *set = arg;
     for (size_t i = 0; i < set->count; i++)
-        future_declare(set->futures[i], ids);
+        future_declare(set->futures[i], declaration);
+}
+
+static bool is_hopeless(const future_set_t *set)
+{
+    const gdrt_future_t *future = set->found < set->count ? set->futures[set->found] : NULL;
+    return future && future->is_buried && future->declared_by == set->task &&
+           !future_is_settled(future);
 }
 
 static bool are_all_settled(void *arg)
@@ -145,7 +47,7 @@ static bool are_all_settled(void *arg)
     future_set_t *set = arg;
     while (set->found < set->count && future_is_settled(set->futures[set->found]))
         set->found++;
-    return set->found == set->count;
+    return set->found == set->count || is_hopeless(set);
 }
 
 static bool find_settled(future_set_t *set)
@@ -171,9 +73,15 @@ static bool await_set(future_set_t *set, bool (*is_reached)(void *), uint64_t de
     client_t *client = set->rt->client;
     loop_lock(client->config.loop);
     set->n_settled_seen = client->n_settled - 1;
+    set->task = client_acting_handle(set->rt)->task;
     if (!is_reached(set))
         client_await(set->rt, &(goal_t){is_reached, declare_set, set}, deadline);
-    const bool ok = is_reached(set) || client_explain_wait(client, fault);
+    const bool ok =
+        (is_reached(set) || client_explain_wait(client, fault)) &&
+        (!is_hopeless(set) ||
+         FAIL(fault, GDRT_ERR_INVALID,
+              "this wait would never end, since the future needs a task that waits "
+              "beneath this one on its worker; wait only for what this task has submitted"));
     loop_unlock(client->config.loop);
     return ok;
 }

@@ -72,8 +72,14 @@ static void share_mask(int threads)
     void (*parallel)(void (*body)(void *), void *arg, unsigned threads, unsigned flags);
     *(void **)&parallel = dlsym(RTLD_DEFAULT, "GOMP_parallel");
     place_cpus_t mask;
-    if (parallel && !ask("omp_get_proc_bind") && cpus_read_mask(0, &mask))
-        parallel(adopt_mask, &mask, threads > 1 ? (unsigned)threads : 2, 0);
+    if (!parallel || ask("omp_get_proc_bind") || !cpus_read_mask(0, &mask))
+        return;
+    parallel(adopt_mask, &mask, threads > 1 ? (unsigned)threads : 2, 0);
+    enum { PAUSE_SOFT = 1 }; /* or with OMP_WAIT_POLICY=active, those threads would spin for ever */
+    int (*pause_threads)(int how);
+    *(void **)&pause_threads = dlsym(RTLD_DEFAULT, "omp_pause_resource_all");
+    if (pause_threads)
+        pause_threads(PAUSE_SOFT);
 }
 
 static uint32_t users_thread_count(void)
@@ -103,6 +109,7 @@ openmp_team_t openmp_take_team(uint32_t cores)
         place_leader(&mask);
     *(void **)&team.get_threads = dlsym(RTLD_DEFAULT, "omp_get_max_threads");
     *(void **)&team.set_threads = dlsym(RTLD_DEFAULT, "omp_set_num_threads");
+    *(void **)&team.is_in_region = dlsym(RTLD_DEFAULT, "omp_in_parallel");
     share_mask((int)team.threads);
     return team;
 }

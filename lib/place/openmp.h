@@ -11,8 +11,9 @@ bool openmp_undo_narrowing(place_cpus_t *mask);
 
 typedef struct openmp_team {
     uint32_t threads;
-    int (*get_threads)(void); /* both NULL without OpenMP */
+    int (*get_threads)(void); /* these are NULL without OpenMP */
     void (*set_threads)(int threads);
+    int (*is_in_region)(void);
     int previous_threads;
 } openmp_team_t;
 

@@ -15,7 +15,8 @@ static void work(runtime_t *runtime)
     loop_lock(runtime->loop);
     if (!runtime_schedules(runtime))
         runtime->callers_team = team;
-    worker_run(runtime->worker, (worker_team_t){team.threads, team.get_threads, team.set_threads});
+    worker_run(runtime->worker, (worker_team_t){team.threads, team.get_threads, team.set_threads,
+                                                team.is_in_region});
 }
 
 /* Called with the lock, and only once heartbeats run, since it can take long. */

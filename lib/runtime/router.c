@@ -24,6 +24,8 @@ static bool to_client(runtime_t *runtime, uint32_t from, uint32_t type, reader_t
         return client_on_error(runtime->client, body, fault);
     case MSG_PAUSE:
         return client_on_pause(runtime->client, body, fault);
+    case MSG_BURIED:
+        return client_on_buried(runtime->client, body, fault);
     default:
         return client_on_pong(runtime->client, fault);
     }
@@ -103,28 +105,33 @@ static void on_batch(void *owner, uint32_t from, reader_t *messages)
         job_lose(runtime, "%s got a malformed batch from rank %u", runtime->group.label.text, from);
 }
 
+static activity_t more_urgent(activity_t a, activity_t b)
+{
+    return a > b ? a : b;
+}
+
 static activity_t poll_gpu(runtime_t *runtime)
 {
     /* UCX needs the GPU current on whichever thread drives it. A failure shows in the next task. */
     fault_t ignored;
     runtime->device->gpu->make_current(runtime->device, &ignored);
     const activity_t tasks = worker_poll(runtime->worker);
-    const activity_t copies = transfer_poll(runtime->transfer);
-    return tasks > copies ? tasks : copies;
+    return more_urgent(tasks, transfer_poll(runtime->transfer));
 }
 
 static activity_t on_poll(void *owner, uint64_t now)
 {
     runtime_t *runtime = owner;
-    runtime->now = now;
+    runtime->now = now = max_u64(now, runtime->now); /* it was read before the lock was had */
     job_tick(runtime);
     if (runtime->sched && now >= sched_alarm(runtime->sched)) {
         runtime->dispatch_due = true;
         loop_set_alarm(runtime->loop, NEVER);
     }
-    const activity_t waits = client_poll(runtime->client, now);
-    const activity_t gpu = runtime->store->gpu ? poll_gpu(runtime) : ACTIVITY_NONE;
-    return waits > gpu ? waits : gpu;
+    activity_t activity = client_poll(runtime->client, now);
+    if (!runtime->job.stopping)
+        activity = more_urgent(activity, replicas_poll(runtime->replicas));
+    return runtime->store->gpu ? more_urgent(activity, poll_gpu(runtime)) : activity;
 }
 
 static void on_settle(void *owner)

@@ -50,6 +50,7 @@ static account_t *find_account(sched_t *sched, uint64_t id, uint64_t parent_id, 
         return NULL;
     }
     *account = (account_t){.key = key, .parent = parent_id, .peer = peer, .first_unawaited = id};
+    list_push_back(&sched->all_accounts, &account->link);
     return account;
 }
 
@@ -69,7 +70,8 @@ bool accounts_charge(sched_t *sched, task_t *task, uint64_t parent_id, fault_t *
     if (!account)
         return false;
     if (parent_id) {
-        const task_t *parent = idmap_get(&sched->tasks, parent_id);
+        task_t *parent = idmap_get(&sched->tasks, parent_id);
+        parent->has_children = true;
         task->depth = (uint32_t)min_u64(parent->run.depth + 1, WIRE_MAX_DEPTH);
     }
     account->bytes += cost_of(task);
@@ -86,13 +88,26 @@ void accounts_refund(sched_t *sched, const task_t *task)
     account->bytes -= cost_of(task);
     if (account->paused && account->bytes <= limit_of(sched, account) / 16 * 15)
         set_paused(sched, account, false);
-    if (!account->bytes)
-        free(map_remove(&sched->accounts, account->key));
+    if (account->bytes)
+        return;
+    if (!account->is_closed)
+        map_remove(&sched->accounts, account->key);
+    list_remove(&account->link);
+    free(account);
+}
+
+void accounts_close(sched_t *sched, const task_t *parent)
+{
+    account_t *account = parent->has_children ? map_remove(&sched->accounts, parent->run.id) : NULL;
+    if (account) {
+        account->is_closed = true;
+        account->paused = false;
+    }
 }
 
 void accounts_free(sched_t *sched)
 {
-    MAP_EACH (slot, &sched->accounts)
-        free(slot->value);
+    for (list_t *link; (link = list_pop_front(&sched->all_accounts));)
+        free(CONTAINER_OF(link, account_t, link));
     map_free(&sched->accounts);
 }

@@ -58,11 +58,6 @@ void balance_clear(sched_t *sched, worker_state_t *worker)
     recall_end(&recall);
     while (worker->followers.count)
         dispatch_unqueue(sched, task_of_ticket(queue_first(&worker->followers)));
-    while (worker->nearby.count) {
-        task_t *task = task_of_ticket(queue_late(&worker->nearby));
-        dispatch_unqueue(sched, task);
-        dispatch_enqueue_near(sched, task, NULL, true);
-    }
 }
 
 bool balance_recalled(sched_t *sched, uint32_t peer, fault_t *fault)
@@ -108,35 +103,50 @@ static bool is_worth_moving(const sched_t *sched, const task_t *task, const work
 
 static bool steal_unsent(sched_t *sched, worker_state_t *victim, worker_state_t *thief)
 {
-    const queue_t *nearby = &victim->nearby;
-    task_t *task =
-        task_of_ticket(thief->floor == NO_FLOOR ? queue_late(nearby) : queue_first(nearby));
-    if (!task || !worker_may_run(sched, thief, task) ||
-        !is_worth_moving(sched, task, victim, thief))
-        return false;
-    dispatch_send(sched, task, thief);
-    return true;
+    task_t *ends[] = {task_of_ticket(queue_late(&victim->nearby)),
+                      task_of_ticket(queue_first(&victim->nearby))};
+    for (size_t i = 0; i < COUNT_OF(ends) && ends[i]; i++) {
+        if (worker_may_run(sched, thief, ends[i]) &&
+            is_worth_moving(sched, ends[i], victim, thief)) {
+            dispatch_send(sched, ends[i], thief);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void steal_if_worth_it(recall_t *recall, task_t *task, worker_state_t *thief)
+{
+    if (!task->movable || !worker_may_run(recall->sched, thief, task) ||
+        !is_worth_moving(recall->sched, task, recall->worker, thief))
+        return;
+    task->stolen = true;
+    if (task->run.failures) /* any idle worker might be the one where it failed */
+        recall->worker->heir = thief;
+    recall_add(recall, task);
 }
 
 /* Asks for up to half of what the victim was sent, from the back. */
 static void steal_sent(sched_t *sched, worker_state_t *victim, worker_state_t *thief)
 {
-    if (!victim->nearby.count &&
-        max_u64(victim->backlog, sched->now - victim->last_change) <= MOVE_TIME)
+    const uint64_t overrun = sched->now - victim->last_change;
+    if (victim->n_sent < 2 ||
+        (!victim->nearby.count && max_u64(victim->backlog, overrun) <= MOVE_TIME))
         return;
     recall_t recall = {.sched = sched, .worker = victim};
     /* Only an idle thief is sure to be offered them before the victim is. */
     victim->heir = thief->floor == NO_FLOOR ? NULL : thief;
+    task_t *first = task_of(victim->sent.next);
     for (list_t *link = victim->sent.prev;
-         link != victim->sent.next && recall.count < victim->n_sent / 2; link = link->prev) {
-        task_t *task = task_of(link);
-        if (task->movable && worker_may_run(sched, thief, task) &&
-            is_worth_moving(sched, task, victim, thief)) {
-            task->stolen = true;
-            if (task->run.failures) /* any idle worker might be the one where it failed */
-                victim->heir = thief;
-            recall_add(&recall, task);
-        }
+         victim->n_movable > first->movable && link != victim->sent.next &&
+         recall.count < victim->n_sent / 2;
+         link = link->prev)
+        steal_if_worth_it(&recall, task_of(link), thief);
+    /* A task that cannot be asked for may have started ahead of the first. */
+    if (!recall.count && first->movable && !first->was_first &&
+        overrun > MOVE_TIME + bytes_to_move(sched, first, thief)) {
+        steal_if_worth_it(&recall, first, thief);
+        first->was_first = first->stolen;
     }
     recall_end(&recall);
 }

@@ -68,7 +68,7 @@ void dispatch_enqueue_near(sched_t *sched, task_t *task, worker_state_t *worker,
     queue_t *queue = &sched->ready[sched->kinds[task->run.kind].needs_gpu];
     if (task->pinned != ANY_WORKER)
         queue = &sched->workers[task->pinned]->pinned;
-    else if (worker && worker_may_run(sched, worker, task))
+    else if (worker && (worker->has_gpu || !sched->kinds[task->run.kind].needs_gpu))
         queue = &worker->nearby;
     push(sched, queue, task, first);
 }
@@ -143,11 +143,7 @@ void dispatch_send(sched_t *sched, task_t *task, worker_state_t *worker)
     dispatch_unqueue(sched, task);
     if (!may_go)
         return;
-    if (task->shuffle && task->shuffle->cause) { /* nobody would read its pieces */
-        task_doom(sched, task, task->shuffle->cause);
-        return;
-    }
-    uint64_t bytes = sched->kinds[task->run.kind].mean_bytes;
+    uint64_t bytes = sched->kinds[task->run.kind].mean_bytes + task->run.args_size;
     for (uint32_t i = 0; i < task->run.n_inputs; i++) {
         node_t *input = task->inputs[i].node;
         if (input->value) {

@@ -31,13 +31,21 @@ static void promote(sched_t *sched, task_t *task)
     }
 }
 
-void nesting_await(sched_t *sched, task_t *task, uint32_t depth)
+static bool is_suspended_on(const task_t *task, uint32_t worker)
+{
+    return task && task->suspended && task->worker == worker;
+}
+
+/* True if it meets a task that is suspended on `worker`. */
+static bool mark(sched_t *sched, task_t *task, uint32_t depth, uint32_t worker)
 {
     task_t *stack = NULL;
+    bool is_buried = is_suspended_on(task, worker);
     sched->has_ranks = true;
     visit(&stack, task, depth);
     while ((task = stack)) {
         stack = task->next;
+        is_buried |= is_suspended_on(task, worker);
         promote(sched, task);
         for (uint32_t i = 0; task->missing && i < task->run.n_inputs; i++)
             visit(&stack, task->inputs[i].node->maker, task->depth);
@@ -48,6 +56,12 @@ void nesting_await(sched_t *sched, task_t *task, uint32_t depth)
                 visit(&stack, idmap_get(&sched->tasks, shuffle->first_split + i), task->depth);
         }
     }
+    return is_buried;
+}
+
+void nesting_await(sched_t *sched, task_t *task, uint32_t depth)
+{
+    mark(sched, task, depth, ANY_WORKER);
 }
 
 bool nesting_waiting(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault)
@@ -65,7 +79,11 @@ bool nesting_waiting(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fau
         const node_t *node = idmap_get(&sched->nodes, read_u64(body));
         if (!node)
             return reject_message(fault);
-        nesting_await(sched, node->maker, depth);
+        /* Only the innermost task can be sure that the others on its worker are beneath it. */
+        if (mark(sched, node->maker, depth, waiter->worker) &&
+            sched->workers[waiter->worker]->suspended.prev == &waiter->ticket.link)
+            message_write(mailbag_to(sched->actions, peer), MSG_BURIED,
+                          &(wire_buried_t){waiter->run.id, node->id}, sizeof(wire_buried_t));
     }
     return true;
 }

@@ -20,6 +20,7 @@ sched_t *sched_new(const sched_config_t *config)
         for (size_t tier = 0; tier < TIER_COUNT; tier++)
             list_init(&sched->takers[tier][gpu]);
     }
+    list_init(&sched->all_accounts);
     list_init(&sched->shuffles);
     list_init(&sched->due);
     list_init(&sched->overloaded);

@@ -15,7 +15,6 @@ static void tell_open(sched_t *sched, const shuffle_t *shuffle, uint32_t peer)
 static void shuffle_free(shuffle_t *shuffle)
 {
     list_remove(&shuffle->link);
-    cause_release(shuffle->cause);
     free(shuffle->receivers);
     free(shuffle->args);
     free(shuffle);
@@ -113,13 +112,25 @@ bool shuffles_submit(sched_t *sched, uint32_t client, reader_t *body, fault_t *f
     return shuffle ? add_tasks(sched, shuffle, request, input_ids, fault) : FAIL_NO_HEAP(fault);
 }
 
+/* Nobody will read the pieces. */
+static void give_up(sched_t *sched, shuffle_t *shuffle, cause_t *cause)
+{
+    if (shuffle->has_failed)
+        return;
+    shuffle->has_failed = true;
+    for (list_t *link; (link = list_pop_front(&shuffle->combines));)
+        task_doom(sched, task_of(link), cause);
+    for (uint32_t i = 0; i < shuffle->open.n_sources; i++) {
+        task_t *split = idmap_get(&sched->tasks, shuffle->first_split + i);
+        if (split)
+            task_doom(sched, split, cause);
+    }
+}
+
 static void split_ended(sched_t *sched, shuffle_t *shuffle, cause_t *cause)
 {
-    if (cause && !shuffle->cause) {
-        shuffle->cause = cause_hold(cause);
-        for (list_t *link; (link = list_pop_front(&shuffle->combines));)
-            task_doom(sched, task_of(link), cause);
-    }
+    if (cause)
+        give_up(sched, shuffle, cause);
     if (--shuffle->splits_left == 0)
         for (list_t *link; (link = list_pop_back(&shuffle->combines));)
             dispatch_enqueue(sched, task_of(link), true);
@@ -130,8 +141,8 @@ void shuffles_task_ended(sched_t *sched, const task_t *task)
     shuffle_t *shuffle = task->shuffle;
     if (task->run.role == ROLE_SPLIT)
         split_ended(sched, shuffle, task->cause);
-    else if (--shuffle->combines_left == 0 && task->cause && !shuffle->cause)
-        shuffle->cause = cause_hold(task->cause); /* all were cancelled, so no more splits start */
+    else if (--shuffle->combines_left == 0 && task->cause)
+        give_up(sched, shuffle, task->cause);
     if (shuffle->splits_left || shuffle->combines_left)
         return;
     for (size_t i = 0; i < sched->n_workers; i++)

@@ -60,7 +60,7 @@ typedef struct shuffle {
     uint32_t splits_left, combines_left;
     uint32_t awaited_depth; /* 1 more than that which its splits were last awaited with */
     list_t combines;        /* held back until every split is done */
-    cause_t *cause;
+    bool has_failed;
     uint32_t *receivers;
     void *args;
 } shuffle_t;
@@ -68,10 +68,12 @@ typedef struct shuffle {
 /* The pending tasks of one submitter: a process's own threads, or one task. */
 typedef struct account {
     uint64_t key, parent;
-    uint32_t peer, depth;
+    uint32_t peer;
+    list_t link;
     uint64_t bytes;
     uint64_t first_unawaited; /* an id */
     bool paused;
+    bool is_closed; /* its task has left its worker, and a retry gets a new one */
 } account_t;
 
 typedef struct task {
@@ -91,6 +93,8 @@ typedef struct task {
     bool movable : 1;    /* sent, and may be stolen */
     bool suspended : 1;  /* started, and waiting */
     bool has_pulled : 1; /* the makers of its inputs have been moved up */
+    bool was_first : 1;  /* when it was stolen once; twice, and it might never get its inputs */
+    bool has_children : 1;
     cause_t *cause; /* with which its outputs have failed, though its worker may still have it */
     shuffle_t *shuffle;
     account_t *account;
@@ -147,7 +151,8 @@ struct sched {
     kind_state_t *kinds;
     uint32_t n_kinds;
 
-    map_t accounts;
+    map_t accounts; /* those that are open */
+    list_t all_accounts;
     uint64_t pending_limit;
 
     list_t shuffles;
@@ -241,6 +246,8 @@ void shuffles_free(sched_t *sched);
 /* Gives a new task its depth too. */
 bool accounts_charge(sched_t *sched, task_t *task, uint64_t parent, fault_t *fault);
 void accounts_refund(sched_t *sched, const task_t *task);
+/* For a task that has ended or failed on its worker. */
+void accounts_close(sched_t *sched, const task_t *parent);
 void accounts_free(sched_t *sched);
 
 /* workers.c */

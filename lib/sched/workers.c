@@ -64,7 +64,7 @@ task_t *workers_find_task(sched_t *sched, uint32_t peer, uint64_t id)
 bool worker_has_room(const worker_state_t *worker)
 {
     /* A waiting task may resume at any time, and nothing should be left behind it. */
-    const size_t least = worker->floor == NO_FLOOR ? worker->least_sent : 1;
+    const size_t least = worker->floor == NO_FLOOR || worker->has_gpu ? worker->least_sent : 1;
     return worker->n_sent < least ||
            (worker->backlog + worker->backlog_bytes < HORIZON && worker->n_sent < MAX_SENT);
 }
@@ -105,8 +105,8 @@ static void file_by_room(sched_t *sched, worker_state_t *worker)
 bool worker_has_surplus(const worker_state_t *worker)
 {
     if (!worker->n_sent)
-        return worker->nearby.count > 1;
-    return worker->nearby.count || worker->n_movable > task_of(worker->sent.next)->movable;
+        return worker->nearby.count > (worker->floor == NO_FLOOR);
+    return worker->nearby.count || (worker->n_movable && worker->n_sent > 1);
 }
 
 void worker_refile(sched_t *sched, worker_state_t *worker)
@@ -181,6 +181,7 @@ void worker_drop_task(sched_t *sched, task_t *task)
 {
     worker_state_t *worker = sched->workers[task->worker];
     unlink_task(worker, task);
+    accounts_close(sched, task);
     task->worker = ANY_WORKER;
     worker_refile(sched, worker);
 }

@@ -54,6 +54,25 @@ static int open_directory(int parent, const char *name)
     return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
+static bool is_named(int fd, const char *path, struct stat *status)
+{
+    struct stat named;
+    return fstat(fd, status) == 0 && lstat(path, &named) == 0 && status->st_ino == named.st_ino;
+}
+
+/* A bind mount has the device of what is around it. */
+static bool is_mount_point(int parent, const char *name)
+{
+#ifdef STATX_ATTR_MOUNT_ROOT
+    struct statx status;
+    return statx(parent, name, AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
+           status.stx_attributes & STATX_ATTR_MOUNT_ROOT;
+#else
+    (void)parent, (void)name;
+    return false;
+#endif
+}
+
 static void remove_contents(int fd, dev_t device);
 
 /* Follows no link, and enters no other file system. */
@@ -62,7 +81,7 @@ static void remove_entry(int parent, const char *name, dev_t device) // NOLINT(m
     struct stat status;
     if (unlinkat(parent, name, 0) == 0 ||
         fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISDIR(status.st_mode) ||
-        status.st_dev != device)
+        status.st_dev != device || is_mount_point(parent, name))
         return;
     fchmodat(parent, name, S_IRWXU, 0); /* data sets are often copied read-only */
     const int fd = open_directory(parent, name);
@@ -96,7 +115,8 @@ static void remove_if_unused(const char *path, bool is_ours)
     if (fd < 0)
         return;
     if (fstat(fd, &status) == 0 && status.st_uid == geteuid() &&
-        (flock(fd, LOCK_EX | LOCK_NB) == 0 || (is_ours && errno != EWOULDBLOCK))) {
+        (flock(fd, LOCK_EX | LOCK_NB) == 0 || (is_ours && errno != EWOULDBLOCK)) &&
+        is_named(fd, path, &status)) {
         fchmod(fd, S_IRWXU);
         remove_contents(fd, status.st_dev);
         if (rmdir(path) != 0 && errno != ENOENT)
@@ -136,9 +156,8 @@ static int make_and_lock(const char *path)
         return -1;
     while (flock(fd, LOCK_SH) != 0 && errno == EINTR)
         continue;
-    struct stat held, named;
-    const bool is_there =
-        fstat(fd, &held) == 0 && lstat(path, &named) == 0 && held.st_ino == named.st_ino;
+    struct stat held;
+    const bool is_there = is_named(fd, path, &held);
     if (is_there && held.st_uid == geteuid())
         return fd;
     close(fd);

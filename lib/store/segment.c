@@ -1,17 +1,24 @@
 #include "store/segment.h"
 
 #include <limits.h>
-#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/shm.h>
 
 enum {
     PADDING = 4096,
-    MOST_SEGMENTS = 1536, /* of a node's 4,096, so that UCX and MPI never run short */
+    MOST_POPULATED = 256 << 20, /* the caller may hold the loop's lock */
 };
 
-static _Atomic unsigned n_segments;
+/* Half of the node's segments are left to UCX, MPI and other users' jobs. */
+static bool has_room_for_one(void)
+{
+    struct shminfo limits;
+    struct shm_info use;
+    return shmctl(0, IPC_INFO, (struct shmid_ds *)&limits) < 0 ||
+           shmctl(0, SHM_INFO, (struct shmid_ds *)&use) < 0 ||
+           (unsigned long)use.used_ids < limits.shmmni / 2;
+}
 
 /* The stamp follows the data, since the same id is another segment in another IPC namespace. */
 static size_t stamp_offset(size_t size)
@@ -22,16 +29,13 @@ static size_t stamp_offset(size_t size)
 static char *attach(int id, int flags)
 {
     void *data = shmat(id, NULL, flags);
-    if ((intptr_t)data == -1)
-        return NULL;
-    n_segments++;
-    return data;
+    return (intptr_t)data == -1 ? NULL : data;
 }
 
 void *segment_create(size_t size, wire_segment_t *name)
 {
     uint64_t stamp;
-    if (n_segments >= MOST_SEGMENTS || size > INT64_MAX || getentropy(&stamp, sizeof stamp) != 0)
+    if (!has_room_for_one() || size > INT64_MAX || getentropy(&stamp, sizeof stamp) != 0)
         return NULL;
     const size_t whole = stamp_offset(size) + sizeof stamp;
     const int id = shmget(IPC_PRIVATE, whole, IPC_CREAT | 0600);
@@ -43,7 +47,8 @@ void *segment_create(size_t size, wire_segment_t *name)
         return NULL;
     madvise(data, whole, MADV_HUGEPAGE);
 #ifdef MADV_POPULATE_WRITE
-    madvise(data, whole, MADV_POPULATE_WRITE); /* much quicker than a fault for each page */
+    madvise(data, min_u64(whole, MOST_POPULATED),
+            MADV_POPULATE_WRITE); /* much quicker than a fault for each page */
 #endif
     *name = (wire_segment_t){id, stamp | 1};
     memcpy(data + stamp_offset(size), &name->stamp, sizeof stamp);
@@ -68,5 +73,4 @@ void *segment_attach(const wire_segment_t *name, size_t size)
 void segment_detach(void *data)
 {
     shmdt(data);
-    n_segments--;
 }

@@ -1,6 +1,7 @@
 #include "store/store.h"
 
 #include "store/segment.h"
+#include "store/twins.h"
 
 #include <stdalign.h>
 
@@ -16,7 +17,7 @@ static bool open_pools(store_t *store, const store_config_t *config, fault_t *fa
     if (!(store->gpu = pool_new(&pool, fault)))
         return false;
     store->pinned = pool_new(&(pool_config_t){POOL_PINNED, config->device, 0, false}, fault);
-    return store->pinned;
+    return store->pinned && ((store->twins = twins_new()) || FAIL_NO_HEAP(fault));
 }
 
 store_t *store_new(const store_config_t *config, fault_t *fault)
@@ -41,6 +42,7 @@ void store_free(store_t *store)
     MAP_EACH (slot, &store->objects)
         object_release(slot->value);
     map_free(&store->objects);
+    twins_free(store->twins);
     pool_free(store->host);
     pool_free(store->gpu);
     pool_free(store->pinned);
@@ -79,10 +81,11 @@ static object_t *make(store_t *store, take_fn *take, size_t size, bool on_device
         return object;
     object->on_device = on_device;
     object->pool = on_device ? store->gpu : store->host;
-    object->data = take(object->pool, size, fault);
-    if (!object->data) {
-        free(object);
-        return NULL;
+    while (!(object->data = take(object->pool, size, fault))) {
+        if (!on_device || !twins_evict(store->twins)) {
+            free(object);
+            return NULL;
+        }
     }
     return object;
 }
@@ -106,6 +109,7 @@ object_t *object_new_shared(store_t *store, size_t size, const void *meta, size_
     object_t *object = allocate(size, meta, meta_size, 0, &ignored);
     if (object && (object->data = segment_create(size, &object->segment))) {
         object->pool = store->host;
+        object->twins = store->twins;
         return object;
     }
     pool_refund(store->host, size);
@@ -113,13 +117,15 @@ object_t *object_new_shared(store_t *store, size_t size, const void *meta, size_
     return NULL;
 }
 
-object_t *object_attach(const wire_object_t *description, const wire_segment_t *segment)
+object_t *object_attach(store_t *store, const wire_object_t *description,
+                        const wire_segment_t *segment)
 {
     fault_t ignored;
     object_t *object = allocate(description->size, wire_object_meta(description),
                                 description->meta_size, 0, &ignored);
     if (object && (object->data = segment_attach(segment, description->size))) {
         object->segment = *segment;
+        object->twins = store->twins;
         return object;
     }
     free(object);
@@ -170,7 +176,7 @@ static void free_data(const object_t *object)
 void object_release(object_t *object)
 {
     while (object && atomic_fetch_sub_explicit(&object->refs, 1, memory_order_acq_rel) == 1) {
-        object_t *held = object->whole ? object->whole : object->twin;
+        object_t *held = object->twins ? twins_take(object->twins, object) : object->whole;
         free_data(object);
         free(object);
         object = held;

@@ -17,11 +17,11 @@ typedef struct object {
     bool on_device;
     size_t meta_size;
     void *meta;
-    pool_t *pool;                /* that `data` goes back to, or is charged to, if any */
-    struct object *whole;        /* that `data` is a slice of, if any */
-    wire_segment_t segment;      /* if `data` is shared; another process's unless there is a pool */
-    struct object *_Atomic twin; /* of a shared object: its copy on the GPU, once one is made */
-    max_align_t tail[];          /* the metadata, and the data of a small host object */
+    pool_t *pool;           /* that `data` goes back to, or is charged to, if any */
+    struct object *whole;   /* that `data` is a slice of, if any */
+    wire_segment_t segment; /* if `data` is shared; another process's unless there is a pool */
+    struct twins *twins;    /* that may have its copy on the GPU */
+    max_align_t tail[];     /* the metadata, and the data of a small host object */
 } object_t;
 
 typedef struct store_config {
@@ -35,7 +35,8 @@ typedef struct store {
     uint32_t self;
     device_t *device;
     pool_t *host, *gpu, *pinned; /* the last two only with a GPU */
-    map_t objects;               /* what peers may fetch, by id; guarded by the loop's lock */
+    struct twins *twins;
+    map_t objects; /* what peers may fetch, by id; guarded by the loop's lock */
 } store_t;
 
 store_t *store_new(const store_config_t *config, fault_t *fault);
@@ -52,7 +53,8 @@ object_t *object_new_scratch(store_t *store, size_t size, bool on_device, fault_
 /* In memory that the node's other processes can attach. NULL if that cannot be had. */
 object_t *object_new_shared(store_t *store, size_t size, const void *meta, size_t meta_size);
 /* Another process's shared object, which is read-only here. NULL if it cannot be reached. */
-object_t *object_attach(const wire_object_t *description, const wire_segment_t *segment);
+object_t *object_attach(store_t *store, const wire_object_t *description,
+                        const wire_segment_t *segment);
 /* A slice that is the whole object keeps its metadata. */
 object_t *object_slice(object_t *whole, size_t offset, size_t size, fault_t *fault);
 /* An object with a description's size and metadata, and with its bytes if they are inline. */

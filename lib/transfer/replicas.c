@@ -9,19 +9,39 @@ typedef struct arrival {
     bool is_unwanted; /* it has been freed, or attached, meanwhile */
 } arrival_t;
 
+/* An object that is being copied into shared memory, a slice in each turn of the loop. */
+typedef struct conversion {
+    list_t link;
+    uint64_t id;
+    object_t *from, *to;
+    size_t done;
+} conversion_t;
+
+enum { CONVERSION_SLICE = 16 << 20 };
+
 struct replicas {
     mailbag_t *mailbag;
     store_t *store;
     transfer_t *transfer;
     map_t arrivals;
+    list_t conversions;
 };
 
 replicas_t *replicas_new(loop_t *loop, store_t *store, transfer_t *transfer)
 {
     replicas_t *replicas = malloc(sizeof *replicas);
-    if (replicas)
-        *replicas = (replicas_t){loop_mailbag(loop), store, transfer, {0}};
+    if (!replicas)
+        return NULL;
+    *replicas = (replicas_t){.mailbag = loop_mailbag(loop), .store = store, .transfer = transfer};
+    list_init(&replicas->conversions);
     return replicas;
+}
+
+static void conversion_free(conversion_t *conversion)
+{
+    object_release(conversion->from);
+    object_release(conversion->to);
+    free(conversion);
 }
 
 void replicas_free(replicas_t *replicas)
@@ -31,6 +51,8 @@ void replicas_free(replicas_t *replicas)
     MAP_EACH (slot, &replicas->arrivals)
         free(slot->value);
     map_free(&replicas->arrivals);
+    for (list_t *link; (link = list_pop_front(&replicas->conversions));)
+        conversion_free(CONTAINER_OF(link, conversion_t, link));
     free(replicas);
 }
 
@@ -49,24 +71,48 @@ static void arrival_end(arrival_t *arrival)
     free(arrival);
 }
 
-/* Puts the stored object in shared memory, if it can be, and tells the scheduler. */
-static void report_kept(replicas_t *replicas, const wire_object_t *description)
+static void report_kept(replicas_t *replicas, uint64_t id)
 {
-    store_t *store = replicas->store;
-    const object_t *object = store_find(store, description->id);
-    if (object && description->home != HOME_DEVICE && !object->segment.stamp) {
-        object_t *shared = object_new_shared(store, object->size, object->meta, object->meta_size);
-        if (shared) {
-            memcpy(shared->data, object->data, object->size);
-            store_add(store, description->id, shared);
-            object_release(shared);
-            object = store_find(store, description->id);
-        }
-    }
-    wire_kept_t kept = {.id = description->id, .succeeded = object != NULL};
+    const object_t *object = store_find(replicas->store, id);
+    wire_kept_t kept = {.id = id, .succeeded = object != NULL};
     if (object)
         kept.segment = object->segment;
     message_write(mailbag_to(replicas->mailbag, SCHEDULER_PEER), MSG_KEPT, &kept, sizeof kept);
+}
+
+/* Puts the stored object in shared memory, if it can be, and then tells the scheduler. */
+static void keep(replicas_t *replicas, const wire_object_t *description)
+{
+    object_t *object = store_find(replicas->store, description->id), *shared = NULL;
+    if (object && description->home != HOME_DEVICE && !object->segment.stamp)
+        shared = object_new_shared(replicas->store, object->size, object->meta, object->meta_size);
+    conversion_t *conversion = shared ? malloc(sizeof *conversion) : NULL;
+    if (conversion) {
+        *conversion =
+            (conversion_t){.id = description->id, .from = object_hold(object), .to = shared};
+        list_push_back(&replicas->conversions, &conversion->link);
+    } else {
+        object_release(shared);
+        report_kept(replicas, description->id);
+    }
+}
+
+activity_t replicas_poll(replicas_t *replicas)
+{
+    if (list_is_empty(&replicas->conversions))
+        return ACTIVITY_NONE;
+    conversion_t *conversion = CONTAINER_OF(replicas->conversions.next, conversion_t, link);
+    const size_t size = min_u64(conversion->from->size - conversion->done, CONVERSION_SLICE);
+    memcpy((char *)conversion->to->data + conversion->done,
+           (const char *)conversion->from->data + conversion->done, size);
+    conversion->done += size;
+    if (conversion->done == conversion->from->size) {
+        store_add(replicas->store, conversion->id, conversion->to);
+        report_kept(replicas, conversion->id);
+        list_pop_front(&replicas->conversions);
+        conversion_free(conversion);
+    }
+    return ACTIVITY_PROGRESS;
 }
 
 static void on_arrival(fetch_t *fetch, object_t *object, const fault_t *fault)
@@ -76,7 +122,7 @@ static void on_arrival(fetch_t *fetch, object_t *object, const fault_t *fault)
     if (object && !arrival->is_unwanted) /* if there is no memory to keep it, it is fetched again */
         store_add(store, arrival->id, object);
     if (arrival->to_keep)
-        report_kept(arrival->replicas, fetch->source);
+        keep(arrival->replicas, fetch->source);
     object_t *stored = store_find(store, arrival->id);
     settle_claims(arrival, stored ? stored : object, fault);
     object_release(object);
@@ -127,7 +173,7 @@ bool replicas_on_keep(replicas_t *replicas, reader_t *body, fault_t *fault)
     if (!description || description->home == HOME_INLINE)
         return reject_message(fault);
     if (store_find(replicas->store, description->id)) {
-        report_kept(replicas, description);
+        keep(replicas, description);
         return true;
     }
     arrival_t *arrival = find_arrival(replicas, description->id);
@@ -155,7 +201,7 @@ bool replicas_on_attach(replicas_t *replicas, reader_t *body, fault_t *fault)
     if (!description || description->home == HOME_INLINE)
         return reject_message(fault);
     arrival_t *arrival = map_get(&replicas->arrivals, description->id);
-    object_t *object = object_attach(description, segment);
+    object_t *object = object_attach(replicas->store, description, segment);
     if (!object)
         return !arrival || start_fetch(arrival, description) || FAIL_NO_HEAP(fault);
     const bool ok = store_add(replicas->store, description->id, object);

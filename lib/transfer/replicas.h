@@ -29,4 +29,7 @@ bool replicas_on_keep(replicas_t *replicas, reader_t *body, fault_t *fault);
 bool replicas_on_attach(replicas_t *replicas, reader_t *body, fault_t *fault);
 bool replicas_on_free(replicas_t *replicas, reader_t *body, fault_t *fault);
 
+/* Goes on moving objects into shared memory. */
+activity_t replicas_poll(replicas_t *replicas);
+
 #endif

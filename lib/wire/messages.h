@@ -19,6 +19,7 @@ enum {
 };
 
 #define ANY_WORKER UINT32_MAX
+#define NO_INDEX UINT32_MAX
 
 /* The router relies on these groups. */
 typedef enum message_type {
@@ -43,6 +44,7 @@ typedef enum message_type {
     MSG_RESULT, /* an object */
     MSG_ERROR,  /* a failure, with the object's id */
     MSG_PAUSE,  /* wire_pause_t */
+    MSG_BURIED, /* wire_buried_t */
     MSG_PONG,   /* the scheduler has seen all that came before the ping */
     /* To a worker. */
     MSG_RUN,      /* wire_run_t, args, and each input as a wire_input_t and what follows that */
@@ -161,6 +163,12 @@ typedef struct wire_pause {
     uint64_t parent; /* whose submissions are to stop, or may go on */
     uint64_t paused;
 } wire_pause_t;
+
+/* The object needs a task that cannot go on until the waiter, which is on top of it, has returned.
+ */
+typedef struct wire_buried {
+    uint64_t waiter, object;
+} wire_buried_t;
 
 typedef enum task_role { ROLE_PLAIN, ROLE_SPLIT, ROLE_COMBINE } task_role_t;
 

@@ -1,5 +1,6 @@
 /* Calling the application's functions: a kind's set-up, its tasks, and its tear-down. */
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/thread.h"
 #include "worker/state.h"
 
@@ -29,6 +30,8 @@ static void note_status(gdrt_task_t *task, gdrt_status_t status, uint64_t earlie
     if (fault_count() != earlier_faults) {
         const char *ellipsis, *cause = shorten_cause(gdrt_last_error(), &ellipsis);
         FAIL(&fault, passes_on ? status : GDRT_ERR_TASK, "%s%s", ellipsis, cause);
+        if (fault_last_status() != status)
+            fault_prefix(&fault, "it returned status %d, and its last error was", (int)status);
     } else {
         FAIL(&fault, passes_on ? status : GDRT_ERR_TASK,
              "it returned status %d; gdrt_task_fail can give a reason", (int)status);
@@ -50,7 +53,9 @@ static void set_up(gdrt_task_t *task, kind_use_t *use)
     if (task->kind->setup) {
         use->phase = KIND_SETTING_UP;
         const uint64_t earlier_faults = fault_count();
+        task->rt->is_setting_up = true;
         note_status(task, task->kind->setup(task, &use->state), earlier_faults);
+        task->rt->is_setting_up = false;
     }
     use->phase = task->status == GDRT_OK ? KIND_IN_USE : KIND_UNUSED;
     if (use->phase == KIND_IN_USE) {
@@ -66,8 +71,10 @@ static void call_function(run_t *run)
     const gdrt_task_fn function =
         task->kind->cuda && task->store->gpu ? task->kind->cuda : task->kind->host;
     const worker_team_t *team = &run->worker->team;
+    /* A waiting task's parallel region has the cores, and a region within it gets one thread. */
+    task->threads = team->is_in_region && team->is_in_region() ? 1 : team->threads;
     if (team->set) /* the last task may have changed it */
-        team->set((int)team->threads);
+        team->set((int)task->threads);
     gdrt_t *outer = client_adopt_thread(task->rt);
     if (use->phase != KIND_IN_USE)
         set_up(task, use);
@@ -109,6 +116,17 @@ static void execute(run_t *run)
         mark_end_of_stream(run, device);
 }
 
+static void stop_unwinding(const char *const *kind)
+{
+    if (!*kind)
+        return;
+    log_line(LOG_LEVEL_ERROR,
+             "task '%s' was left by an exception or pthread_exit, into a task that waits; catch "
+             "exceptions inside the task",
+             *kind);
+    abort();
+}
+
 /* The waiting task's errors and thread count stay its own. */
 __attribute__((noinline)) static void execute_nested(run_t *run, gdrt_task_t *outer)
 {
@@ -130,7 +148,9 @@ __attribute__((noinline)) static void execute_nested(run_t *run, gdrt_task_t *ou
     fault_remember(&memo);
     const worker_team_t *team = &run->worker->team;
     const int threads = team->set ? team->get() : 0;
+    __attribute__((cleanup(stop_unwinding))) const char *unfinished = run->task.kind->name;
     execute(run);
+    unfinished = NULL; // NOLINT(clang-analyzer-deadcode.DeadStores): the clean-up reads it
     if (team->set)
         team->set(threads);
     fault_restore(&memo);

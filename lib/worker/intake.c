@@ -147,7 +147,7 @@ static run_t *run_new(worker_t *worker, const wire_run_t *head, const void *args
                             .kind = &worker->config.kinds->items[head->kind],
                             .args = run->args,
                             .args_size = head->args_size,
-                            .index = head->index,
+                            .index = head->index == NO_INDEX ? 0 : head->index,
                             .attempt = head->failures,
                             .n_inputs = head->n_inputs,
                             .n_outputs = n_outputs,

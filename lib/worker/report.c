@@ -43,12 +43,14 @@ void run_give_back(run_t *run)
 static void report_failure(run_t *run, writer_t *batch)
 {
     const gdrt_task_t *task = &run->task;
-    char attempts[32] = "";
+    char detail[64] = "";
+    if (run->head.index != NO_INDEX && !task->kind->is_own)
+        text_append(detail, sizeof detail, " at index %u", task->index);
     if (task->attempt)
-        text_append(attempts, sizeof attempts, " after %u attempts", task->attempt + 1);
+        text_append(detail, sizeof detail, " after %u attempts", task->attempt + 1);
     fault_t fault;
     FAIL(&fault, task->status, "task '%s' failed on %s%s: %s", task->kind->name,
-         run->worker->config.label, attempts, task->failure ? task->failure : "out of heap memory");
+         run->worker->config.label, detail, task->failure ? task->failure : "out of heap memory");
     write_failure(batch, MSG_FAILED, &(wire_failure_t){run->head.id, fault.status, fault.text});
     list_t followers; /* the scheduler knows whether it is to be tried again */
     list_init(&followers);

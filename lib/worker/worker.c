@@ -63,7 +63,7 @@ static void run_next(void *arg)
         stream->n_tasks--;
         run_finish(run, now);
     }
-    if (outer) /* another of its threads may be waiting for its turn to stand in */
+    if (outer) /* another of its threads may be waiting for its turn to run one */
         loop_notify(worker->config.loop);
     send_results(worker, now);
 }
@@ -89,7 +89,7 @@ worker_t *worker_new(const worker_config_t *config)
     list_init(&worker->stack);
     for (size_t i = 0; i < GPU_MAX_TASK_STREAMS; i++)
         list_init(&worker->streams[i].draining);
-    config->client->stand_in = (stand_in_t){worker, has_task_for_waiter, run_next};
+    config->client->deputy = (deputy_t){worker, has_task_for_waiter, run_next};
     return worker;
 }
 
@@ -120,7 +120,6 @@ static bool is_quiet(void *arg)
 void worker_run(worker_t *worker, worker_team_t team)
 {
     loop_t *loop = worker->config.loop;
-    worker->config.place.threads = team.threads;
     worker->team = team;
     while (loop_wait(loop, has_news, worker, NEVER) && !worker->stopping)
         run_next(worker);

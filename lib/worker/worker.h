@@ -14,6 +14,7 @@ typedef struct worker_team {
     uint32_t threads;
     int (*get)(void);
     void (*set)(int threads);
+    int (*is_in_region)(void);
 } worker_team_t;
 
 /* All borrowed. */
@@ -24,7 +25,7 @@ typedef struct worker_config {
     exchange_t *exchange;
     client_t *client;
     const kinds_t *kinds;
-    workplace_t place; /* its threads are given to worker_run */
+    workplace_t place;
     uint32_t n_streams;
     const char *label; /* "rank 3 (node2)" */
 } worker_config_t;

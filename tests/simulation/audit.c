@@ -68,7 +68,8 @@ static void audit_waiting_place(const sched_t *sched, const task_t *task)
     else if (task->pinned != ANY_WORKER)
         CHECK(queue == &sched->workers[task->pinned]->pinned);
     else
-        CHECK(owner ? queue == &owner->nearby && worker_may_run(sched, owner, task)
+        CHECK(owner ? queue == &owner->nearby &&
+                          (owner->has_gpu || !sched->kinds[task->run.kind].needs_gpu)
                     : queue == &sched->ready[sched->kinds[task->run.kind].needs_gpu]);
     if (queue)
         CHECK(task_rank(task_of_ticket(queue_first(queue))) >= task_rank(task));
@@ -80,6 +81,7 @@ static void audit_task(void *value, void *arg)
     census_t *census = arg;
     census->references -= task->run.n_inputs + task->run.n_outputs;
     census->n_queued += task->ticket.queue != NULL;
+    CHECK(task->account->peer == id_peer(task->run.id));
     CHECK(task->account->bytes > 0 && task->run.failures <= task->retries);
     for (uint32_t i = 0; i < task->run.n_outputs; i++)
         CHECK(task_outputs(task)[i]->maker == (task->cause ? NULL : task));
@@ -134,7 +136,8 @@ void audit(const sched_t *sched, bool has_dispatched)
     CHECK(n_queued == census.n_queued && !sched->doomed);
     CHECK(census.has_spread ? census.references <= sched->peers_capacity * sched->n_spreads
                             : !census.references && !sched->n_spreads);
-    CHECK(sched->tasks.count || (!sched->accounts.count && list_is_empty(&sched->shuffles)));
+    CHECK(sched->tasks.count ||
+          (list_is_empty(&sched->all_accounts) && list_is_empty(&sched->shuffles)));
     if (has_dispatched)
         audit_idleness(sched);
 }

@@ -116,6 +116,7 @@ void client_on_message(sim_t *sim, const peer_t *peer, uint32_t type, reader_t *
         sim->is_paused = id ? sim->is_paused : paused;
         return;
     }
+    CHECK(type == MSG_RESULT || type == MSG_ERROR);
     sim_task_t *task = sim_find(sim, id);
     CHECK(id_peer(id) == peer->id && !task->has_result && !task->has_error);
     CHECK(type == MSG_ERROR || task->succeeded);

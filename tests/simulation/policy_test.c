@@ -71,12 +71,31 @@ TEST(tiny_tasks_go_in_a_batch_to_one_worker_and_leave_it_if_it_sticks)
 TEST(a_task_whose_input_was_late_is_taken_from_behind_the_one_that_overtook_it)
 {
     sim_t *sim = SMALL(.n_workers = 2);
-    const sim_task_t *other = SUBMIT(.where = 1, .duration = SECOND);
-    run_until_started(sim, other);
+    run_until_started(sim, SUBMIT(.where = 1, .duration = SECOND));
     const sim_task_t *late = SUBMIT(.inputs = {sim_put(sim, 100 << 10, false)});
-    SUBMIT(.where = 2, .duration = 60 * SECOND);
+    for (uint32_t steps = 0; steps < 2; steps++) /* it goes to the second worker */
+        sim_step(sim);
+    const sim_task_t *slow = SUBMIT(.where = 2, .duration = 60 * SECOND);
     sim_run(sim);
+    assert_true(slow->started_at < late->started_at);
     assert_true(late->ended_at < 2 * SECOND);
+    sim_free(sim);
+}
+
+TEST(tasks_stay_with_their_data_while_their_worker_waits)
+{
+    enum { COUNT = 60 };
+    sim_t *sim = SMALL(.n_workers = 3);
+    sim_task_t *parts[COUNT];
+    for (uint32_t i = 0; i < COUNT; i++)
+        parts[i] = SUBMIT(.where = 1 + i % 3, .output_size = 64 * MIB);
+    sim_run(sim);
+    for (size_t i = 0; i < COUNT; i++)
+        SUBMIT(.kind = 1, .duration = MILLISECOND, .nesting = 1, .n_children = 1,
+               .inputs = {parts[i]});
+    sim_run(sim);
+    for (size_t i = 0; i < COUNT; i++)
+        assert_int_equal(parts[i]->n_transfers, 0);
     sim_free(sim);
 }
 
@@ -266,6 +285,7 @@ int main(void)
         cmocka_unit_test(nothing_stays_queued_behind_a_slow_task_while_a_worker_is_idle),
         cmocka_unit_test(tiny_tasks_go_in_a_batch_to_one_worker_and_leave_it_if_it_sticks),
         cmocka_unit_test(a_task_whose_input_was_late_is_taken_from_behind_the_one_that_overtook_it),
+        cmocka_unit_test(tasks_stay_with_their_data_while_their_worker_waits),
         cmocka_unit_test(a_worker_that_joins_late_takes_its_share),
         cmocka_unit_test(a_chain_does_not_wait_for_the_scheduler_between_its_links),
         cmocka_unit_test(chains_finish_before_new_ones_start),

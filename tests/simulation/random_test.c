@@ -43,7 +43,7 @@ static sim_plan_t random_plan(driver_t *driver)
         plan.nesting = 1 + (uint32_t)roll(driver, 3);
         plan.n_children = 1 + (uint32_t)roll(driver, 3);
         plan.varies_children = true;
-        plan.failures = 0;
+        plan.failures = roll(driver, 4) == 0;
     }
     size_t n_inputs = 0;
     if (driver->favourite && !driver->favourite->released && roll(driver, 2))

@@ -9,7 +9,7 @@ from launch import HOST, REAL_GPU, STAGED, program, run
 GROUPS = {
     "tasks": "tasks failures graphs chains maps everywhere kinds working-memory streams",
     "control": "waits queues cancels retries scheduling misuse submit-misuse future-misuse",
-    "nesting": "nesting nested-calls nested-data threads",
+    "nesting": "nesting nested-calls nested-data borrowed threads",
     "data": "data scatters broadcasts shuffles tables joins table-misuse",
 }
 SUITES = " ".join(GROUPS.values()).split()

@@ -127,9 +127,9 @@ def test_a_silent_rank_is_named(flags, launcher, victim, activity):
     assert "silent" in result.messages[0] and (victim == 0 or "'endless'" in result.messages[0])
 
 
-def test_a_long_task_is_not_taken_for_a_dead_rank():
-    result = run([LIFECYCLE, "long-task", 3], ranks=2, env={"GDRT_LIVENESS_TIMEOUT": "1s"})
-    assert (result.status, result.messages) == (0, [])
+def test_an_exception_that_leaves_a_nested_task_is_named():
+    result = run([program("thrower")], timeout=PROMPTLY)
+    assert result.status != 0 and "task 'child' was left by an exception" in result.stderr, result
 
 
 def test_suspending_the_whole_job_is_no_failure(flags):

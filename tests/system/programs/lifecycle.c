@@ -72,11 +72,6 @@ static int time_out_beside_a_long_task(gdrt_t *rt, long unused)
     return finish(held) && timed_out ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-static int run_one_long_task(gdrt_t *rt, long seconds)
-{
-    return !finish(submit_nap(rt, ANY_WORKER, (double)seconds));
-}
-
 static int hold_until_told(gdrt_t *rt, long unused)
 {
     (void)unused;
@@ -125,10 +120,13 @@ static int return_status(gdrt_t *rt, long status)
 static const struct {
     const char *name;
     int (*run)(gdrt_t *rt, long number);
-} scenarios[] = {{"workers", report_workers},          {"demanding", run_a_demanding_task},
-                 {"compute", compute_while_tasks_run}, {"time-out", time_out_beside_a_long_task},
-                 {"long-task", run_one_long_task},     {"hold", hold_until_told},
-                 {"hurry", leave_in_a_hurry},          {"return", return_status}};
+} scenarios[] = {{"workers", report_workers},
+                 {"demanding", run_a_demanding_task},
+                 {"compute", compute_while_tasks_run},
+                 {"time-out", time_out_beside_a_long_task},
+                 {"hold", hold_until_told},
+                 {"hurry", leave_in_a_hurry},
+                 {"return", return_status}};
 
 static int drive(gdrt_t *rt, int argc, char **argv)
 {

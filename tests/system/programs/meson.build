@@ -14,7 +14,7 @@ common_dep = declare_dependency(
   dependencies: common_deps, include_directories: include_directories('.'))
 
 executable('api-suites',
-           'api/blends.c', 'api/broadcasts.c', 'api/cancels.c', 'api/chains.c', 'api/data.c',
+           'api/blends.c', 'api/borrowed.c', 'api/broadcasts.c', 'api/cancels.c', 'api/chains.c', 'api/data.c',
            'api/everywhere.c', 'api/failures.c', 'api/future_misuse.c', 'api/graphs.c', 'api/holds.c',
            'api/huge.c', 'api/joins.c', 'api/kinds.c', 'api/limits.c', 'api/main.c', 'api/maps.c',
            'api/misuse.c', 'api/nested_calls.c', 'api/nested_data.c', 'api/nesting.c', 'api/queues.c',
@@ -30,6 +30,7 @@ endforeach
 if add_languages('cpp', native: false, required: get_option('tests'))
   executable('square-cpp', 'square.cpp', cpp_args: example_args, override_options: ['cpp_std=c++17'],
              dependencies: gdrt_dep)
+  executable('thrower', 'thrower.cpp', dependencies: gdrt_dep)
 endif
 
 shared_module('spy', 'spy.c',

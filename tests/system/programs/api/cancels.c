@@ -227,6 +227,21 @@ TEST(a_whole_shuffle_may_be_cancelled_and_the_next_one_works)
     assert_ok(gdrt_wait_all(cancel_partitions(5, 0, 0), 5, PATIENCE_SECONDS));
 }
 
+TEST(a_running_split_is_told_when_the_last_partition_is_cancelled)
+{
+    const vigil_t vigil = {"split-started", "split-noticed", GDRT_OK};
+    gdrt_future_t *input = keep(gdrt_put(rt, "x", 1)), **partitions = new_futures(2);
+    gdrt_shuffle(rt,
+                 &GDRT_SHUFFLE_DESC(.split = "run_until_cancelled", .combine = "identify",
+                                    .args = &vigil, .args_size = sizeof vigil, .inputs = &input,
+                                    .n_inputs = 1, .n_partitions = 2),
+                 partitions);
+    assert_true(flag_await(vigil.started));
+    assert_ok(gdrt_cancel(partitions[0]));
+    assert_ok(gdrt_cancel(partitions[1]));
+    assert_true(flag_await(vigil.noticed));
+}
+
 TEST(cancelling_a_run_on_every_worker_or_node_cancels_each_of_its_tasks)
 {
     static const char flag[] = "one-of-all-ran";
@@ -255,6 +270,7 @@ static const struct CMUnitTest tests[] = {
     ENTRY(a_cancel_may_race_with_the_task),
     ENTRY(one_partition_of_a_shuffle_is_cancelled_alone),
     ENTRY(a_whole_shuffle_may_be_cancelled_and_the_next_one_works),
+    ENTRY(a_running_split_is_told_when_the_last_partition_is_cancelled),
     ENTRY(cancelling_a_run_on_every_worker_or_node_cancels_each_of_its_tasks),
 };
 

@@ -97,6 +97,19 @@ TEST(a_join_whose_result_does_not_fit_fails)
     assert_fails(gdrt_table_wait(joined, PATIENCE_SECONDS), GDRT_ERR_MEMORY, "requested", "limit");
 }
 
+TEST(the_gpus_copies_of_puts_make_way_for_other_data)
+{
+    const pattern_t pattern = pattern_of(1, MIB);
+    for (int i = 0; i < 6; i++) {
+        gdrt_future_t *put = keep(gdrt_put(rt, bytes_of(pattern), pattern.size));
+        gdrt_future_t *copy = submit_copy(rt, LAST_WORKER, put, GDRT_MEMORY_DEVICE);
+        const gdrt_status_t status = gdrt_wait(copy, PATIENCE_SECONDS);
+        gdrt_release(copy);
+        assert_ok(status);
+    }
+    keep(occupy(LAST_WORKER, 14 * MIB, GDRT_MEMORY_DEVICE));
+}
+
 TEST(no_pool_has_ever_passed_its_limit)
 {
     const gdrt_stats_t *stats = collect_stats();
@@ -115,6 +128,7 @@ static const struct CMUnitTest tests[] = {
     ENTRY(an_input_that_does_not_fit_fails_only_the_task_that_needs_it),
     ENTRY(a_shuffle_whose_pieces_do_not_fit_fails),
     ENTRY(a_join_whose_result_does_not_fit_fails),
+    ENTRY(the_gpus_copies_of_puts_make_way_for_other_data),
     ENTRY(no_pool_has_ever_passed_its_limit),
 };
 

@@ -130,6 +130,14 @@ TEST(each_task_of_a_map_fails_and_is_retried_on_its_own)
     }
 }
 
+TEST(a_failure_names_the_tasks_index)
+{
+    gdrt_future_t **failed = new_futures(3);
+    gdrt_map(rt, &GDRT_TASK_DESC(.kind = "fail_on_request"), "a\0b\0c", 2, 3, failed);
+    assert_fails(gdrt_wait(failed[0], PATIENCE_SECONDS), GDRT_ERR_TASK, "at index 0: a");
+    assert_fails(gdrt_wait(failed[2], PATIENCE_SECONDS), GDRT_ERR_TASK, "at index 2: c");
+}
+
 TEST(a_mapped_future_comes_before_the_common_inputs)
 {
     const uint64_t seed = 9;
@@ -198,6 +206,7 @@ static const struct CMUnitTest tests[] = {
     ENTRY(every_task_waits_for_the_common_inputs),
     ENTRY(a_pinned_map_stays_on_its_worker),
     ENTRY(each_task_of_a_map_fails_and_is_retried_on_its_own),
+    ENTRY(a_failure_names_the_tasks_index),
     ENTRY(a_mapped_future_comes_before_the_common_inputs),
     ENTRY(the_outputs_may_overwrite_the_mapped_futures),
     ENTRY(a_failed_future_fails_only_its_own_task),

@@ -46,6 +46,8 @@ TEST(every_way_of_submitting_refuses_a_bad_descriptor_with_failed_futures)
     assert_refused_by_all(
         rt, GDRT_TASK_DESC(.kind = "identify", .inputs = &missing, .n_inputs = UINT32_MAX),
         "limit");
+    assert_refused_by_all(rt, GDRT_TASK_DESC(.kind = "identify", .where = GDRT_ON_WORKER(-1)),
+                          "where");
     assert_refused_by_all(rt, GDRT_TASK_DESC(.kind = "identify", .retries = 65536), "retries");
     assert_refused_by_all(rt, GDRT_TASK_DESC(.kind = "identify", .where = LAST_WORKER + 1),
                           "worker");
@@ -70,6 +72,13 @@ TEST(a_descriptor_that_cannot_be_read_fails_one_future_for_each_task)
         for (size_t run = 0; run < COUNT_OF(runs); run++)
             assert_fails(outcome(runs[run](rt, descs[i])), GDRT_ERR_INVALID, subjects[i]);
     }
+}
+
+TEST(items_of_no_size_are_a_slip)
+{
+    gdrt_future_t *outputs[COUNT] = {0};
+    assert_refused(gdrt_map(rt, &good, "abc", 0, COUNT, outputs), outputs, COUNT, "item_size");
+    assert_refused(gdrt_scatter(rt, "abc", 0, 3, COUNT, outputs), outputs, COUNT, "item_size");
 }
 
 TEST(a_map_refuses_bad_items)
@@ -159,6 +168,7 @@ TEST(a_bad_kind_is_refused)
 static const struct CMUnitTest tests[] = {
     ENTRY(every_way_of_submitting_refuses_a_bad_descriptor_with_failed_futures),
     ENTRY(a_descriptor_that_cannot_be_read_fails_one_future_for_each_task),
+    ENTRY(items_of_no_size_are_a_slip),
     ENTRY(a_map_refuses_bad_items),
     ENTRY(a_map_refuses_missing_futures),
     ENTRY(an_absurd_count_is_refused_without_filling_the_outputs),

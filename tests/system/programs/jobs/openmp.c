@@ -97,8 +97,9 @@ static gdrt_status_t sum_up_to(gdrt_task_t *task)
 {
     const uint64_t last = *(const uint64_t *)gdrt_task_args(task);
     uint64_t sum = 0;
-#pragma omp parallel for reduction(+ : sum)
-    for (uint64_t i = 0; i <= last; i++)
+    /* Dealt by hand, so that it is wrong if the task is told a wrong number of threads. */
+#pragma omp parallel reduction(+ : sum)
+    for (uint64_t i = (uint64_t)omp_get_thread_num(); i <= last; i += gdrt_task_threads(task))
         sum += i;
     return gdrt_task_return(task, &sum, sizeof sum);
 }
