@@ -5,7 +5,12 @@
 #include <stdalign.h>
 #include <sys/mman.h>
 
-enum { PAGE_BYTES = 32 << 10, BLOCK_BYTES = 2 << 20 };
+enum {
+    PAGE_BYTES = 32 << 10,
+    BLOCK_BYTES = 2 << 20,
+    BLOCK_PAGES = BLOCK_BYTES / PAGE_BYTES,
+    KEPT_PAGES = (32 << 20) / PAGE_BYTES
+};
 
 /* AddressSanitizer can only watch what comes from malloc. */
 #ifdef __SANITIZE_ADDRESS__
@@ -14,44 +19,79 @@ enum { LARGEST = 0 };
 enum { LARGEST = RECORD_STEP * RECORD_CLASSES };
 #endif
 
+/* What is taken from the system, and aligned to its size. It is described in its first page. */
+typedef struct block {
+    list_t link;
+    size_t n_empty_pages;
+} block_t;
+
 /* Aligned to its size, and holds records of one size. */
-typedef struct record_page {
-    list_t link; /* in no list while it is full */
-    struct record_page *next_empty;
+typedef struct page {
+    block_t block;
+    list_t link;      /* in no list while it is full */
     void *given_back; /* each points to the next */
     size_t untouched; /* an offset */
     size_t n_used;
     alignas(64) char records[];
 } page_t;
 
+static list_t *ready_list(list_t *list)
+{
+    if (!list->next)
+        list_init(list);
+    return list;
+}
+
 static list_t *pages_for(records_t *records, size_t size)
 {
-    list_t *pages = &records->open_pages[(size - 1) / RECORD_STEP];
-    if (!pages->next)
-        list_init(pages);
-    return pages;
+    return ready_list(&records->open_pages[(size - 1) / RECORD_STEP]);
+}
+
+static void *align_down(void *pointer, size_t alignment)
+{
+    return (char *)pointer - (uintptr_t)pointer % alignment;
+}
+
+static page_t *page_at(block_t *block, size_t index)
+{
+    return (page_t *)((char *)block + index * PAGE_BYTES);
 }
 
 static page_t *take_page(records_t *records)
 {
-    page_t *page = records->empty_pages;
-    if (page) {
-        records->empty_pages = page->next_empty;
+    if (records->n_empty_pages) {
+        page_t *page = CONTAINER_OF(list_pop_front(&records->empty_pages), page_t, link);
+        ((block_t *)align_down(page, BLOCK_BYTES))->n_empty_pages--;
+        records->n_empty_pages--;
         return page;
     }
     if (!records->pages_left) {
-        if (!ARRAY_RESERVE(records->blocks, records->blocks_capacity, records->n_blocks + 1))
-            return NULL;
-        void *block = map_aligned(BLOCK_BYTES, BLOCK_BYTES);
+        block_t *block = map_aligned(BLOCK_BYTES, BLOCK_BYTES);
         if (!block)
             return NULL;
         /* A small job stays small. */
-        madvise(block, BLOCK_BYTES, records->n_blocks ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
-        records->blocks[records->n_blocks++] = block;
-        records->pages_left = BLOCK_BYTES / PAGE_BYTES;
+        madvise(block, BLOCK_BYTES, records->n_blocks++ ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+        list_push_back(ready_list(&records->blocks), &block->link);
+        records->pages_left = BLOCK_PAGES;
     }
-    char *end = (char *)records->blocks[records->n_blocks - 1] + BLOCK_BYTES;
-    return (page_t *)(end - records->pages_left-- * PAGE_BYTES);
+    return page_at(CONTAINER_OF(records->blocks.prev, block_t, link),
+                   BLOCK_PAGES - records->pages_left--);
+}
+
+static void give_page(records_t *records, page_t *page)
+{
+    block_t *block = align_down(page, BLOCK_BYTES);
+    list_remove(&page->link);
+    list_push_front(ready_list(&records->empty_pages), &page->link);
+    records->n_empty_pages++;
+    if (++block->n_empty_pages < BLOCK_PAGES || records->n_empty_pages <= KEPT_PAGES)
+        return;
+    for (size_t i = 0; i < BLOCK_PAGES; i++)
+        list_remove(&page_at(block, i)->link);
+    list_remove(&block->link);
+    records->n_empty_pages -= BLOCK_PAGES;
+    records->n_blocks--;
+    munmap(block, BLOCK_BYTES);
 }
 
 void *records_take(records_t *records, size_t size)
@@ -63,7 +103,8 @@ void *records_take(records_t *records, size_t size)
         page_t *fresh = take_page(records);
         if (!fresh)
             return NULL;
-        *fresh = (page_t){.untouched = sizeof *fresh};
+        fresh->given_back = NULL;
+        fresh->untouched = sizeof *fresh;
         list_push_front(pages, &fresh->link);
     }
     page_t *page = CONTAINER_OF(pages->next, page_t, link);
@@ -87,11 +128,9 @@ void records_give(records_t *records, void *record, size_t size)
         free(record);
         return;
     }
-    page_t *page = (page_t *)((char *)record - (uintptr_t)record % PAGE_BYTES);
+    page_t *page = align_down(record, PAGE_BYTES);
     if (--page->n_used == 0) {
-        list_remove(&page->link);
-        page->next_empty = records->empty_pages;
-        records->empty_pages = page;
+        give_page(records, page);
         return;
     }
     *(void **)record = page->given_back;
@@ -102,8 +141,7 @@ void records_give(records_t *records, void *record, size_t size)
 
 void records_free(records_t *records)
 {
-    for (size_t i = 0; i < records->n_blocks; i++)
-        munmap(records->blocks[i], BLOCK_BYTES);
-    free(records->blocks);
+    for (list_t *link; (link = list_pop_front(ready_list(&records->blocks)));)
+        munmap(CONTAINER_OF(link, block_t, link), BLOCK_BYTES);
     *records = (records_t){0};
 }

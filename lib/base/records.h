@@ -1,6 +1,6 @@
 /* An allocator for the small records of which a job makes millions. It needs no header and no lock,
  * and lays records out in the order in which they were made, which is how they are mostly read.
- * It keeps what it has taken from the system. Not thread-safe. A zeroed one is empty. */
+ * It keeps up to 32 MiB that are not in use. Not thread-safe. A zeroed one is empty. */
 #ifndef GDRT_BASE_RECORDS_H
 #define GDRT_BASE_RECORDS_H
 
@@ -10,9 +10,8 @@ enum { RECORD_STEP = 16, RECORD_CLASSES = 32 }; /* larger records come from mall
 
 typedef struct records {
     list_t open_pages[RECORD_CLASSES]; /* with room, by size */
-    struct record_page *empty_pages;
-    void **blocks;
-    size_t n_blocks, blocks_capacity;
+    list_t empty_pages, blocks;
+    size_t n_empty_pages, n_blocks;
     size_t pages_left; /* in the newest block, and never touched */
 } records_t;
 

@@ -104,8 +104,9 @@ static void *make_output(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory
     object_t *output = check_output_index(task, index, fault)
                            ? new_object(task, size, memory == GDRT_MEMORY_DEVICE, NULL, 0, fault)
                            : NULL;
-    return task_leave(task, output && task_set_output(task, index, output, fault)) ? output->data
-                                                                                   : NULL;
+    const bool ok = output && task_set_output(task, index, output, fault);
+    task_leave(task, ok);
+    return ok ? output->data : NULL;
 }
 
 gdrt_status_t gdrt_task_output(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory, size_t size,

@@ -38,8 +38,9 @@ static worker_state_t *nearest_worker(const sched_t *sched, const task_t *task)
     uint64_t most = LOCALITY_BYTES - 1;
     task_prefetch_inputs(task);
     for (const edge_t *input = task->inputs; input < end; input++) {
+        const wire_object_t *value = input->node->value;
         worker_state_t *home = home_of(sched, input);
-        if (home && (home->tally += input->node->value->size) > most) {
+        if (value && home && (home->tally += value->size) > most) {
             most = home->tally;
             best = home;
         }

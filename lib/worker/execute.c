@@ -148,9 +148,11 @@ __attribute__((noinline)) static void execute_nested(run_t *run, gdrt_task_t *ou
     fault_remember(&memo);
     const worker_team_t *team = &run->worker->team;
     const int threads = team->set ? team->get() : 0;
+    // NOLINTBEGIN(clang-analyzer-deadcode.DeadStores): the clean-up reads it
     __attribute__((cleanup(stop_unwinding))) const char *unfinished = run->task.kind->name;
     execute(run);
-    unfinished = NULL; // NOLINT(clang-analyzer-deadcode.DeadStores): the clean-up reads it
+    unfinished = NULL;
+    // NOLINTEND(clang-analyzer-deadcode.DeadStores)
     if (team->set)
         team->set(threads);
     fault_restore(&memo);

@@ -35,6 +35,7 @@ typedef struct peer {
     uint64_t inbound_at, outbound_at; /* when its last batch arrives, which keeps them in order */
     list_t queue;                     /* by rank */
     list_t stack;
+    uint64_t height;      /* of the stack */
     uint64_t last_output; /* an inline one, which a follower can still have */
     map_t objects;
     uint64_t bytes;

@@ -78,7 +78,8 @@ static void carry(sim_t *sim, mailbag_t *bag, event_kind_t direction)
         const uint64_t latency = id ? sim_random(&sim->random, sim->config.latency + 1) : 0;
         *last = max_u64(*last, sim->now + latency);
         event_t event = {.at = *last, .kind = direction, .peer = id};
-        write_bytes(&event.batch, batch->data, batch->size);
+        event.batch.size = batch->size;
+        CHECK((event.batch.data = duplicate_bytes(batch->data, batch->size)));
         sim_schedule(sim, event);
     }
 }

@@ -18,7 +18,7 @@ static job_t *find_job(list_t *jobs, uint64_t id)
 
 static job_t *find_follower(peer_t *peer, uint64_t maker)
 {
-    LIST_EACH (link, &peer->queue)
+    LIST_EACH (link, &peer->queue) // NOLINT(clang-analyzer-unix.Malloc): freed jobs are unlinked
         for (size_t i = 0; i < SIM_MAX_INPUTS; i++)
             if (job_of(link)->missing[i] == maker && job_of(link)->is_chained[i])
                 return job_of(link);
@@ -130,7 +130,9 @@ static sim_plan_t plan_child(sim_t *sim, const sim_task_t *parent, sim_task_t *s
 static void submit_children(sim_t *sim, peer_t *peer, job_t *job)
 {
     const sim_plan_t *plan = &job->task->plan;
-    CHECK((job->awaited = array_new(plan->n_children, sizeof(sim_task_t *))));
+    job->awaited = array_new(plan->n_children, sizeof(sim_task_t *));
+    job->n_awaited = 0;
+    CHECK(job->awaited);
     sim_task_t *child = NULL;
     for (uint32_t i = 0; i < plan->n_children; i++) {
         child = client_submit(sim, peer, plan_child(sim, job->task, child), job->task);
@@ -162,9 +164,7 @@ static void start(sim_t *sim, peer_t *peer, job_t *job)
         CHECK(maker->plan.output_size <= WIRE_MAX_INLINE || objects_has(peer, maker->id) ||
               maker->was_cancelled || job->is_chained[i]);
     }
-    uint64_t height = 1;
-    LIST_EACH (link, &peer->stack)
-        height++;
+    const uint64_t height = ++peer->height;
     CHECK(height <= task->level + 1);
     sim->totals.highest_stack = max_u64(sim->totals.highest_stack, height);
     list_remove(&job->link);
@@ -205,11 +205,11 @@ static job_t *first_ready(peer_t *peer)
 void worker_advance(sim_t *sim, peer_t *peer)
 {
     for (;;) {
-        job_t *top = list_is_empty(&peer->stack) ? NULL : job_of(peer->stack.prev);
-        if (top && (!top->is_waiting || try_to_resume(sim, peer, top)))
+        job_t *top = job_of(peer->stack.prev);
+        if (peer->height && (!top->is_waiting || try_to_resume(sim, peer, top)))
             return;
         job_t *next = first_ready(peer);
-        if (!next || (top && wire_run_rank(&next->run) < wire_run_floor(&top->run)))
+        if (!next || (peer->height && wire_run_rank(&next->run) < wire_run_floor(&top->run)))
             return;
         start(sim, peer, next);
     }
@@ -242,6 +242,7 @@ static void report_done(sim_t *sim, peer_t *peer, sim_task_t *task)
 void worker_end_task(sim_t *sim, peer_t *peer)
 {
     job_t *job = job_of(list_pop_back(&peer->stack));
+    peer->height--;
     sim_task_t *task = job->task;
     task->ended_at = sim->last_end = sim->now;
     task->lost_an_input |= job->has_bad_input;

@@ -58,9 +58,31 @@ TEST(memory_that_held_one_size_serves_another)
     records_free(&records);
 }
 
+TEST(memory_goes_back_to_the_system_after_a_burst)
+{
+    enum { BURST = 400000, SIZE = 256 };
+    records_t records = {0};
+    for (int burst = 0; burst < 2; burst++) {
+        void **newest = NULL;
+        for (int i = 0; i < BURST; i++) {
+            void **record = records_take(&records, SIZE);
+            *record = newest;
+            newest = record;
+        }
+        for (void **next; newest; newest = next) {
+            next = *newest;
+            records_give(&records, newest, SIZE);
+        }
+        assert_in_range(records.n_blocks, 0, 18);
+    }
+    records_free(&records);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(records_of_any_size_never_overlap),
-                                       cmocka_unit_test(memory_that_held_one_size_serves_another)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(records_of_any_size_never_overlap),
+        cmocka_unit_test(memory_goes_back_to_the_system_after_a_burst),
+        cmocka_unit_test(memory_that_held_one_size_serves_another)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -24,7 +24,7 @@ static inline uint64_t random_below(uint64_t *seed, uint64_t bound)
     uint64_t bits = *seed += UINT64_C(0x9e3779b97f4a7c15);
     bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
     bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
-    return (bits ^ bits >> 31) % bound;
+    return bound ? (bits ^ bits >> 31) % bound : 0;
 }
 
 #endif
