@@ -11,7 +11,6 @@
 #include "tasks/words.h"
 
 #include <gdrt/gdrt.h>
-#include <malloc.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -114,12 +113,18 @@ static bool submit_behind(gdrt_t *rt, gdrt_future_t *gate, futures_t *pending)
     return ok;
 }
 
-bool footprint_of_pending(gdrt_t *rt, const gdrt_stats_t *workers, uint32_t count, double *bytes)
+bool footprint_now(gdrt_t *rt, const gdrt_stats_t *workers, resident_t *resident)
+{
+    return measure_ranks(rt, workers, workers->n_workers, resident);
+}
+
+bool footprint_of_pending(gdrt_t *rt, const gdrt_stats_t *workers, const resident_t *start,
+                          uint32_t count, double *bytes)
 {
     const uint32_t n_workers = workers->n_workers, gatekeeper = n_workers - 1;
-    resident_t before, during = {0};
+    resident_t during = {0};
     futures_t pending;
-    if (!measure_ranks(rt, workers, n_workers, &before) || !futures_reserve(&pending, count))
+    if (!futures_reserve(&pending, count))
         return false;
 
     gdrt_future_t *gate = submit_gate(rt, gatekeeper, count);
@@ -133,16 +138,15 @@ bool footprint_of_pending(gdrt_t *rt, const gdrt_stats_t *workers, uint32_t coun
 
     ok = ok && add_workers(rt, workers, gatekeeper, n_workers, &during) &&
          overhead_check_empty(rt, 0);
-    *bytes = (total_bytes(&during) - total_bytes(&before)) / count;
+    *bytes = (total_bytes(&during) - total_bytes(start)) / count;
     return ok;
 }
 
 bool footprint_of_waves(gdrt_t *rt, const gdrt_stats_t *workers, uint32_t count, waves_t *waves)
 {
-    malloc_trim(0); /* or a leak could grow unseen into pages that earlier tasks have freed */
     for (uint32_t wave = 0; wave < WAVES; wave++)
         if (!overhead_run_empty(rt, count, ONE_BY_ONE) || !overhead_check_empty(rt, count) ||
-            (wave == 0 && !measure_ranks(rt, workers, workers->n_workers, &waves->after_first)))
+            (wave == 0 && !footprint_now(rt, workers, &waves->after_first)))
             return false;
-    return measure_ranks(rt, workers, workers->n_workers, &waves->after_last);
+    return footprint_now(rt, workers, &waves->after_last);
 }

@@ -19,11 +19,16 @@ typedef struct waves {
 
 void footprint_register_tasks(void);
 
-/* The job's growth, for each task, while `count` tasks wait behind one unfinished input and their
- * futures are held. A heap that has already grown would hide it, so measure this first. */
-bool footprint_of_pending(gdrt_t *rt, const gdrt_stats_t *workers, uint32_t count, double *bytes);
+bool footprint_now(gdrt_t *rt, const gdrt_stats_t *workers, resident_t *resident);
 
-/* Runs WAVES waves of `count` empty tasks, each released before the next. */
+/* The job's growth since `start`, for each task, while `count` tasks wait behind one unfinished
+ * input and their futures are held. A heap that has grown would hide it, so take `start` before any
+ * work. */
+bool footprint_of_pending(gdrt_t *rt, const gdrt_stats_t *workers, const resident_t *start,
+                          uint32_t count, double *bytes);
+
+/* Runs WAVES waves of `count` empty tasks, each released before the next. A leak could grow
+ * unseen into memory that more tasks have freed, so run this first. */
 bool footprint_of_waves(gdrt_t *rt, const gdrt_stats_t *workers, uint32_t count, waves_t *waves);
 
 #endif

@@ -127,9 +127,11 @@ static bool measure_footprint(gdrt_t *rt, results_t *results)
 {
     const gdrt_stats_t *workers = results->series.latest;
     results->pending_tasks = (uint32_t)min_u64(5 * request.tasks, MAX_PENDING_TASKS);
-    return footprint_of_pending(rt, workers, results->pending_tasks,
-                                &results->pending_task_bytes) &&
-           footprint_of_waves(rt, workers, (uint32_t)request.tasks, &results->waves);
+    resident_t start;
+    return footprint_now(rt, workers, &start) &&
+           footprint_of_waves(rt, workers, (uint32_t)request.tasks, &results->waves) &&
+           footprint_of_pending(rt, workers, &start, results->pending_tasks,
+                                &results->pending_task_bytes);
 }
 
 static bool measure(bench_t *bench)

@@ -5,12 +5,7 @@
 #include <stdalign.h>
 #include <sys/mman.h>
 
-enum {
-    PAGE_BYTES = 32 << 10,
-    BLOCK_BYTES = 2 << 20,
-    BLOCK_PAGES = BLOCK_BYTES / PAGE_BYTES,
-    KEPT_PAGES = (32 << 20) / PAGE_BYTES
-};
+enum { PAGE_BYTES = 32 << 10, BLOCK_BYTES = 2 << 20, BLOCK_PAGES = BLOCK_BYTES / PAGE_BYTES };
 
 /* AddressSanitizer can only watch what comes from malloc. */
 #ifdef __SANITIZE_ADDRESS__
@@ -63,6 +58,7 @@ static page_t *take_page(records_t *records)
         page_t *page = CONTAINER_OF(list_pop_front(&records->empty_pages), page_t, link);
         ((block_t *)align_down(page, BLOCK_BYTES))->n_empty_pages--;
         records->n_empty_pages--;
+        records->fewest_empty_pages = min_u64(records->fewest_empty_pages, records->n_empty_pages);
         return page;
     }
     if (!records->pages_left) {
@@ -84,14 +80,25 @@ static void give_page(records_t *records, page_t *page)
     list_remove(&page->link);
     list_push_front(ready_list(&records->empty_pages), &page->link);
     records->n_empty_pages++;
-    if (++block->n_empty_pages < BLOCK_PAGES || records->n_empty_pages <= KEPT_PAGES)
-        return;
-    for (size_t i = 0; i < BLOCK_PAGES; i++)
-        list_remove(&page_at(block, i)->link);
-    list_remove(&block->link);
-    records->n_empty_pages -= BLOCK_PAGES;
-    records->n_blocks--;
-    munmap(block, BLOCK_BYTES);
+    block->n_empty_pages++;
+}
+
+void records_trim(records_t *records)
+{
+    size_t unneeded = records->fewest_empty_pages;
+    LIST_EACH (link, ready_list(&records->blocks)) {
+        block_t *block = CONTAINER_OF(link, block_t, link);
+        if (unneeded < BLOCK_PAGES || block->n_empty_pages < BLOCK_PAGES)
+            continue;
+        for (size_t i = 0; i < BLOCK_PAGES; i++)
+            list_remove(&page_at(block, i)->link);
+        list_remove(link);
+        munmap(block, BLOCK_BYTES);
+        unneeded -= BLOCK_PAGES;
+        records->n_empty_pages -= BLOCK_PAGES;
+        records->n_blocks--;
+    }
+    records->fewest_empty_pages = records->n_empty_pages;
 }
 
 void *records_take(records_t *records, size_t size)

@@ -2,6 +2,8 @@
 #include "base/clock.h"
 #include "runtime/runtime.h"
 
+#define TRIM_PERIOD (10 * SECOND)
+
 static bool to_scheduler(runtime_t *runtime, uint32_t from, uint32_t type, const reader_t *body,
                          fault_t *fault)
 {
@@ -119,11 +121,21 @@ static activity_t poll_gpu(runtime_t *runtime)
     return more_urgent(tasks, transfer_poll(runtime->transfer));
 }
 
+static void trim_records(runtime_t *runtime)
+{
+    runtime->next_trim = runtime->now + TRIM_PERIOD;
+    records_trim(&runtime->client->records);
+    if (runtime->sched)
+        sched_trim(runtime->sched);
+}
+
 static activity_t on_poll(void *owner, uint64_t now)
 {
     runtime_t *runtime = owner;
     runtime->now = now = max_u64(now, runtime->now); /* it was read before the lock was had */
     job_tick(runtime);
+    if (now >= runtime->next_trim)
+        trim_records(runtime);
     if (runtime->sched && now >= sched_alarm(runtime->sched)) {
         runtime->dispatch_due = true;
         loop_set_alarm(runtime->loop, NEVER);

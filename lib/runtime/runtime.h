@@ -66,6 +66,7 @@ typedef struct runtime {
     sched_t *sched; /* on rank 0 only */
 
     uint64_t now; /* when the loop's present turn began */
+    uint64_t next_trim;
     bool dispatch_due;
     job_t job;
 } runtime_t;

@@ -113,6 +113,11 @@ bool sched_step(sched_t *sched, const sched_event_t *event, mailbag_t *actions, 
     return !sched->out_of_memory || FAIL_NO_HEAP(fault);
 }
 
+void sched_trim(sched_t *sched)
+{
+    records_trim(&sched->records);
+}
+
 uint64_t sched_alarm(const sched_t *sched)
 {
     return sched->alarm;

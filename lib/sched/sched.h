@@ -41,6 +41,9 @@ void sched_free(sched_t *sched);
 /* A failure, from a malformed message or a full heap, leaves it fit only to be freed. */
 bool sched_step(sched_t *sched, const sched_event_t *event, mailbag_t *actions, fault_t *fault);
 
+/* Every few seconds: gives the system back the memory of a burst of tasks that is over. */
+void sched_trim(sched_t *sched);
+
 /* When the passing of time alone may make a dispatch worth while, or NEVER. */
 uint64_t sched_alarm(const sched_t *sched);
 /* Whether a ready task of this kind would go to a worker that has nothing to do. */

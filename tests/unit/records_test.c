@@ -73,7 +73,11 @@ TEST(memory_goes_back_to_the_system_after_a_burst)
             next = *newest;
             records_give(&records, newest, SIZE);
         }
-        assert_in_range(records.n_blocks, 0, 18);
+        const size_t at_peak = records.n_blocks;
+        records_trim(&records);
+        assert_int_equal(records.n_blocks, at_peak); /* it has been needed since the last trim */
+        records_trim(&records);
+        assert_in_range(records.n_blocks, 0, 1);
     }
     records_free(&records);
 }
