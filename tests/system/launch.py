@@ -151,10 +151,10 @@ def _rank_wrapper(rank_env, preload):
     return ["sh", "-c", "; ".join([*steps, 'exec "$@"']), "sh"] if steps else []
 
 
-def _without_leak_check():
-    """Telling MPI's leaks from ours needs full stacks, which makes a launch ten times as slow."""
-    options = os.environ.get("ASAN_OPTIONS", "")
-    return {"ASAN_OPTIONS": f"{options} detect_leaks=0 fast_unwind_on_malloc=1"}
+def _leak_check_beside_mpi(wanted):
+    """Telling MPI's leaks from ours needs full stacks, which makes malloc a hundred times as slow."""
+    choice = "fast_unwind_on_malloc=0" if wanted else "detect_leaks=0"
+    return {"ASAN_OPTIONS": f"{os.environ.get('ASAN_OPTIONS', '')} {choice}"}
 
 
 def start(
@@ -175,7 +175,7 @@ def start(
     alone is always checked for leaks, and one under a launcher with `check_leaks`.
     """
     launcher = launcher or (ALONE if ranks == 1 else MPIRUN)
-    sanitizer = {} if check_leaks or launcher == ALONE else _without_leak_check()
+    sanitizer = {} if launcher == ALONE else _leak_check_beside_mpi(check_leaks)
     environment = _environment(launcher.environment(), backend.environment(), sanitizer, env or {})
     scheduler_works = ranks == 1 or environment.get("GDRT_SCHEDULER_WORKS") == "1"
     command = [

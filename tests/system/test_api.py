@@ -17,12 +17,13 @@ MOVING_DATA = ["data", "scatters", "broadcasts", "shuffles", "joins"]
 
 
 @pytest.fixture
-def check(flags):
-    def check_suites(*suites, env=None, **how):
+def check(flags, request):
+    def check_suites(*suites, env=None, check_leaks=False, **how):
         __tracebackhide__ = True
         argv = [program("api-suites"), *suites]
         env = flags.environment | (env or {})
-        result = run(argv, env=env, timeout=600, check_leaks=True, **how).succeeded()
+        check_leaks |= request.config.getoption("--long")
+        result = run(argv, env=env, timeout=600, check_leaks=check_leaks, **how).succeeded()
         output = result.stdout + result.stderr
         assert len(re.findall(r"\[  PASSED  \] [1-9]", output)) == len(suites), result
         assert not result.messages, result
@@ -45,6 +46,12 @@ def test_one_worker(check, backend, ranks):
 
 def test_the_driver_reads_a_gpu_in_its_own_process(check):
     check("data", "scatters", "streams", "tables", backend=STAGED)
+
+
+def test_nothing_that_crosses_ranks_is_leaked(check):
+    """Every suite is checked alone, and with --long. Most are too slow for that beside MPI."""
+    suites = "data scatters broadcasts shuffles everywhere retries borrowed nested-data"
+    check(*suites.split(), ranks=3, check_leaks=True)
 
 
 def test_a_scheduler_that_works_too(check):
