@@ -152,7 +152,7 @@ def _rank_wrapper(rank_env, preload):
 
 
 def _leak_check_beside_mpi(wanted):
-    """Telling MPI's leaks from ours needs full stacks, which makes malloc a hundred times as slow."""
+    """Telling MPI's leaks from ours needs full stacks, which makes malloc very slow."""
     choice = "fast_unwind_on_malloc=0" if wanted else "detect_leaks=0"
     return {"ASAN_OPTIONS": f"{os.environ.get('ASAN_OPTIONS', '')} {choice}"}
 
