@@ -175,7 +175,8 @@ def start(
     alone is always checked for leaks, and one under a launcher with `check_leaks`.
     """
     launcher = launcher or (ALONE if ranks == 1 else MPIRUN)
-    sanitizer = {} if launcher == ALONE else _leak_check_beside_mpi(check_leaks)
+    is_alone = launcher == ALONE and "mpirun" not in argv
+    sanitizer = {} if is_alone else _leak_check_beside_mpi(check_leaks)
     environment = _environment(launcher.environment(), backend.environment(), sanitizer, env or {})
     scheduler_works = ranks == 1 or environment.get("GDRT_SCHEDULER_WORKS") == "1"
     command = [
