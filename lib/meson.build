@@ -56,7 +56,7 @@ lib_sources = files(
   'sched/shuffles.c',
   'sched/spread.c',
   'sched/workers.c',
-  'shuffle/exchange.c',
+  'shuffle/shuffler.c',
   'store/folder.c',
   'store/pool.c',
   'store/segment.c',

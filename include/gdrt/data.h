@@ -1,5 +1,5 @@
-/* Making inputs for tasks of host memory, from any thread of the driver or of a task.
- * The data is copied before a call returns. One that cannot be made gives failed futures. */
+/* Making inputs for tasks of the caller's data, from any thread. A call that cannot be made gives
+ * failed futures. The first three copy host memory before they return. */
 #ifndef GDRT_DATA_H
 #define GDRT_DATA_H
 
@@ -15,5 +15,17 @@ GDRT_API gdrt_future_t *gdrt_broadcast(gdrt_t *rt, const void *data, size_t size
  *  i to worker i modulo the worker count. Writes each piece's future to `pieces`. */
 GDRT_API gdrt_status_t gdrt_scatter(gdrt_t *rt, const void *items, size_t item_size, size_t count,
                                     uint32_t n_pieces, gdrt_future_t **pieces);
+
+/** Lend a buffer to tasks, without a copy and without waiting. It is read once the work queued on
+ *  `stream`, a cudaStream_t, has finished; NULL is the default stream, or for host memory none.
+ *  Leave it unchanged until gdrt_withdraw or gdrt_phase_end gives it back, or the runtime stops.
+ *  GDRT_MEMORY_DEVICE needs a GPU on this rank. A task cannot publish. */
+GDRT_API gdrt_future_t *gdrt_publish(gdrt_t *rt, const void *data, size_t size,
+                                     gdrt_memory_t memory, void *stream);
+
+/** Release a future of gdrt_publish, and get one that becomes ready when the buffer is yours again:
+ *  once its tasks have ended, and any other reference has been released. The new future is empty,
+ *  and cannot be an input. */
+GDRT_API gdrt_future_t *gdrt_withdraw(gdrt_future_t *published);
 
 #endif

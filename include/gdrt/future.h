@@ -26,6 +26,13 @@ GDRT_API gdrt_status_t gdrt_wait_any(gdrt_future_t *const *futures, size_t count
  *  Fails with the task's own error, or GDRT_ERR_INVALID if `size` is not the result's size. */
 GDRT_API gdrt_status_t gdrt_get(gdrt_future_t *future, void *out, size_t size);
 
+/** The same, but the result travels straight into `out`, on the host or on this rank's GPU, once
+ * the work queued on `stream` has finished; see gdrt_publish. It is all there on return. A failure
+ * to fetch can leave it partly written. `out` may be a published buffer that no task will read
+ * again. */
+GDRT_API gdrt_status_t gdrt_get_into(gdrt_future_t *future, void *out, size_t size,
+                                     gdrt_memory_t memory, void *stream);
+
 /** Wait for a result, and tell its size without moving it. Fails with the task's own error. */
 GDRT_API gdrt_status_t gdrt_get_size(gdrt_future_t *future, size_t *size);
 

@@ -1,8 +1,10 @@
-/* libgdrt: tasks, shuffles and tables for GPU clusters. This header includes the whole API. */
+/* libgdrt: tasks, shuffles and tables for GPU clusters. This header includes the whole API,
+ * except for <gdrt/mpi.h>. */
 #ifndef GDRT_GDRT_H
 #define GDRT_GDRT_H
 
 #include <gdrt/data.h>
+#include <gdrt/exchange.h>
 #include <gdrt/future.h>
 #include <gdrt/kind.h>
 #include <gdrt/runtime.h>

@@ -20,6 +20,10 @@ typedef struct gdrt_task_desc {
     uint32_t where;     /* GDRT_ON_WORKER(i); by default the scheduler chooses */
     int32_t priority;   /* of two ready tasks, the higher starts first */
     uint32_t retries;   /* how often to run it again if it fails; at most 65,535 */
+    /* Above 0, the function runs on this many workers at once, each with the same arguments and
+     * inputs, and with gdrt_task_comm. An output is what they make of it, end to end in rank order.
+     * Such a task has no `where` or `retries`, and a task cannot submit one. */
+    uint32_t n_ranks;
 } gdrt_task_desc_t;
 
 #define GDRT_TASK_DESC(...)                                                                        \

@@ -1,7 +1,7 @@
 /* What a task's function can call. `task` and every pointer that it hands out are valid until the
  * function has returned and its stream has drained. Its threads may call these at once.
- * Host memory is aligned as malloc's, and device memory to 256 bytes, except for a forwarded range.
- */
+ * Host memory is aligned as malloc's, and device memory to 256 bytes, except for a forwarded range
+ * or a published buffer. */
 #ifndef GDRT_TASK_H
 #define GDRT_TASK_H
 
@@ -69,7 +69,7 @@ GDRT_API gdrt_status_t gdrt_task_alloc(gdrt_task_t *task, gdrt_memory_t memory, 
 GDRT_API gdrt_status_t gdrt_task_free(gdrt_task_t *task, void *data);
 
 /** Make an output of `size` bytes of an input, from `offset` on.
- *  Nothing is copied, unless the input is memory that another process shares with this one. */
+ *  Nothing is copied, unless the input is a published buffer or another process's shared memory. */
 GDRT_API gdrt_status_t gdrt_task_forward(gdrt_task_t *task, uint32_t output, uint32_t input,
                                          size_t offset, size_t size);
 

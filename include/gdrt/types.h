@@ -22,15 +22,16 @@ typedef struct gdrt_task gdrt_task_t;
 
 typedef enum gdrt_status {
     GDRT_OK = 0,
-    GDRT_ERR_INVALID = 1,  /* a bad argument or setting */
-    GDRT_ERR_TASK = 2,     /* a task reported a failure of its own */
-    GDRT_ERR_MEMORY = 3,   /* a pool or the heap is exhausted */
-    GDRT_ERR_TIMEOUT = 4,  /* the wait ran out; the work goes on */
-    GDRT_ERR_DEVICE = 5,   /* CUDA reported an error */
-    GDRT_ERR_SYSTEM = 6,   /* the operating system, MPI or UCX reported an error */
-    GDRT_ERR_LOST = 7,     /* a rank died, and the job is ending */
-    GDRT_ERR_STOPPED = 8,  /* the runtime has shut down */
-    GDRT_ERR_CANCELLED = 9 /* by gdrt_cancel, on this task or one that it depends on */
+    GDRT_ERR_INVALID = 1,   /* a bad argument or setting */
+    GDRT_ERR_TASK = 2,      /* a task reported a failure of its own */
+    GDRT_ERR_MEMORY = 3,    /* a pool or the heap is exhausted */
+    GDRT_ERR_TIMEOUT = 4,   /* the wait ran out; the work goes on */
+    GDRT_ERR_DEVICE = 5,    /* CUDA reported an error */
+    GDRT_ERR_SYSTEM = 6,    /* the operating system, MPI or UCX reported an error */
+    GDRT_ERR_LOST = 7,      /* a rank died, and the job is ending */
+    GDRT_ERR_STOPPED = 8,   /* the runtime has shut down */
+    GDRT_ERR_CANCELLED = 9, /* by gdrt_cancel, on this task or one that it depends on */
+    GDRT_ERR_OVERFLOW = 10  /* an exchange brought more than its buffer holds */
 } gdrt_status_t;
 
 typedef enum gdrt_memory {

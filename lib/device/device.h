@@ -3,6 +3,7 @@
 #define GDRT_DEVICE_DEVICE_H
 
 #include "device/kernels.h"
+#include "device/routing.h"
 
 typedef struct device device_t;
 
@@ -31,6 +32,10 @@ typedef struct gpu_ops {
     void *(*allocate)(device_t *device, gpu_space_t space, size_t size, fault_t *fault);
     void (*release)(device_t *device, gpu_space_t space, void *block);
 
+    /* Fails unless the application's pointer is into this GPU's memory, or the host's, as it says.
+     */
+    bool (*check_pointer)(device_t *device, const void *pointer, bool on_device, fault_t *fault);
+
     /* The native handle of one of the device's streams. */
     void *(*stream)(device_t *device, gpu_stream_t which);
     /* Queues a copy in any direction. Both buffers must live until the stream has passed it. */
@@ -42,6 +47,9 @@ typedef struct gpu_ops {
 
     /* Marks the present end of a stream. */
     void *(*event_record)(device_t *device, gpu_stream_t stream, fault_t *fault);
+    /* The same for a stream of the application's, by its native handle. */
+    void *(*event_record_on)(device_t *device, void *stream, fault_t *fault);
+    bool (*event_wait)(device_t *device, void *event, fault_t *fault);
     /* Never waits. Fails if the work before the event did. */
     bool (*event_poll)(device_t *device, void *event, bool *reached, fault_t *fault);
     void (*event_release)(device_t *device, void *event);
@@ -49,9 +57,10 @@ typedef struct gpu_ops {
 
 /* A back end's own struct starts with this one. */
 struct device {
-    const char *name;         /* "host" or "cuda" */
-    const kernels_t *kernels; /* one thread at a time */
-    const gpu_ops_t *gpu;     /* NULL on the host, whose memory is the host pool */
+    const char *name;           /* "host" or "cuda" */
+    const kernels_t *kernels;   /* one thread at a time */
+    const gpu_ops_t *gpu;       /* NULL on the host, whose memory is the host pool */
+    const gpu_router_t *router; /* likewise NULL */
     void (*close)(device_t *device);
 };
 
@@ -75,6 +84,8 @@ typedef struct gpu_plugin {
     /* Lists the visible GPUs by ordinal, without creating a context. A driver that sees none is no
      * failure; a missing or broken one is. */
     bool (*list)(gpu_identity_t gpus[GPU_MAX_VISIBLE], uint32_t *count, fault_t *fault);
+    /* The ordinal of the GPU that the application has made current on this thread. */
+    bool (*current)(uint32_t *ordinal, fault_t *fault);
     device_t *(*open)(uint32_t ordinal, fault_t *fault);
 } gpu_plugin_t;
 

@@ -48,11 +48,11 @@ static bool to_worker(runtime_t *runtime, uint32_t from, uint32_t type, reader_t
     case MSG_ABANDON:
         return worker_on_abandon(runtime->worker, body, fault);
     case MSG_OPEN:
-        return exchange_on_open(runtime->exchange, body, fault);
+        return shuffler_on_open(runtime->shuffler, body, fault);
     case MSG_CLOSE:
-        return exchange_on_close(runtime->exchange, body, fault);
+        return shuffler_on_close(runtime->shuffler, body, fault);
     default:
-        return exchange_on_announce(runtime->exchange, from, body, fault);
+        return shuffler_on_announce(runtime->shuffler, from, body, fault);
     }
 }
 

@@ -54,7 +54,7 @@ typedef struct runtime {
     char gpu_bus_id[16];
 
     device_t *device; /* NULL, like the next two, on a rank that only schedules */
-    exchange_t *exchange;
+    shuffler_t *shuffler;
     worker_t *worker;
     store_t *store;
     net_t *net;

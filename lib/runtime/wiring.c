@@ -50,9 +50,9 @@ static bool wire_worker(runtime_t *runtime, const uint32_t *node_numbers)
         .label = runtime->group.label.text};
     for (uint32_t peer = 0; peer < runtime->group.rank; peer++)
         config.place.worker += runtime->members[peer].works;
-    config.exchange = runtime->exchange =
-        exchange_new(runtime->loop, runtime->store, runtime->transfer);
-    runtime->worker = runtime->exchange ? worker_new(&config) : NULL;
+    config.shuffler = runtime->shuffler =
+        shuffler_new(runtime->loop, runtime->store, runtime->transfer);
+    runtime->worker = runtime->shuffler ? worker_new(&config) : NULL;
     return runtime->worker;
 }
 
@@ -118,7 +118,7 @@ void runtime_dismantle(runtime_t *runtime)
     net_close(runtime->net);
     sched_free(runtime->sched);
     worker_free(runtime->worker);
-    exchange_free(runtime->exchange);
+    shuffler_free(runtime->shuffler);
     replicas_free(runtime->replicas);
     transfer_free(runtime->transfer);
     store_free(runtime->store);

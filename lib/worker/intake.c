@@ -123,7 +123,7 @@ static bool gather_pieces(run_t *run, fault_t *fault)
 {
     run->missing++;
     run->collector.ready = on_pieces;
-    return exchange_collect(run->worker->config.exchange, run->head.attempt, run->head.index,
+    return shuffler_collect(run->worker->config.shuffler, run->head.attempt, run->head.index,
                             &run->collector) ||
            reject_message(fault);
 }
@@ -171,7 +171,7 @@ bool worker_on_run(worker_t *worker, reader_t *body, fault_t *fault)
         return reject_message(fault);
     const uint32_t n_outputs =
         head->role == ROLE_SPLIT
-            ? exchange_partition_count(worker->config.exchange, head->attempt, head->index)
+            ? shuffler_partition_count(worker->config.shuffler, head->attempt, head->index)
             : head->n_outputs;
     if (!n_outputs)
         return reject_message(fault);

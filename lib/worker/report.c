@@ -22,7 +22,7 @@ static void give_back_all(list_t *runs)
         message_write(client_mail(config->client), MSG_RETURNED, &run->head.id,
                       sizeof run->head.id);
         if (run->head.role == ROLE_COMBINE) {
-            exchange_put_back(config->exchange, run->head.attempt, run->head.index,
+            shuffler_put_back(config->shuffler, run->head.attempt, run->head.index,
                               run->task.inputs);
             run->task.inputs = NULL;
         }
@@ -98,7 +98,7 @@ void run_finish(run_t *run, uint64_t now)
     worker->kinds[run->head.kind].is_brief = nanoseconds < BRIEF_TIME;
     fault_t fault;
     if (run->head.role == ROLE_SPLIT && run->task.status == GDRT_OK &&
-        !exchange_scatter(worker->config.exchange, run->head.attempt, run->head.index,
+        !shuffler_scatter(worker->config.shuffler, run->head.attempt, run->head.index,
                           run->task.outputs, &fault))
         task_set_failure(&run->task, &fault);
     writer_t *batch = client_mail(worker->config.client);

@@ -4,7 +4,7 @@
 
 #include "client/client.h"
 #include "client/task.h"
-#include "shuffle/exchange.h"
+#include "shuffle/shuffler.h"
 #include "transfer/replicas.h"
 
 typedef struct worker worker_t;
@@ -22,7 +22,7 @@ typedef struct worker_config {
     loop_t *loop;
     store_t *store;
     replicas_t *replicas;
-    exchange_t *exchange;
+    shuffler_t *shuffler;
     client_t *client;
     const kinds_t *kinds;
     workplace_t place;

@@ -78,6 +78,23 @@ static void release(device_t *device, gpu_space_t space, void *block)
         ignore(space == GPU_SPACE_DEVICE ? cudaFree(block) : cudaFreeHost(block));
 }
 
+/* Managed memory passes for either kind. */
+static bool check_pointer(device_t *device, const void *pointer, bool on_device, fault_t *fault)
+{
+    struct cudaPointerAttributes found;
+    if (!make_current(device, fault) ||
+        !gpu_check(cudaPointerGetAttributes(&found, pointer), "describe a pointer", fault))
+        return false;
+    const bool is_on_device = found.type == cudaMemoryTypeDevice;
+    if (found.type != cudaMemoryTypeManaged && is_on_device != on_device)
+        return FAIL(fault, GDRT_ERR_INVALID, "it is in %s memory, but `memory` is GDRT_MEMORY_%s",
+                    on_device ? "host" : "device", on_device ? "DEVICE" : "HOST");
+    return !is_on_device || found.device == gpu_of(device)->ordinal ||
+           FAIL(fault, GDRT_ERR_INVALID,
+                "it is on GPU %d, but this rank uses GPU %d; call cudaSetDevice before gdrt_start",
+                found.device, gpu_of(device)->ordinal);
+}
+
 static void *native_stream(device_t *device, gpu_stream_t which)
 {
     ignore(cudaSetDevice(gpu_of(device)->ordinal));
@@ -131,7 +148,7 @@ static void event_release(device_t *device, void *event)
         ignore(cudaEventDestroy(event));
 }
 
-static void *event_record(device_t *device, gpu_stream_t stream, fault_t *fault)
+static void *event_record_on(device_t *device, void *stream, fault_t *fault)
 {
     gpu_t *gpu = gpu_of(device);
     if (!make_current(device, fault))
@@ -140,10 +157,21 @@ static void *event_record(device_t *device, gpu_stream_t stream, fault_t *fault)
     if (!event && !gpu_check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming),
                              "create an event", fault))
         return NULL;
-    if (gpu_check(cudaEventRecord(event, gpu->streams[stream]), "record an event", fault))
+    if (gpu_check(cudaEventRecord(event, stream), "record an event", fault))
         return event;
     event_release(device, event);
     return NULL;
+}
+
+static void *event_record(device_t *device, gpu_stream_t stream, fault_t *fault)
+{
+    return event_record_on(device, gpu_of(device)->streams[stream], fault);
+}
+
+static bool event_wait(device_t *device, void *event, fault_t *fault)
+{
+    return make_current(device, fault) &&
+           gpu_check(cudaEventSynchronize(event), "finish the queued work", fault);
 }
 
 static bool event_poll(device_t *device, void *event, bool *reached, fault_t *fault)
@@ -166,11 +194,14 @@ static const gpu_ops_t gpu_ops = {
     .memory_info = memory_info,
     .allocate = allocate,
     .release = release,
+    .check_pointer = check_pointer,
     .stream = native_stream,
     .copy = copy,
     .synchronize = synchronize,
     .check_launches = check_launches,
     .event_record = event_record,
+    .event_record_on = event_record_on,
+    .event_wait = event_wait,
     .event_poll = event_poll,
     .event_release = event_release,
 };

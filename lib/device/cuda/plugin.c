@@ -37,6 +37,14 @@ static bool list_gpus(gpu_identity_t gpus[GPU_MAX_VISIBLE], uint32_t *count, fau
     return true;
 }
 
+static bool find_current(uint32_t *ordinal, fault_t *fault)
+{
+    int current = 0;
+    const bool ok = gpu_check(cudaGetDevice(&current), "name the current GPU", fault);
+    *ordinal = (uint32_t)current;
+    return ok;
+}
+
 static device_t *open_gpu(uint32_t ordinal, fault_t *fault)
 {
     static const kernels_t kernels = {.partition = cuda_partition, .join = cuda_join};
@@ -46,5 +54,6 @@ static device_t *open_gpu(uint32_t ordinal, fault_t *fault)
 __attribute__((visibility("default"))) const gpu_plugin_t gdrt_gpu_plugin = {
     .version = GPU_PLUGIN_VERSION,
     .list = list_gpus,
+    .current = find_current,
     .open = open_gpu,
 };

@@ -4,12 +4,12 @@
  * receiver fetches each when it has room, and then tells the sender to free it. The two need not
  * run at the same time. A partition is whole when every source has been heard from and every piece
  * that was announced has arrived. Everything here needs the loop's lock. */
-#ifndef GDRT_SHUFFLE_EXCHANGE_H
-#define GDRT_SHUFFLE_EXCHANGE_H
+#ifndef GDRT_SHUFFLE_SHUFFLER_H
+#define GDRT_SHUFFLE_SHUFFLER_H
 
 #include "transfer/transfer.h"
 
-typedef struct exchange exchange_t;
+typedef struct shuffler shuffler_t;
 
 /* Waits for a partition. `ready` is given an array with one piece for each source, NULL if empty,
  * which it must release and free; or no array, and the reason. */
@@ -18,26 +18,26 @@ typedef struct collector {
                   const fault_t *fault);
 } collector_t;
 
-exchange_t *exchange_new(loop_t *loop, store_t *store, transfer_t *transfer);
+shuffler_t *shuffler_new(loop_t *loop, store_t *store, transfer_t *transfer);
 /* No fetch may be under way. Calls no collector. Accepts NULL. */
-void exchange_free(exchange_t *exchange);
+void shuffler_free(shuffler_t *shuffler);
 
-bool exchange_on_open(exchange_t *exchange, reader_t *body, fault_t *fault);
-bool exchange_on_close(exchange_t *exchange, reader_t *body, fault_t *fault);
-bool exchange_on_announce(exchange_t *exchange, uint32_t from, reader_t *body, fault_t *fault);
+bool shuffler_on_open(shuffler_t *shuffler, reader_t *body, fault_t *fault);
+bool shuffler_on_close(shuffler_t *shuffler, reader_t *body, fault_t *fault);
+bool shuffler_on_announce(shuffler_t *shuffler, uint32_t from, reader_t *body, fault_t *fault);
 
 /* 0 unless the attempt is open and has such a source. */
-uint32_t exchange_partition_count(const exchange_t *exchange, uint64_t attempt, uint32_t source);
+uint32_t shuffler_partition_count(const shuffler_t *shuffler, uint64_t attempt, uint32_t source);
 
 /* Offers a source's pieces, one for each partition, to their receivers. They are borrowed. */
-bool exchange_scatter(exchange_t *exchange, uint64_t attempt, uint32_t source,
+bool shuffler_scatter(shuffler_t *shuffler, uint64_t attempt, uint32_t source,
                       object_t *const *pieces, fault_t *fault);
 
 /* May call the collector at once. False if this worker does not receive that partition. */
-bool exchange_collect(exchange_t *exchange, uint64_t attempt, uint32_t partition,
+bool shuffler_collect(shuffler_t *shuffler, uint64_t attempt, uint32_t partition,
                       collector_t *collector);
 /* Undoes that, with the array that the collector was given, if any. */
-void exchange_put_back(exchange_t *exchange, uint64_t attempt, uint32_t partition,
+void shuffler_put_back(shuffler_t *shuffler, uint64_t attempt, uint32_t partition,
                        object_t **pieces);
 
 #endif

@@ -1,4 +1,4 @@
-#include "shuffle/exchange.h"
+#include "shuffle/shuffler.h"
 
 /* A partition that this worker receives. */
 typedef struct partition {
@@ -9,7 +9,7 @@ typedef struct partition {
 } partition_t;
 
 typedef struct attempt {
-    exchange_t *exchange;
+    shuffler_t *shuffler;
     wire_open_t open;
     uint32_t *receivers;
     uint64_t *first_piece; /* by source: the id of its piece 0, if it was split here */
@@ -40,7 +40,7 @@ typedef struct early {
     uint64_t body[];
 } early_t;
 
-struct exchange {
+struct shuffler {
     mailbag_t *mailbag;
     store_t *store;
     transfer_t *transfer;
@@ -50,17 +50,17 @@ struct exchange {
     list_t early;
 };
 
-exchange_t *exchange_new(loop_t *loop, store_t *store, transfer_t *transfer)
+shuffler_t *shuffler_new(loop_t *loop, store_t *store, transfer_t *transfer)
 {
-    exchange_t *exchange = malloc(sizeof *exchange);
-    if (!exchange)
+    shuffler_t *shuffler = malloc(sizeof *shuffler);
+    if (!shuffler)
         return NULL;
-    *exchange = (exchange_t){.mailbag = loop_mailbag(loop),
+    *shuffler = (shuffler_t){.mailbag = loop_mailbag(loop),
                              .store = store,
                              .transfer = transfer,
                              .next_piece = id_first_piece(store->self)};
-    list_init(&exchange->early);
-    return exchange;
+    list_init(&shuffler->early);
+    return shuffler;
 }
 
 static void attempt_free(attempt_t *attempt)
@@ -78,16 +78,16 @@ static void attempt_free(attempt_t *attempt)
     free(attempt);
 }
 
-void exchange_free(exchange_t *exchange)
+void shuffler_free(shuffler_t *shuffler)
 {
-    if (!exchange)
+    if (!shuffler)
         return;
-    MAP_EACH (slot, &exchange->attempts)
+    MAP_EACH (slot, &shuffler->attempts)
         attempt_free(slot->value);
-    map_free(&exchange->attempts);
-    for (list_t *link; (link = list_pop_front(&exchange->early));)
+    map_free(&shuffler->attempts);
+    for (list_t *link; (link = list_pop_front(&shuffler->early));)
         free(CONTAINER_OF(link, early_t, link));
-    free(exchange);
+    free(shuffler);
 }
 
 static bool attempt_prepare(attempt_t *attempt, const uint32_t *receivers)
@@ -95,7 +95,7 @@ static bool attempt_prepare(attempt_t *attempt, const uint32_t *receivers)
     const wire_open_t *open = &attempt->open;
     const uint32_t n_receivers = (uint32_t)open->n_receivers;
     while (attempt->seat < n_receivers &&
-           receivers[attempt->seat] != attempt->exchange->store->self)
+           receivers[attempt->seat] != attempt->shuffler->store->self)
         attempt->seat++;
     if (attempt->seat < n_receivers)
         attempt->n_partitions =
@@ -112,15 +112,15 @@ static bool attempt_prepare(attempt_t *attempt, const uint32_t *receivers)
     return true;
 }
 
-static bool replay_early(exchange_t *exchange, fault_t *fault)
+static bool replay_early(shuffler_t *shuffler, fault_t *fault)
 {
-    LIST_EACH (link, &exchange->early) {
+    LIST_EACH (link, &shuffler->early) {
         early_t *early = CONTAINER_OF(link, early_t, link);
-        if (((const wire_announce_t *)early->body)->attempt > exchange->last_opened)
+        if (((const wire_announce_t *)early->body)->attempt > shuffler->last_opened)
             continue;
         list_remove(link);
         reader_t body = reader_of(early->body, early->size);
-        const bool ok = exchange_on_announce(exchange, early->from, &body, fault);
+        const bool ok = shuffler_on_announce(shuffler, early->from, &body, fault);
         free(early);
         if (!ok)
             return false;
@@ -128,12 +128,12 @@ static bool replay_early(exchange_t *exchange, fault_t *fault)
     return true;
 }
 
-bool exchange_on_open(exchange_t *exchange, reader_t *body, fault_t *fault)
+bool shuffler_on_open(shuffler_t *shuffler, reader_t *body, fault_t *fault)
 {
     const wire_open_t *open = READ(body, wire_open_t);
     const uint32_t *receivers =
         open ? read_array(body, open->n_receivers, sizeof *receivers) : NULL;
-    if (!receivers || open->attempt <= exchange->last_opened || !open->n_receivers ||
+    if (!receivers || open->attempt <= shuffler->last_opened || !open->n_receivers ||
         open->n_receivers > open->n_partitions || open->n_partitions > WIRE_MAX_FAN ||
         open->n_sources > WIRE_MAX_FAN)
         return reject_message(fault);
@@ -143,25 +143,25 @@ bool exchange_on_open(exchange_t *exchange, reader_t *body, fault_t *fault)
     attempt_t *attempt = malloc(sizeof *attempt);
     if (!attempt)
         return FAIL_NO_HEAP(fault);
-    *attempt = (attempt_t){.exchange = exchange, .open = *open};
+    *attempt = (attempt_t){.shuffler = shuffler, .open = *open};
     if (!attempt_prepare(attempt, receivers) ||
-        !map_add(&exchange->attempts, open->attempt, attempt)) {
+        !map_add(&shuffler->attempts, open->attempt, attempt)) {
         attempt_free(attempt);
         return FAIL_NO_HEAP(fault);
     }
-    exchange->last_opened = open->attempt;
-    return replay_early(exchange, fault);
+    shuffler->last_opened = open->attempt;
+    return replay_early(shuffler, fault);
 }
 
-bool exchange_on_close(exchange_t *exchange, reader_t *body, fault_t *fault)
+bool shuffler_on_close(shuffler_t *shuffler, reader_t *body, fault_t *fault)
 {
-    attempt_t *attempt = map_remove(&exchange->attempts, read_u64(body));
+    attempt_t *attempt = map_remove(&shuffler->attempts, read_u64(body));
     if (!attempt)
         return reject_message(fault);
     /* If the shuffle failed, some pieces were never asked for. */
     for (uint32_t source = 0; source < attempt->open.n_sources; source++)
         for (uint32_t p = 0; attempt->first_piece[source] && p < attempt->open.n_partitions; p++)
-            store_drop(exchange->store, attempt->first_piece[source] + p);
+            store_drop(shuffler->store, attempt->first_piece[source] + p);
     attempt->closed = true;
     if (!attempt->n_arriving)
         attempt_free(attempt);
@@ -209,7 +209,7 @@ static void on_piece(fetch_t *fetch, object_t *piece, const fault_t *fault)
 {
     arrival_t *arrival = CONTAINER_OF(fetch, arrival_t, fetch);
     attempt_t *attempt = arrival->attempt;
-    mailbag_post_id(attempt->exchange->mailbag, fetch->source->owner, MSG_FREE, fetch->source->id);
+    mailbag_post_id(attempt->shuffler->mailbag, fetch->source->owner, MSG_FREE, fetch->source->id);
     if (fault)
         note_fault(attempt, fault);
     object_release(arrival->partition->pieces[arrival->source]);
@@ -227,7 +227,7 @@ static bool accept_piece(attempt_t *attempt, partition_t *partition, uint32_t so
                          const wire_object_t *piece, fault_t *fault)
 {
     if (piece->home == HOME_INLINE) {
-        partition->pieces[source] = object_from_wire(attempt->exchange->store, piece, false, fault);
+        partition->pieces[source] = object_from_wire(attempt->shuffler->store, piece, false, fault);
         if (!partition->pieces[source])
             note_fault(attempt, fault);
         return true;
@@ -244,11 +244,11 @@ static bool accept_piece(attempt_t *attempt, partition_t *partition, uint32_t so
     memcpy(arrival->description, piece, wire_object_extent(piece));
     partition->n_arriving++;
     attempt->n_arriving++;
-    transfer_fetch(attempt->exchange->transfer, &arrival->fetch);
+    transfer_fetch(attempt->shuffler->transfer, &arrival->fetch);
     return true;
 }
 
-static bool keep_for_later(exchange_t *exchange, uint32_t from, const reader_t *body,
+static bool keep_for_later(shuffler_t *shuffler, uint32_t from, const reader_t *body,
                            fault_t *fault)
 {
     early_t *early = malloc(sizeof *early + body->left);
@@ -256,19 +256,19 @@ static bool keep_for_later(exchange_t *exchange, uint32_t from, const reader_t *
         return FAIL_NO_HEAP(fault);
     *early = (early_t){.from = from, .size = body->left};
     memcpy(early->body, body->at, body->left);
-    list_push_back(&exchange->early, &early->link);
+    list_push_back(&shuffler->early, &early->link);
     return true;
 }
 
-bool exchange_on_announce(exchange_t *exchange, uint32_t from, reader_t *body, fault_t *fault)
+bool shuffler_on_announce(shuffler_t *shuffler, uint32_t from, reader_t *body, fault_t *fault)
 {
     const reader_t whole = *body;
     const wire_announce_t *announce = READ(body, wire_announce_t);
     if (!announce)
         return reject_message(fault);
-    if (announce->attempt > exchange->last_opened)
-        return keep_for_later(exchange, from, &whole, fault);
-    attempt_t *attempt = map_get(&exchange->attempts, announce->attempt);
+    if (announce->attempt > shuffler->last_opened)
+        return keep_for_later(shuffler, from, &whole, fault);
+    attempt_t *attempt = map_get(&shuffler->attempts, announce->attempt);
     if (!attempt) /* it has failed and closed */
         return true;
     const uint32_t source = (uint32_t)announce->source;
@@ -286,22 +286,22 @@ bool exchange_on_announce(exchange_t *exchange, uint32_t from, reader_t *body, f
     return true;
 }
 
-uint32_t exchange_partition_count(const exchange_t *exchange, uint64_t number, uint32_t source)
+uint32_t shuffler_partition_count(const shuffler_t *shuffler, uint64_t number, uint32_t source)
 {
-    const attempt_t *attempt = map_get(&exchange->attempts, number);
+    const attempt_t *attempt = map_get(&shuffler->attempts, number);
     return attempt && source < attempt->open.n_sources ? attempt->open.n_partitions : 0;
 }
 
 static void announce(attempt_t *attempt, uint32_t seat, uint32_t source, object_t *const *pieces)
 {
-    exchange_t *exchange = attempt->exchange;
-    writer_t *batch = mailbag_to(exchange->mailbag, attempt->receivers[seat]);
+    shuffler_t *shuffler = attempt->shuffler;
+    writer_t *batch = mailbag_to(shuffler->mailbag, attempt->receivers[seat]);
     const size_t begun = message_begin(batch, MSG_ANNOUNCE);
     write_bytes(batch, &(wire_announce_t){attempt->open.attempt, source}, sizeof(wire_announce_t));
     for (uint64_t p = seat; p < attempt->open.n_partitions; p += attempt->open.n_receivers) {
         if (pieces[p]) {
             write_u64(batch, p);
-            store_publish(exchange->store, attempt->first_piece[source] + p, pieces[p], batch);
+            store_publish(shuffler->store, attempt->first_piece[source] + p, pieces[p], batch);
         }
     }
     message_end(batch, begun);
@@ -316,14 +316,14 @@ static void keep_own(attempt_t *attempt, uint32_t source, object_t *const *piece
     note_heard(attempt, source);
 }
 
-bool exchange_scatter(exchange_t *exchange, uint64_t number, uint32_t source,
+bool shuffler_scatter(shuffler_t *shuffler, uint64_t number, uint32_t source,
                       object_t *const *pieces, fault_t *fault)
 {
-    attempt_t *attempt = map_get(&exchange->attempts, number);
+    attempt_t *attempt = map_get(&shuffler->attempts, number);
     if (!attempt || attempt->heard[source])
         return FAIL(fault, GDRT_ERR_SYSTEM, "its shuffle does not expect it");
-    attempt->first_piece[source] = exchange->next_piece;
-    exchange->next_piece += attempt->open.n_partitions;
+    attempt->first_piece[source] = shuffler->next_piece;
+    shuffler->next_piece += attempt->open.n_partitions;
     /* Each sender starts at a different receiver, so that they do not all meet at one. */
     for (uint32_t step = 0; step < attempt->open.n_receivers; step++) {
         const uint32_t seat = (attempt->seat + step) % attempt->open.n_receivers;
@@ -335,10 +335,10 @@ bool exchange_scatter(exchange_t *exchange, uint64_t number, uint32_t source,
     return true;
 }
 
-bool exchange_collect(exchange_t *exchange, uint64_t number, uint32_t partition_number,
+bool shuffler_collect(shuffler_t *shuffler, uint64_t number, uint32_t partition_number,
                       collector_t *collector)
 {
-    attempt_t *attempt = map_get(&exchange->attempts, number);
+    attempt_t *attempt = map_get(&shuffler->attempts, number);
     partition_t *partition = attempt ? find_partition(attempt, partition_number) : NULL;
     if (!partition || partition->collected)
         return false;
@@ -348,10 +348,10 @@ bool exchange_collect(exchange_t *exchange, uint64_t number, uint32_t partition_
     return true;
 }
 
-void exchange_put_back(exchange_t *exchange, uint64_t number, uint32_t partition_number,
+void shuffler_put_back(shuffler_t *shuffler, uint64_t number, uint32_t partition_number,
                        object_t **pieces)
 {
-    partition_t *partition = find_partition(map_get(&exchange->attempts, number), partition_number);
+    partition_t *partition = find_partition(map_get(&shuffler->attempts, number), partition_number);
     partition->collected = false;
     partition->collector = NULL;
     if (pieces)
