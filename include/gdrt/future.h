@@ -55,7 +55,7 @@ GDRT_API gdrt_status_t gdrt_cancel(gdrt_future_t *future);
 GDRT_API gdrt_future_t *gdrt_retain(gdrt_future_t *future);
 
 /** Give up a future. Its task is not cancelled, and its result is freed once no task needs it.
- *  Accepts NULL, and may be called after gdrt_main has returned. */
+ *  Accepts NULL, and may be called after the runtime has stopped. */
 GDRT_API void gdrt_release(gdrt_future_t *future);
 
 /* A queue gives futures back in the order in which they end. Threads may add and take at once. */

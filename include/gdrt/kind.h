@@ -1,4 +1,4 @@
-/* Kinds of task. Every rank registers the same names before gdrt_main, in any order.
+/* Kinds of task. Every rank registers the same names before the start, in any order.
  * Any thread may register. The status may be ignored: a bad or duplicate kind also fails the next
  * start. Names are copied, and those that start with "gdrt." are reserved. */
 #ifndef GDRT_KIND_H

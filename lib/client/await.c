@@ -1,4 +1,5 @@
-/* Waiting for a goal. A task that waits tells the scheduler, and lends its thread to its worker. */
+/* Waiting for a goal. A task that waits tells the scheduler, and lends its thread to its worker.
+ * So does a thread of the application, on a rank whose worker has none of its own. */
 #include "base/clock.h"
 #include "client/client.h"
 
@@ -26,7 +27,8 @@ static bool is_over_or_has_task(void *arg)
 
 void future_declare(gdrt_future_t *future, const declaration_t *declaration)
 {
-    if (!future || future->declared_by == declaration->task || future_is_settled(future))
+    if (!future || future->is_local || future->declared_by == declaration->task ||
+        future_is_settled(future))
         return;
     future->declared_by = declaration->task;
     future->is_buried = false;
@@ -70,18 +72,30 @@ static void suspend(gdrt_t *rt, const goal_t *goal)
     rt->n_waiters++;
 }
 
-static void await_in_task(gdrt_t *rt, waiter_t *waiter, uint64_t deadline)
+static void run_tasks_meanwhile(client_t *client, waiter_t *waiter, uint64_t deadline)
 {
-    client_t *client = rt->client;
-    const uint64_t task = rt->task;
-    suspend(rt, waiter->goal);
-    loop_turn(client->config.loop);
     while (loop_wait(client->config.loop, is_over_or_has_task, waiter, deadline) &&
            !is_over(waiter)) {
         client->deputy.run_task(client->deputy.worker);
         if (deadline != NEVER && clock_now() >= deadline)
             break;
     }
+}
+
+static void await_as_hybrid(client_t *client, waiter_t *waiter, uint64_t deadline)
+{
+    client->deputy.attend(client->deputy.worker, true);
+    run_tasks_meanwhile(client, waiter, deadline);
+    client->deputy.attend(client->deputy.worker, false);
+}
+
+static void await_in_task(gdrt_t *rt, waiter_t *waiter, uint64_t deadline)
+{
+    client_t *client = rt->client;
+    const uint64_t task = rt->task;
+    suspend(rt, waiter->goal);
+    loop_turn(client->config.loop);
+    run_tasks_meanwhile(client, waiter, deadline);
     /* A thread that the task has left behind no longer speaks for it. */
     if (rt->task != task || --rt->n_waiters)
         return;
@@ -94,10 +108,14 @@ void client_await(gdrt_t *rt, const goal_t *goal, uint64_t deadline)
 {
     rt = client_acting_handle(rt);
     waiter_t waiter = {rt, goal};
-    if (!rt->task)
-        loop_wait(rt->client->config.loop, is_over, &waiter, deadline);
-    else if (!is_over(&waiter))
+    if (is_over(&waiter))
+        return;
+    if (rt->task)
         await_in_task(rt, &waiter, deadline);
+    else if (rt->client->deputy.attend)
+        await_as_hybrid(rt->client, &waiter, deadline);
+    else
+        loop_wait(rt->client->config.loop, is_over, &waiter, deadline);
 }
 
 bool client_explain_wait(const client_t *client, fault_t *fault)

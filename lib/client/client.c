@@ -16,6 +16,7 @@ client_t *client_new(const client_config_t *config)
         return NULL;
     *client = (client_t){
         .config = *config, .own.client = client, .next_id = id_first(config->store->self)};
+    list_init(&client->loans.promised);
     pthread_mutex_lock(&clients_lock);
     client->older = newest_client;
     newest_client = client;
@@ -31,6 +32,8 @@ bool client_add_worker(client_t *client, client_worker_t worker)
     client->n_workers++;
     client->n_nodes = (uint32_t)max_u64(client->n_nodes, (uint64_t)worker.node + 1);
     client->n_gpu_workers += worker.has_gpu;
+    client->widest_gang[false] += worker.joins_gangs;
+    client->widest_gang[true] += worker.joins_gangs && worker.has_gpu;
     return true;
 }
 
@@ -53,7 +56,7 @@ void client_close(client_t *client)
         return;
     loop_t *loop = client->config.loop;
     fault_t stopped;
-    FAIL(&stopped, GDRT_ERR_STOPPED, "the runtime has shut down; use it only inside the driver");
+    FAIL(&stopped, GDRT_ERR_STOPPED, SHUT_DOWN);
     loop_lock(loop);
     client_end(client, &stopped);
     client->closed = true;
@@ -61,6 +64,7 @@ void client_close(client_t *client)
     while (client->n_borrowers)
         sched_yield();
     loop_lock(loop);
+    loans_close(client);
     idmap_each(&client->futures, drop_view, NULL);
     writer_free(&client->awaited_ids);
     if (!client->futures.count) {
@@ -137,13 +141,11 @@ static gdrt_future_t *find_pending(client_t *client, uint64_t id)
     return future && !future_is_settled(future) ? future : NULL;
 }
 
-static bool note_settled(client_t *client, gdrt_future_t *future, fault_t *fault)
+static bool note_settled(gdrt_future_t *future, fault_t *fault)
 {
     if (!future_is_settled(future))
         return FAIL_NO_HEAP(fault);
-    client->n_settled++;
-    if (future->watchers)
-        queue_notice_settled(future);
+    future_note_settled(future);
     return true;
 }
 
@@ -156,7 +158,7 @@ bool client_on_result(client_t *client, reader_t *body, fault_t *fault)
     if (!future)
         return true;
     future->value = wire_object_record(&client->records, value);
-    return note_settled(client, future, fault);
+    return note_settled(future, fault);
 }
 
 bool client_on_error(client_t *client, reader_t *body, fault_t *fault)
@@ -170,7 +172,7 @@ bool client_on_error(client_t *client, reader_t *body, fault_t *fault)
     future->error = strdup(failure.text);
     if (future->error)
         future->status = failure.status;
-    return note_settled(client, future, fault);
+    return note_settled(future, fault);
 }
 
 bool client_on_pause(client_t *client, reader_t *body, fault_t *fault)

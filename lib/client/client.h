@@ -9,6 +9,8 @@
 #include <gdrt/future.h>
 #include <gdrt/submit.h>
 
+#define SHUT_DOWN "the runtime has shut down; use it only inside the driver, or until gdrt_stop"
+
 typedef struct client client_t;
 
 /* A process has one handle of its own, and one for each task on its worker's stack. The handle
@@ -36,7 +38,9 @@ struct gdrt_future {
     struct watcher *watchers;
     gdrt_status_t status;
     uint32_t kind;
-    uint32_t n_parts;     /* the tasks with the ids before its own are cancelled with it */
+    uint32_t n_parts; /* the tasks with the ids before its own are cancelled with it */
+    bool is_published;
+    bool is_local;        /* the scheduler never hears of it */
     bool is_buried;       /* it cannot end while that task waits */
     uint64_t declared_by; /* the last task that the scheduler knows to have waited for it */
 };
@@ -44,14 +48,25 @@ struct gdrt_future {
 typedef struct client_worker {
     uint32_t node;
     bool has_gpu;
+    bool joins_gangs;
 } client_worker_t;
 
-/* How this process's worker puts the thread of a waiting task to use. Both need the lock. */
+/* How this process's worker puts a waiting thread to use. All need the lock. */
 typedef struct deputy {
     void *worker;
     bool (*has_task)(void *worker, const gdrt_t *waiting);
     void (*run_task)(void *worker);
+    /* Around a wait outside any task. NULL if the worker has a thread to itself. */
+    void (*attend)(void *worker, bool arrives);
 } deputy_t;
+
+/* Buffers that the application has published. */
+typedef struct loans {
+    map_t by_id;
+    list_t promised; /* their streams have yet to fill them */
+    struct loan *_Atomic just_ended;
+    size_t n_recalled; /* their futures have gone, and they have not ended */
+} loans_t;
 
 /* Borrowed until client_close. */
 typedef struct client_config {
@@ -72,6 +87,14 @@ struct client {
     size_t workers_capacity;
     _Atomic uint32_t n_workers, n_nodes;
     uint32_t n_gpu_workers;
+    uint32_t widest_gang[2]; /* of any kind, and of one that needs GPUs */
+
+    bool needs_phase; /* its own threads may submit only within one */
+    bool is_in_phase;
+    bool runs_tasks; /* on its own threads, while they wait */
+    bool awaits_meeting;
+    uint32_t deserter; /* from the last meeting */
+    loans_t loans;
 
     uint64_t next_id;
     records_t records; /* futures that were submitted, and their values */
@@ -139,8 +162,12 @@ gdrt_t *client_acting_handle(gdrt_t *rt);
 
 /* future.c */
 
-/* These three need the lock. This has the next id, and is NULL when out of memory. */
+/* These five need the lock. This has the next id, and is NULL when out of memory. */
 gdrt_future_t *future_new(gdrt_t *rt);
+/* Tells those who wait for it. */
+void future_note_settled(gdrt_future_t *future);
+/* Makes a local future ready, and empty. */
+void future_settle_local(gdrt_future_t *future);
 /* Frees a future that the scheduler has not heard of. */
 void future_discard(gdrt_future_t *future);
 /* For one that it has, whose last reference has gone. */
@@ -183,6 +210,22 @@ void future_declare(gdrt_future_t *future, const declaration_t *declaration);
 /* Why a wait has ended without its result. Needs the lock, and is always false. */
 bool client_explain_wait(const client_t *client, fault_t *fault);
 
+/* meetings.c. These need the lock. */
+
+/* Waits for the other ranks and for every task. Fails if the client ends, or a rank deserts. */
+bool client_meet(client_t *client, meeting_t meeting, fault_t *fault);
+bool client_on_met(client_t *client, reader_t *body, fault_t *fault);
+
+/* loans.c. All but the last need the lock. */
+
+/* Follows the streams of buffers that were promised, and notices those that are free again. */
+activity_t loans_poll(client_t *client);
+/* The future of a published buffer has gone. */
+void loans_recall(client_t *client, uint64_t id);
+void loans_close(client_t *client);
+/* Once the store has gone. Accepts NULL. */
+void loans_free(client_t *client);
+
 /* wait.c */
 bool future_wait(gdrt_future_t *future, uint64_t deadline, fault_t *fault);
 bool future_wait_all(gdrt_future_t *const *futures, size_t count, uint64_t deadline,
@@ -199,7 +242,9 @@ bool client_submit(gdrt_t *rt, const gdrt_task_desc_t *desc, gdrt_future_t **out
                    fault_t *fault);
 bool client_shuffle(gdrt_t *rt, const gdrt_shuffle_desc_t *desc, gdrt_future_t **outputs,
                     fault_t *fault);
-/* data.c. Moves a borrowed host object to a worker, as the input of a task whose future it gives.
+/* data.c. This needs the lock. Tells the scheduler of a borrowed object, under the next id. */
+gdrt_future_t *client_post_object(gdrt_t *rt, object_t *object);
+/* Moves a borrowed host object to a worker, as the input of a task whose future it gives.
  */
 gdrt_future_t *client_send(gdrt_t *rt, object_t *object, const char *kind, uint32_t worker,
                            fault_t *fault);

@@ -4,7 +4,7 @@
 
 #include <gdrt/data.h>
 
-static gdrt_future_t *post_object(gdrt_t *rt, object_t *object, bool to_all)
+gdrt_future_t *client_post_object(gdrt_t *rt, object_t *object)
 {
     client_t *client = rt->client;
     gdrt_future_t *future = future_new(rt);
@@ -21,8 +21,6 @@ static gdrt_future_t *post_object(gdrt_t *rt, object_t *object, bool to_all)
         return NULL;
     }
     message_write(client_mail(client), MSG_PUT, future->value, wire_object_extent(future->value));
-    if (to_all)
-        message_write(client_mail(client), MSG_BROADCAST, &future->id, sizeof future->id);
     return future;
 }
 
@@ -30,9 +28,11 @@ static gdrt_future_t *put_object(gdrt_t *rt, object_t *object, bool to_all, faul
 {
     if (!(rt = client_enter(rt, fault)))
         return NULL;
-    gdrt_future_t *future = post_object(rt, object, to_all);
+    gdrt_future_t *future = client_post_object(rt, object);
     if (!future)
         FAIL_NO_HEAP(fault);
+    else if (to_all)
+        message_write(client_mail(rt->client), MSG_BROADCAST, &future->id, sizeof future->id);
     client_leave(rt->client, to_all);
     return future;
 }

@@ -69,9 +69,9 @@ static gdrt_future_t *post(gdrt_t *rt, const gdrt_task_desc_t *desc, bool per_no
 
 static bool check_desc(const gdrt_task_desc_t *desc, fault_t *fault)
 {
-    if (desc->where)
-        return FAIL(fault, GDRT_ERR_INVALID,
-                    "`where` must be 0, since this call chooses the workers");
+    if (desc->where || desc->n_ranks)
+        return FAIL(fault, GDRT_ERR_INVALID, "`%s` must be 0, since this call chooses the workers",
+                    desc->where ? "where" : "n_ranks");
     return desc->n_outputs <= 1 ||
            FAIL(fault, GDRT_ERR_INVALID, "n_outputs is %u, but each task has one output",
                 desc->n_outputs);

@@ -49,21 +49,39 @@ gdrt_future_t *gdrt_retain(gdrt_future_t *future)
     return future ? future_hold(future) : NULL;
 }
 
+void future_note_settled(gdrt_future_t *future)
+{
+    future->rt->client->n_settled++;
+    if (future->watchers)
+        queue_notice_settled(future);
+}
+
+void future_settle_local(gdrt_future_t *future)
+{
+    static wire_object_t nothing = {.home = HOME_INLINE};
+    future->value = &nothing;
+    future_note_settled(future);
+}
+
 void future_discard(gdrt_future_t *future)
 {
     client_t *client = future->rt->client;
     idmap_remove(&client->futures, future->id);
     object_release(future->view);
     free(future->error);
-    wire_object_give(&client->records, future->value);
+    if (!future->is_local)
+        wire_object_give(&client->records, future->value);
     records_give(&client->records, future, sizeof *future);
 }
 
 void future_forget(gdrt_future_t *future)
 {
-    const client_t *client = future->rt->client;
-    if (client->ended.status == GDRT_OK)
+    client_t *client = future->rt->client;
+    if (client->ended.status == GDRT_OK && !future->is_local) {
         message_write(client_mail(client), MSG_RELEASE, &future->id, sizeof future->id);
+        if (future->is_published)
+            loans_recall(client, future->id);
+    }
     future_discard(future);
 }
 
@@ -100,7 +118,7 @@ gdrt_status_t gdrt_cancel(gdrt_future_t *future)
 {
     if (!future)
         return fault_report(GDRT_ERR_INVALID, "gdrt_cancel: the future is NULL");
-    if (!future->rt)
+    if (!future->rt || future->is_local)
         return GDRT_OK;
     fault_t fault;
     if (!client_enter(future->rt, &fault))

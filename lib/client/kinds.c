@@ -134,9 +134,10 @@ static bool explain_unknown(const kinds_t *kinds, const char *name, fault_t *fau
     if (nearest && !is_late)
         return FAIL(fault, GDRT_ERR_INVALID, "unknown kind '%.255s'; did you mean '%s'?", name,
                     nearest);
-    return FAIL(fault, GDRT_ERR_INVALID,
-                "unknown kind '%.255s'%s; call gdrt_register on every rank before gdrt_main", name,
-                is_late ? ", which was registered after the job had started" : "");
+    return FAIL(
+        fault, GDRT_ERR_INVALID,
+        "unknown kind '%.255s'%s; call gdrt_register on every rank before gdrt_main or gdrt_start",
+        name, is_late ? ", which was registered after the job had started" : "");
 }
 
 bool kinds_find(const kinds_t *kinds, const char *name, uint32_t *number, fault_t *fault)

@@ -1,4 +1,4 @@
-/* Submitting a task for each item, future, worker or node. */
+/* Submitting a task for each item or future. */
 #include "client/request.h"
 
 /* What is submitted under one hold of the lock, so that workers start while the rest follows. */

@@ -26,10 +26,23 @@ static gdrt_status_t concat(gdrt_task_t *task)
     return GDRT_OK;
 }
 
+/* Mostly one member makes the whole output, which then stays as and where it is. */
+static gdrt_status_t unite(gdrt_task_t *task)
+{
+    uint32_t n_parts = 0, last = 0;
+    for (uint32_t i = 0; i < task->n_inputs; i++) {
+        if (input_size(task, i) || (!n_parts && task->inputs[i] && task->inputs[i]->meta_size))
+            last = i;
+        n_parts += input_size(task, i) > 0;
+    }
+    return n_parts > 1 ? concat(task) : gdrt_task_forward(task, 0, last, 0, input_size(task, last));
+}
+
 static gdrt_status_t keep(gdrt_task_t *task)
 {
     return gdrt_task_forward(task, 0, 0, 0, task->n_inputs ? input_size(task, 0) : 0);
 }
 
 const kind_t client_kinds[CLIENT_KIND_COUNT] = {{.name = KIND_CONCAT, .host = concat},
+                                                {.name = KIND_UNITE, .host = unite},
                                                 {.name = KIND_KEEP, .host = keep}};

@@ -1,6 +1,7 @@
-/* Bringing results into this process's host memory. */
+/* Bringing results into this process's memory. */
 #include "base/clock.h"
 #include "client/client.h"
+#include "store/foreign.h"
 
 #include <stdalign.h>
 
@@ -19,6 +20,7 @@ typedef struct download {
 static void on_downloaded(fetch_t *fetch, object_t *object, const fault_t *fault)
 {
     download_t *download = CONTAINER_OF(fetch, download_t, fetch);
+    object_release(fetch->into);
     if (download->abandoned) {
         object_release(object);
         free(download);
@@ -31,7 +33,7 @@ static void on_downloaded(fetch_t *fetch, object_t *object, const fault_t *fault
 }
 
 static download_t *download_start(const gdrt_future_t *future, uint64_t offset, uint64_t size,
-                                  fault_t *fault)
+                                  object_t *into, fault_t *fault)
 {
     client_t *client = future->rt->client;
     download_t *download = malloc(sizeof *download + wire_object_extent(future->value));
@@ -44,6 +46,7 @@ static download_t *download_start(const gdrt_future_t *future, uint64_t offset, 
                                        .offset = offset,
                                        .size = size,
                                        .to_host = true,
+                                       .into = into ? object_hold(into) : NULL,
                                        .finished = on_downloaded}};
     memcpy(download->source, future->value, wire_object_extent(future->value));
     transfer_fetch(client->config.transfer, &download->fetch);
@@ -78,7 +81,7 @@ static bool download_into(download_t *download, void *out, fault_t *fault)
 {
     object_t *object = download_finish(download, fault);
     if (object)
-        memcpy(out, object->data, object->size);
+        memmove(out, object->data, object->size); /* it may be published, and be `out` */
     object_release(object);
     return object;
 }
@@ -104,8 +107,8 @@ bool future_read(gdrt_future_t *future, uint64_t offset, uint64_t size, void *ou
         return false;
     const object_t *view = cached_view(future);
     if (view)
-        memcpy(out, (const char *)view->data + offset, size);
-    download_t *download = view ? NULL : download_start(future, offset, size, fault);
+        memmove(out, (const char *)view->data + offset, size);
+    download_t *download = view ? NULL : download_start(future, offset, size, NULL, fault);
     const bool ok = view || (download && download_into(download, out, fault));
     client_return(future->rt);
     return ok;
@@ -116,7 +119,7 @@ static object_t *make_view(const gdrt_future_t *future, fault_t *fault)
     store_t *store = future->rt->client->config.store;
     if (future->value->home == HOME_INLINE)
         return object_from_wire(store, future->value, false, fault);
-    download_t *download = download_start(future, 0, future->value->size, fault);
+    download_t *download = download_start(future, 0, future->value->size, NULL, fault);
     object_t *object = download ? download_finish(download, fault) : NULL;
     if (!object || (uintptr_t)object->data % alignof(max_align_t) == 0)
         return object;
@@ -144,19 +147,62 @@ static const object_t *find_view(gdrt_future_t *future, fault_t *fault)
     return view;
 }
 
+static bool check_size(const gdrt_future_t *future, size_t size, fault_t *fault)
+{
+    return size == future->value->size ||
+           FAIL(fault, GDRT_ERR_INVALID,
+                "the result has %zu bytes, but the buffer has %zu; gdrt_view reads a result of any "
+                "size",
+                (size_t)future->value->size, size);
+}
+
 gdrt_status_t gdrt_get(gdrt_future_t *future, void *out, size_t size)
 {
     fault_t fault;
     if (!future_wait(future, NEVER, &fault))
         return fault_publish(&fault);
-    if (size != future->value->size)
-        return fault_report(GDRT_ERR_INVALID,
-                            "gdrt_get: the result has %zu bytes, but the buffer has %zu; "
-                            "gdrt_view reads a result of any size",
-                            (size_t)future->value->size, size);
+    if (!check_size(future, size, &fault))
+        return fault_publish_from("gdrt_get", &fault);
     if (!out && size)
         return fault_report(GDRT_ERR_INVALID, "gdrt_get: the buffer is NULL");
     return future_read(future, 0, size, out, &fault) ? GDRT_OK : fault_publish(&fault);
+}
+
+static bool read_in_place(gdrt_future_t *future, void *out, bool on_device, fault_t *fault)
+{
+    const wire_object_t *value = future->value;
+    const store_t *store = future->rt->client->config.store;
+    const bool is_at_hand =
+        value->home == HOME_INLINE || (value->owner == store->self && value->home != HOME_DEVICE);
+    if (!value->size || (is_at_hand && !on_device))
+        return future_read(future, 0, value->size, out, fault);
+    device_t *device = store->device;
+    if (value->home == HOME_INLINE)
+        return device->gpu->copy(device, GPU_STREAM_UPLOAD, out, wire_object_bytes(value),
+                                 value->size, fault) &&
+               device->gpu->synchronize(device, GPU_STREAM_UPLOAD, fault);
+    object_t *into = object_wrap(out, value->size, on_device, NULL, fault);
+    download_t *download = into ? download_start(future, 0, value->size, into, fault) : NULL;
+    object_t *filled = download ? download_finish(download, fault) : NULL;
+    object_release(filled);
+    object_release(into);
+    return filled != NULL;
+}
+
+gdrt_status_t gdrt_get_into(gdrt_future_t *future, void *out, size_t size, gdrt_memory_t memory,
+                            void *stream)
+{
+    fault_t fault;
+    if (!future_wait(future, NEVER, &fault) || !client_borrow(future->rt, &fault))
+        return fault_publish(&fault);
+    const store_t *store = future->rt->client->config.store;
+    const bool ok = check_size(future, size, &fault) &&
+                    foreign_check_memory(store, memory, stream, &fault) &&
+                    foreign_check_buffer(store, "out", out, size, memory, &fault) &&
+                    foreign_await_stream(store, memory, stream, &fault) &&
+                    read_in_place(future, out, memory == GDRT_MEMORY_DEVICE, &fault);
+    client_return(future->rt);
+    return ok ? GDRT_OK : fault_publish_from("gdrt_get_into", &fault);
 }
 
 gdrt_status_t gdrt_get_size(gdrt_future_t *future, size_t *size)
@@ -212,7 +258,7 @@ static bool start_next(window_t *window, const gdrt_future_t *future, void *out,
             return false;
     const size_t slot = (window->first + window->count) % GATHER_WINDOW;
     window->slots[slot].out = out;
-    if (!(window->slots[slot].download = download_start(future, 0, size, fault)))
+    if (!(window->slots[slot].download = download_start(future, 0, size, NULL, fault)))
         return false;
     window->count++;
     window->bytes += size;

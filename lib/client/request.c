@@ -63,7 +63,7 @@ static void outwait_pause(gdrt_t *rt)
         log_line(LOG_LEVEL_WARN,
                  "%s has waited %g s to submit, and will until more of its pending tasks have "
                  "ended; if they cannot end before it goes on, raise GDRT_PENDING_MEMORY",
-                 rt->task ? "a task" : "the driver", (double)PAUSE_PATIENCE / 1e9);
+                 rt->task ? "a task" : "the application", (double)PAUSE_PATIENCE / 1e9);
     }
     client_await(rt, &goal, NEVER);
 }
@@ -100,10 +100,15 @@ gdrt_t *request_enter(gdrt_t *rt, fault_t *fault)
         *fault = client->ended;
     else if (rt->is_retired)
         FAIL(fault, GDRT_ERR_STOPPED,
-             "the runtime is shutting down; submit only until the driver returns");
+             "the runtime is shutting down; submit only until the driver returns, or gdrt_stop is "
+             "called");
     else if (rt->is_setting_up)
         FAIL(fault, GDRT_ERR_INVALID,
              "a set-up cannot submit tasks; give what it needs to the kind's tasks as an input");
+    else if (!rt->task && client->needs_phase && !client->is_in_phase)
+        FAIL(fault, GDRT_ERR_INVALID,
+             "no phase is open, and hybrid ranks run tasks only in one; submit between "
+             "gdrt_phase_begin and gdrt_phase_end");
     else
         return rt->task ? rt : &client->own;
     loop_unlock(rt->client->config.loop);
@@ -128,6 +133,9 @@ bool request_check_input(const client_t *client, const gdrt_future_t *input, siz
         return FAIL(fault, GDRT_ERR_INVALID, "input %zu is NULL", index);
     if (!input->rt)
         return FAIL(fault, input->status, "%s", input->error);
+    if (input->is_local)
+        return FAIL(fault, GDRT_ERR_INVALID,
+                    "input %zu comes from gdrt_withdraw, and can only be waited for", index);
     return input->rt->client == client ||
            FAIL(fault, GDRT_ERR_INVALID, "input %zu belongs to another runtime", index);
 }
@@ -170,10 +178,12 @@ bool request_make(const client_t *client, const gdrt_task_desc_t *desc, request_
                                     .retries = desc->retries},
                            .args = desc->args,
                            .inputs = desc->inputs,
-                           .n_inputs = desc->n_inputs};
+                           .n_inputs = desc->n_inputs,
+                           .n_ranks = desc->n_ranks};
     if (desc->where == GDRT_ON_WORKER(-1))
         return FAIL(fault, GDRT_ERR_INVALID, "`where` is GDRT_ON_WORKER of a negative number");
     return request_find_kind(client, desc->kind, &request->head.kind, fault) &&
+           (!desc->n_ranks || gang_check(client, request, fault)) &&
            request_check_worker(client, request, fault) &&
            request_check_args(desc->args, desc->args_size, fault) &&
            (desc->retries <= WIRE_MAX_RETRIES ||
@@ -216,11 +226,25 @@ bool request_write(gdrt_t *rt, message_type_t type, const void *head, size_t hea
     return FAIL_NO_HEAP(fault);
 }
 
-bool request_post(gdrt_t *rt, request_t *request, gdrt_future_t **outputs, fault_t *fault)
+static void complete_head(const gdrt_t *rt, request_t *request)
 {
     wire_submit_t *head = &request->head;
     head->id = rt->client->next_id;
     head->parent = rt->task;
     head->n_inputs = request->n_inputs + (request->own_input != NULL);
-    return request_write(rt, MSG_SUBMIT, head, sizeof *head, request, outputs, fault);
+}
+
+bool request_post_one(gdrt_t *rt, request_t *request, gdrt_future_t **outputs, fault_t *fault)
+{
+    complete_head(rt, request);
+    return request_write(rt, MSG_SUBMIT, &request->head, sizeof request->head, request, outputs,
+                         fault);
+}
+
+bool request_post(gdrt_t *rt, request_t *request, gdrt_future_t **outputs, fault_t *fault)
+{
+    if (!request->n_ranks)
+        return request_post_one(rt, request, outputs, fault);
+    complete_head(rt, request);
+    return gang_post(rt, request, outputs, fault);
 }

@@ -12,6 +12,7 @@ typedef struct request {
     const gdrt_future_t *own_input; /* if any, it comes before the others */
     gdrt_future_t *const *inputs;
     uint32_t n_inputs;
+    uint32_t n_ranks; /* 0 unless it is a gang */
 } request_t;
 
 /* The first version of gdrt_task_desc_t, or a later one. */
@@ -43,6 +44,12 @@ bool request_make(const client_t *client, const gdrt_task_desc_t *desc, request_
  * the array of inputs. */
 bool request_write(gdrt_t *rt, message_type_t type, const void *head, size_t head_size,
                    const request_t *request, gdrt_future_t **outputs, fault_t *fault);
+/* For a request that is no gang. */
+bool request_post_one(gdrt_t *rt, request_t *request, gdrt_future_t **outputs, fault_t *fault);
 bool request_post(gdrt_t *rt, request_t *request, gdrt_future_t **outputs, fault_t *fault);
+
+/* gang.c */
+bool gang_check(const client_t *client, const request_t *request, fault_t *fault);
+bool gang_post(gdrt_t *rt, const request_t *request, gdrt_future_t **outputs, fault_t *fault);
 
 #endif

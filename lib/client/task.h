@@ -34,6 +34,7 @@ struct gdrt_task {
     uint32_t index, attempt, threads;
     uint32_t n_inputs, n_outputs;
     gpu_stream_t stream;
+    struct gang_comm *comm; /* while the function of a gang's member runs */
     _Atomic bool is_cancelled;
 
     pthread_mutex_t lock;

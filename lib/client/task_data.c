@@ -119,19 +119,22 @@ gdrt_status_t gdrt_task_output(gdrt_task_t *task, uint32_t index, gdrt_memory_t 
     return *data ? GDRT_OK : fault_publish_from("gdrt_task_output", &fault);
 }
 
-/* Another process's memory is read-only here, and a network card cannot register that. */
+/* Another process's memory is read-only here, and a network card cannot register that. The
+ * application's must be free again when its readers have ended. */
 static object_t *take_range(gdrt_task_t *task, object_t *whole, size_t offset, size_t size,
                             fault_t *fault)
 {
     if (!whole)
         return new_object(task, 0, false, NULL, 0, fault);
-    if (!whole->segment.stamp || whole->pool)
+    if (!whole->lease && (!whole->segment.stamp || whole->pool))
         return object_slice(whole, offset, size, fault);
     const size_t meta_size = size == whole->size ? whole->meta_size : 0;
-    object_t *copy = new_object(task, size, false, whole->meta, meta_size, fault);
-    if (copy)
-        copy_bytes(copy->data, (const char *)whole->data + offset, size);
-    return copy;
+    object_t *copy = new_object(task, size, whole->on_device, whole->meta, meta_size, fault);
+    if (copy && task_copy(task, copy->data, (const char *)whole->data + offset, size,
+                          whole->on_device, fault))
+        return copy;
+    object_release(copy);
+    return NULL;
 }
 
 static bool forward(gdrt_task_t *task, uint32_t output, uint32_t input, size_t offset, size_t size,

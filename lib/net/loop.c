@@ -137,6 +137,8 @@ static bool receive(loop_t *loop)
         loop->hooks.batch(loop->hooks.owner, letter->from, &messages);
         free(letter);
     }
+    for (packet_t *packet; (packet = net_next_packet(loop->net)); progress = true)
+        loop->hooks.packet(loop->hooks.owner, packet);
     /* After the letters, which may explain why a peer has gone. */
     uint32_t peer;
     for (fault_t fault; net_next_failure(loop->net, &peer, &fault); progress = true)
@@ -211,6 +213,14 @@ static void turn_at(loop_t *loop, uint64_t now)
 void loop_turn(loop_t *loop)
 {
     turn_at(loop, clock_now());
+}
+
+void loop_catch_up(loop_t *loop)
+{
+    for (unsigned round = 0; round < MOST_ROUNDS; round++)
+        if (loop_foreground_turn(loop, clock_now()) != ACTIVITY_PROGRESS)
+            break;
+    loop_turn(loop);
 }
 
 /* One that has not been woken would leave the mail lying. */

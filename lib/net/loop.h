@@ -28,6 +28,8 @@ typedef struct loop_hooks {
     void (*settle)(void *owner);
     /* `peer` is this one's own id when the loop has run out of memory. */
     void (*failure)(void *owner, uint32_t peer, const fault_t *fault);
+    /* Takes it over. */
+    void (*packet)(void *owner, packet_t *packet);
 } loop_hooks_t;
 
 /* `net` is borrowed. */
@@ -52,7 +54,10 @@ net_t *loop_net(loop_t *loop);
 /* Handles what has arrived and sends what is waiting, without blocking. */
 void loop_turn(loop_t *loop);
 
-/* The same, unless a turn began a few microseconds before `now`. Mail then gathers into larger
+/* The same, again and again until nothing more happens. */
+void loop_catch_up(loop_t *loop);
+
+/* As loop_turn, unless a turn began a few microseconds before `now`. Mail then gathers into larger
  * batches, and leaves with a later turn: at worst the progress thread's. */
 void loop_turn_soon(loop_t *loop, uint64_t now);
 
@@ -65,6 +70,9 @@ void loop_set_alarm(loop_t *loop, uint64_t when);
 /* Turns the loop until `is_done`, or until the deadline, when it is false. Releases the lock while
  * it is idle. */
 bool loop_wait(loop_t *loop, bool (*is_done)(void *), void *arg, uint64_t deadline);
+
+/* The same, but it only yields and never sleeps, for a wait that is expected to be brief. */
+bool loop_wait_awake(loop_t *loop, bool (*is_done)(void *), void *arg, uint64_t deadline);
 
 /* Makes waiters look again after a change that no message brought. */
 void loop_notify(loop_t *loop);

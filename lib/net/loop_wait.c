@@ -83,7 +83,8 @@ static void stand_back(loop_t *loop, uint64_t now)
     loop_lock(loop);
 }
 
-bool loop_wait(loop_t *loop, bool (*is_done)(void *), void *arg, uint64_t deadline)
+static bool wait_until(loop_t *loop, bool (*is_done)(void *), void *arg, uint64_t deadline,
+                       uint64_t spin_time)
 {
     if (is_done(arg))
         return true;
@@ -107,7 +108,7 @@ bool loop_wait(loop_t *loop, bool (*is_done)(void *), void *arg, uint64_t deadli
         if (activity == ACTIVITY_PROGRESS) {
             last_progress = now;
             give_way(loop);
-        } else if (now - last_progress < SPIN_TIME) {
+        } else if (now - last_progress < spin_time) {
             loop_unlock(loop);
             sched_yield();
             loop_lock(loop);
@@ -118,6 +119,16 @@ bool loop_wait(loop_t *loop, bool (*is_done)(void *), void *arg, uint64_t deadli
     if (--loop->n_waiters == 0 && loop->progress_thread_parked)
         pthread_cond_signal(&loop->unparked);
     return done;
+}
+
+bool loop_wait(loop_t *loop, bool (*is_done)(void *), void *arg, uint64_t deadline)
+{
+    return wait_until(loop, is_done, arg, deadline, SPIN_TIME);
+}
+
+bool loop_wait_awake(loop_t *loop, bool (*is_done)(void *), void *arg, uint64_t deadline)
+{
+    return wait_until(loop, is_done, arg, deadline, NEVER);
 }
 
 /* Turns the loop until another thread does. It never spins, since a task may need the core. */

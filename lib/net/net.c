@@ -38,6 +38,7 @@ net_t *net_open(const net_config_t *config, fault_t *fault)
         (net_header_t){.token = config->token, .version = WIRE_VERSION, .source = config->self};
     list_init(&net->failures);
     list_init(&net->letters);
+    list_init(&net->packets);
     list_init(&net->finished);
     list_init(&net->parcels);
     ucx_set_quiet(true);
@@ -70,13 +71,21 @@ static void disconnect(net_t *net)
             await_request(net, ucp_ep_close_nbx(net->peers[id]->endpoint, &force), deadline);
 }
 
+static void drop_packets(net_t *net)
+{
+    for (packet_t *packet; (packet = net_next_packet(net));)
+        net_drop_packet(net, packet);
+}
+
 void net_close(net_t *net)
 {
     if (!net)
         return;
     ucx_set_quiet(true);
     if (net->worker) {
+        drop_packets(net);
         disconnect(net);
+        drop_packets(net);
         if (net->address)
             ucp_worker_release_address(net->worker, net->address);
         ucp_worker_destroy(net->worker);
@@ -201,8 +210,9 @@ bool net_progress(net_t *net)
 
 bool net_arm(net_t *net)
 {
-    return list_is_empty(&net->letters) && list_is_empty(&net->finished) &&
-           list_is_empty(&net->failures) && ucp_worker_arm(net->worker) == UCS_OK;
+    return list_is_empty(&net->letters) && list_is_empty(&net->packets) &&
+           list_is_empty(&net->finished) && list_is_empty(&net->failures) &&
+           ucp_worker_arm(net->worker) == UCS_OK;
 }
 
 int net_wakeup_fd(const net_t *net)

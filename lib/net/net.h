@@ -8,6 +8,7 @@
 #include "base/fault.h"
 #include "base/list.h"
 #include "wire/codec.h"
+#include "wire/packets.h"
 
 typedef struct net net_t;
 
@@ -41,7 +42,19 @@ typedef struct letter {
     uint64_t data[];
 } letter_t;
 
-/* One rendezvous transfer. The caller fills in the first group, and keeps the struct and the
+/* A message of an exchange that has arrived. Receive it or drop it. */
+typedef struct packet {
+    list_t link;
+    uint32_t from;
+    wire_label_t label;
+    size_t size;
+    void *rendezvous; /* if its bytes are still with the sender */
+    uint64_t bytes[]; /* otherwise */
+} packet_t;
+
+typedef struct registration registration_t;
+
+/* One transfer. The caller fills in the first group, and keeps the struct and the
  * buffer alive until net_next_finished returns it or net_forget takes it back. */
 typedef struct bulk {
     uint32_t peer;
@@ -49,6 +62,7 @@ typedef struct bulk {
     void *data;
     size_t size;
     bool on_device;
+    registration_t *registration; /* that covers the data, or NULL */
     void (*finished)(struct bulk *bulk);
 
     const char *error;    /* NULL on success */
@@ -56,7 +70,10 @@ typedef struct bulk {
 
     list_t link;
     net_t *net;
-    net_header_t header;
+    struct {
+        net_header_t net;
+        wire_label_t label; /* only of a packet */
+    } header;
 } bulk_t;
 
 net_t *net_open(const net_config_t *config, fault_t *fault);
@@ -85,6 +102,20 @@ bool net_expect(net_t *net, bulk_t *bulk);
 bulk_t *net_forget(net_t *net, uint32_t peer, uint64_t ticket);
 void net_send_bulk(net_t *net, bulk_t *bulk);
 bulk_t *net_next_finished(net_t *net);
+
+/* A small packet in host memory is sent eagerly, and any other by rendezvous. */
+enum { NET_EAGER_MAX = 8000 }; /* with its header, one of UCX's segments */
+void net_send_packet(net_t *net, const wire_label_t *label, bulk_t *bulk);
+packet_t *net_next_packet(net_t *net);
+/* Fetches a packet that has a rendezvous, into a bulk of its size, and frees it. */
+void net_receive_packet(net_t *net, packet_t *packet, bulk_t *bulk);
+/* Frees it, and lets its sender go on. */
+void net_drop_packet(net_t *net, packet_t *packet);
+
+/* The memory must outlive its registration, and that must not outlive the network. */
+registration_t *net_register(net_t *net, const void *data, size_t size, bool on_device,
+                             fault_t *fault);
+void net_unregister(net_t *net, registration_t *registration);
 
 /* Reports, once each, the peers that can no longer be reached. */
 bool net_next_failure(net_t *net, uint32_t *peer, fault_t *fault);

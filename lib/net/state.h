@@ -1,5 +1,5 @@
-/* What the parts of net share: net.c holds connections, traffic.c moves data over them, and
- * ucx_setup.c configures UCX. */
+/* What the parts of net share: net.c holds connections, traffic.c and packets.c move data over
+ * them, and ucx_setup.c configures UCX. */
 #ifndef GDRT_NET_STATE_H
 #define GDRT_NET_STATE_H
 
@@ -7,6 +7,8 @@
 #include "net/net.h"
 
 #include <ucp/api/ucp.h>
+
+enum { AM_BATCH, AM_BULK, AM_PACKET };
 
 typedef struct peer {
     net_t *net;
@@ -32,7 +34,7 @@ struct net {
     size_t peers_capacity;
     list_t failures; /* peers whose failure has not been reported */
 
-    list_t letters, finished;
+    list_t letters, packets, finished;
     list_t parcels;       /* batches that UCX is still reading */
     struct parcel *spare; /* saves an allocation on each send */
     map_t expected;       /* bulk_t by ticket */
@@ -45,6 +47,13 @@ peer_t *net_peer(const net_t *net, uint32_t id);
 ucp_ep_h peer_endpoint(peer_t *peer);
 void peer_fail(peer_t *peer, ucs_status_t status);
 
+/* The sender, if it has proved that it belongs to this job. `header` need not be aligned. */
+peer_t *traffic_authenticate(const net_t *net, const void *header, uint64_t *number);
+/* These end with the bulk in `finished`. */
+void traffic_send(net_t *net, bulk_t *bulk, unsigned id, size_t header_size, uint32_t flags);
+void traffic_receive(net_t *net, bulk_t *bulk, void *descriptor);
+ucs_status_t packets_on_arrival(void *net, const void *header, size_t header_size, void *data,
+                                size_t size, const ucp_am_recv_param_t *arrival);
 ucs_status_t traffic_listen(net_t *net);
 void traffic_free(net_t *net);
 

@@ -3,7 +3,6 @@
 #include "net/state.h"
 #include "wire/messages.h"
 
-enum { AM_BATCH, AM_BULK };
 enum { LARGEST_SPARE = 1 << 20 };
 
 typedef struct parcel {
@@ -13,12 +12,9 @@ typedef struct parcel {
     writer_t batch;
 } parcel_t;
 
-/* The sender, if it has proved that it belongs to this job. */
-static peer_t *authenticate(const net_t *net, const void *bytes, size_t size, uint64_t *number)
+peer_t *traffic_authenticate(const net_t *net, const void *bytes, uint64_t *number)
 {
     net_header_t header;
-    if (size != sizeof header)
-        return NULL;
     memcpy(&header, bytes, sizeof header);
     const net_token_t *token = &net->header.token;
     if (((header.token.words[0] ^ token->words[0]) | (header.token.words[1] ^ token->words[1])) ||
@@ -46,7 +42,8 @@ static ucs_status_t on_batch(void *net, const void *header, size_t header_size, 
                              size_t size, const ucp_am_recv_param_t *param)
 {
     uint64_t number;
-    peer_t *peer = authenticate(net, header, header_size, &number);
+    peer_t *peer =
+        header_size == sizeof(net_header_t) ? traffic_authenticate(net, header, &number) : NULL;
     if (!peer)
         return UCS_OK;
     if (param->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV || number < peer->batches_received) {
@@ -135,14 +132,22 @@ static void bulk_finish(bulk_t *bulk, ucs_status_t status)
     list_push_back(&bulk->net->finished, &bulk->link);
 }
 
-static ucp_request_param_t bulk_begin(bulk_t *bulk)
+static ucp_request_param_t bulk_begin(net_t *net, bulk_t *bulk)
 {
+    bulk->net = net;
     bulk->nanoseconds = clock_now();
-    return (ucp_request_param_t){
+    ucp_request_param_t param = {
         .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA |
                         UCP_OP_ATTR_FIELD_MEMORY_TYPE,
         .user_data = bulk,
         .memory_type = bulk->on_device ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_HOST};
+#if UCP_API_VERSION >= UCP_VERSION(1, 13) /* older ones find it in their cache */
+    if (bulk->registration) {
+        param.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
+        param.memh = (ucp_mem_h)bulk->registration;
+    }
+#endif
+    return param;
 }
 
 static void on_bulk_sent(void *request, ucs_status_t status, void *bulk)
@@ -151,14 +156,13 @@ static void on_bulk_sent(void *request, ucs_status_t status, void *bulk)
     ucp_request_free(request);
 }
 
-void net_send_bulk(net_t *net, bulk_t *bulk)
+void traffic_send(net_t *net, bulk_t *bulk, unsigned id, size_t header_size, uint32_t flags)
 {
-    bulk->net = net;
-    bulk->header = net->header;
-    bulk->header.number = bulk->ticket;
-    ucp_request_param_t param = bulk_begin(bulk);
+    bulk->header.net = net->header;
+    bulk->header.net.number = bulk->ticket;
+    ucp_request_param_t param = bulk_begin(net, bulk);
     param.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
-    param.flags = UCP_AM_SEND_FLAG_RNDV;
+    param.flags = flags;
     param.cb.send = on_bulk_sent;
     peer_t *peer = net_peer(net, bulk->peer);
     ucp_ep_h endpoint = peer ? peer_endpoint(peer) : NULL;
@@ -166,10 +170,15 @@ void net_send_bulk(net_t *net, bulk_t *bulk)
         bulk_finish(bulk, UCS_ERR_UNREACHABLE);
         return;
     }
-    ucs_status_ptr_t request = ucp_am_send_nbx(endpoint, AM_BULK, &bulk->header,
-                                               sizeof bulk->header, bulk->data, bulk->size, &param);
+    ucs_status_ptr_t request =
+        ucp_am_send_nbx(endpoint, id, &bulk->header, header_size, bulk->data, bulk->size, &param);
     if (!UCS_PTR_IS_PTR(request))
         bulk_finish(bulk, UCS_PTR_STATUS(request));
+}
+
+void net_send_bulk(net_t *net, bulk_t *bulk)
+{
+    traffic_send(net, bulk, AM_BULK, sizeof bulk->header.net, UCP_AM_SEND_FLAG_RNDV);
 }
 
 bool net_expect(net_t *net, bulk_t *bulk)
@@ -192,26 +201,31 @@ static void on_bulk_received(void *request, ucs_status_t status, size_t size, vo
     ucp_request_free(request);
 }
 
+void traffic_receive(net_t *net, bulk_t *bulk, void *descriptor)
+{
+    ucp_request_param_t param = bulk_begin(net, bulk);
+    param.cb.recv_am = on_bulk_received;
+    ucs_status_ptr_t request =
+        ucp_am_recv_data_nbx(net->worker, descriptor, bulk->data, bulk->size, &param);
+    if (!UCS_PTR_IS_PTR(request))
+        bulk_finish(bulk, UCS_PTR_STATUS(request));
+}
+
 static ucs_status_t on_bulk(void *context, const void *header, size_t header_size, void *descriptor,
                             size_t size, const ucp_am_recv_param_t *arrival)
 {
     net_t *net = context;
     uint64_t ticket;
-    const peer_t *peer = authenticate(net, header, header_size, &ticket);
+    const peer_t *peer =
+        header_size == sizeof(net_header_t) ? traffic_authenticate(net, header, &ticket) : NULL;
     bulk_t *bulk = peer ? net_forget(net, peer->id, ticket) : NULL;
     if (!bulk)
         return UCS_OK;
-    ucp_request_param_t param = bulk_begin(bulk);
     /* UCX would abort on a buffer that is too small. */
-    if (size != bulk->size || !(arrival->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV)) {
+    if (size != bulk->size || !(arrival->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV))
         bulk_finish(bulk, UCS_ERR_MESSAGE_TRUNCATED);
-        return UCS_OK;
-    }
-    param.cb.recv_am = on_bulk_received;
-    ucs_status_ptr_t request =
-        ucp_am_recv_data_nbx(net->worker, descriptor, bulk->data, size, &param);
-    if (!UCS_PTR_IS_PTR(request))
-        bulk_finish(bulk, UCS_PTR_STATUS(request));
+    else
+        traffic_receive(net, bulk, descriptor);
     return UCS_OK;
 }
 
@@ -235,8 +249,10 @@ static ucs_status_t listen_for(net_t *net, unsigned id, ucp_am_recv_callback_t c
 
 ucs_status_t traffic_listen(net_t *net)
 {
-    const ucs_status_t status = listen_for(net, AM_BATCH, on_batch);
-    return status == UCS_OK ? listen_for(net, AM_BULK, on_bulk) : status;
+    ucs_status_t status = listen_for(net, AM_BATCH, on_batch);
+    if (status == UCS_OK)
+        status = listen_for(net, AM_BULK, on_bulk);
+    return status == UCS_OK ? listen_for(net, AM_PACKET, packets_on_arrival) : status;
 }
 
 static void free_letters(list_t *letters)

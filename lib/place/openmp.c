@@ -96,20 +96,28 @@ static void place_leader(place_cpus_t *seat)
     adopt_mask(ask("omp_get_proc_bind") && cpus_within(&place, seat) ? &place : seat);
 }
 
-openmp_team_t openmp_take_team(uint32_t cores)
+openmp_team_t openmp_find_team(uint32_t cores)
 {
     const uint32_t wanted = users_thread_count();
-    openmp_team_t team = {.threads = wanted ? wanted : cores};
+    openmp_team_t team = {.threads = wanted ? wanted : cores,
+                          .previous_threads = ask("omp_get_max_threads")};
+    if (team.previous_threads) {
+        *(void **)&team.get_threads = dlsym(RTLD_DEFAULT, "omp_get_max_threads");
+        *(void **)&team.set_threads = dlsym(RTLD_DEFAULT, "omp_set_num_threads");
+        *(void **)&team.is_in_region = dlsym(RTLD_DEFAULT, "omp_in_parallel");
+    }
+    return team;
+}
+
+openmp_team_t openmp_take_team(uint32_t cores)
+{
     place_cpus_t mask;
     const bool has_mask = cpus_read_mask(0, &mask);
-    team.previous_threads = ask("omp_get_max_threads");
+    const openmp_team_t team = openmp_find_team(cores);
     if (!team.previous_threads)
         return team;
     if (has_mask) /* starting up, OpenMP may have changed it */
         place_leader(&mask);
-    *(void **)&team.get_threads = dlsym(RTLD_DEFAULT, "omp_get_max_threads");
-    *(void **)&team.set_threads = dlsym(RTLD_DEFAULT, "omp_set_num_threads");
-    *(void **)&team.is_in_region = dlsym(RTLD_DEFAULT, "omp_in_parallel");
     share_mask((int)team.threads);
     return team;
 }

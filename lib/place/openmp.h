@@ -17,6 +17,8 @@ typedef struct openmp_team {
     int previous_threads;
 } openmp_team_t;
 
+/* Changes nothing. `threads` is OMP_NUM_THREADS, or else `cores`. */
+openmp_team_t openmp_find_team(uint32_t cores);
 /* Gives the calling thread's parallel regions `cores` threads, with its CPU mask. The user's
  * OMP_NUM_THREADS and OpenMP's own places win. */
 openmp_team_t openmp_take_team(uint32_t cores);

@@ -19,8 +19,11 @@ static void report_exit(runtime_t *runtime, const char *call)
                 runtime->group.label.text, call);
     if (kind)
         text_append(reason, sizeof reason, ", during task '%s'", kind);
-    text_append(reason, sizeof reason, "; return from the %s instead",
-                runtime_schedules(runtime) && !kind ? "driver" : "task");
+    if (runtime->embedding.is_on && !kind)
+        text_append(reason, sizeof reason, "; call gdrt_stop first");
+    else
+        text_append(reason, sizeof reason, "; return from the %s instead",
+                    runtime_schedules(runtime) && !kind ? "driver" : "task");
     /* The launcher may kill the scheduler before that has heard. */
     if (!runtime_schedules(runtime))
         log_line(LOG_LEVEL_ERROR, "%s", reason);

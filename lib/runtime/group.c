@@ -3,17 +3,15 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "runtime/communicators.h"
 #include "runtime/launcher.h"
 
 #include <limits.h>
-#include <mpi.h>
 #include <sched.h>
 #include <unistd.h>
 
-struct communicators {
-    MPI_Comm job, node;
-    bool started_here;
-};
+static void (*stop_in_finalize)(void);
+static bool is_finalising;
 
 rank_label_t rank_label(uint32_t rank, const char *host)
 {
@@ -22,19 +20,20 @@ rank_label_t rank_label(uint32_t rank, const char *host)
     return label;
 }
 
-static bool start_mpi(group_t *group, bool is_started)
+static void start_alone(group_t *group)
 {
-    struct communicators *mpi = group->mpi = calloc(1, sizeof *mpi);
-    int provided, rank, size, node_rank, node_size;
-    if (!mpi || (!is_started &&
-                 MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS)) {
-        log_line(LOG_LEVEL_ERROR, "MPI cannot start on %s", group->host);
-        free(mpi);
-        return false;
-    }
-    mpi->started_here = !is_started;
-    /* A copy keeps our messages apart from the application's. Any MPI error on it ends the job. */
-    MPI_Comm_dup(MPI_COMM_WORLD, &mpi->job);
+    *group = (group_t){.size = 1, .node_size = 1, .host = "unknown"};
+    gethostname(group->host, sizeof group->host - 1);
+    group->label = rank_label(0, group->host);
+}
+
+static void join(group_t *group, MPI_Comm comm)
+{
+    struct communicators *mpi = group->mpi;
+    int rank, size, node_rank, node_size;
+    /* A copy keeps our messages apart from the application's. Any MPI error on it ends the job.
+     * MPI_Comm_dup would also copy the application's attributes. */
+    MPI_Comm_split(comm, 0, 0, &mpi->job);
     MPI_Comm_set_errhandler(mpi->job, MPI_ERRORS_ARE_FATAL);
     MPI_Comm_split_type(mpi->job, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &mpi->node);
     MPI_Comm_rank(mpi->job, &rank);
@@ -45,13 +44,54 @@ static bool start_mpi(group_t *group, bool is_started)
     group->size = (uint32_t)size;
     group->node_rank = (uint32_t)node_rank;
     group->node_size = (uint32_t)node_size;
+    group->label = rank_label(group->rank, group->host);
+}
+
+static bool start_mpi(group_t *group, bool is_started)
+{
+    struct communicators *mpi = group->mpi = calloc(1, sizeof *mpi);
+    int provided;
+    if (!mpi || (!is_started &&
+                 MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS)) {
+        log_line(LOG_LEVEL_ERROR, "MPI cannot start on %s", group->host);
+        free(mpi);
+        return false;
+    }
+    mpi->started_here = !is_started;
+    join(group, MPI_COMM_WORLD);
     return true;
+}
+
+bool group_open_on(group_t *group, MPI_Comm comm, fault_t *fault)
+{
+    start_alone(group);
+    if (!communicator_check(comm, fault))
+        return false;
+    if (!(group->mpi = calloc(1, sizeof *group->mpi)))
+        return FAIL_NO_HEAP(fault);
+    join(group, comm);
+    return true;
+}
+
+bool communicator_check(MPI_Comm comm, fault_t *fault)
+{
+    int is_started, is_finalised, is_inter;
+    MPI_Initialized(&is_started);
+    MPI_Finalized(&is_finalised);
+    if (!is_started || is_finalised)
+        return FAIL(fault, GDRT_ERR_INVALID,
+                    "MPI is not running; call this between MPI_Init_thread and MPI_Finalize");
+    if (comm == MPI_COMM_NULL)
+        return FAIL(fault, GDRT_ERR_INVALID, "the communicator is MPI_COMM_NULL");
+    MPI_Comm_test_inter(comm, &is_inter);
+    return !is_inter ||
+           FAIL(fault, GDRT_ERR_INVALID,
+                "that is an intercommunicator; make one group of it with MPI_Intercomm_merge");
 }
 
 bool group_open(group_t *group)
 {
-    *group = (group_t){.size = 1, .node_size = 1, .host = "unknown"};
-    gethostname(group->host, sizeof group->host - 1);
+    start_alone(group);
     int is_started, is_finalised;
     MPI_Initialized(&is_started);
     MPI_Finalized(&is_finalised);
@@ -63,7 +103,6 @@ bool group_open(group_t *group)
     }
     if (wants_mpi && !start_mpi(group, is_started))
         return false;
-    group->label = rank_label(group->rank, group->host);
     if (group->size == 1 && !launcher_meant_one_rank()) {
         group_close(group);
         return false;
@@ -79,6 +118,8 @@ void group_close(group_t *group)
     int is_finalised;
     MPI_Finalized(&is_finalised);
     if (!is_finalised) {
+        for (size_t i = 0; i < min_u64(mpi->n_quarantined, QUARANTINED_COMMS); i++)
+            MPI_Comm_free(&mpi->quarantine[i]);
         MPI_Comm_free(&mpi->node);
         MPI_Comm_free(&mpi->job);
         if (mpi->started_here)
@@ -102,14 +143,35 @@ static int abort_in_finalize(MPI_Comm self, int key, void *value, void *state)
     return MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
 }
 
+/* MPI_Finalize deletes these attributes before it does anything else, the newest first. */
+static void call_in_finalize(MPI_Comm_delete_attr_function *function)
+{
+    int key;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, function, &key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+}
+
 void group_abandon(const group_t *group)
 {
-    if (!group->mpi || group->mpi->started_here)
-        return;
-    /* MPI_Finalize deletes these attributes before it does anything else. */
-    int key;
-    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, abort_in_finalize, &key, NULL);
-    MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+    if (is_finalising)
+        abort_in_finalize(MPI_COMM_SELF, 0, NULL, NULL);
+    else if (group->mpi && !group->mpi->started_here)
+        call_in_finalize(abort_in_finalize);
+}
+
+static int on_finalize(MPI_Comm self, int key, void *value, void *state)
+{
+    (void)self, (void)key, (void)value, (void)state;
+    is_finalising = true;
+    stop_in_finalize();
+    return MPI_SUCCESS;
+}
+
+void group_before_finalize(void (*stop)(void))
+{
+    if (!stop_in_finalize)
+        call_in_finalize(on_finalize);
+    stop_in_finalize = stop;
 }
 
 /* srun lets the other ranks live on when one dies, so a blocking collective could hang. */
@@ -155,11 +217,11 @@ void group_gather(const group_t *group, group_scope_t scope, const void *mine, v
     await_collective(group, &request);
 }
 
-void group_broadcast(const group_t *group, void *data, size_t size)
+static void broadcast_from(const group_t *group, int root, void *data, size_t size)
 {
     MPI_Request request;
     if (group->mpi) {
-        MPI_Ibcast(data, (int)size, MPI_BYTE, 0, group->mpi->job, &request);
+        MPI_Ibcast(data, (int)size, MPI_BYTE, root, group->mpi->job, &request);
         await_collective(group, &request);
     }
 }
@@ -171,29 +233,34 @@ void group_meet(const group_t *group)
     reduce(group, 0, MPI_SUM);
 }
 
-/* Returns how many ranks have something to say. */
+void group_broadcast(const group_t *group, void *data, size_t size)
+{
+    broadcast_from(group, 0, data, size);
+}
+
+/* Returns the rank that has spoken, or INT_MAX if none has anything to say. */
 static int speak_once(const group_t *group, bool has_text, log_level_t level, const char *text)
 {
-    const int count = reduce(group, has_text, MPI_SUM);
-    if (!count || reduce(group, has_text ? (int)group->rank : INT_MAX, MPI_MIN) != (int)group->rank)
-        return count;
-    if (count == 1)
+    const int speaker = reduce(group, has_text ? (int)group->rank : INT_MAX, MPI_MIN);
+    const int count = speaker == INT_MAX ? 0 : reduce(group, has_text, MPI_SUM);
+    if (speaker == (int)group->rank && count == 1)
         log_line(level, "%s: %s", group->label.text, text);
-    else
+    else if (speaker == (int)group->rank)
         log_line(level, "%s: %s [first of %d ranks]", group->label.text, text, count);
-    return count;
+    return speaker;
 }
 
 bool group_agree(const group_t *group, bool ok, const fault_t *fault)
 {
-    if (!speak_once(group, !ok, LOG_LEVEL_ERROR, ok ? "" : fault->text))
+    const int speaker = speak_once(group, !ok, LOG_LEVEL_ERROR, ok ? "" : fault->text);
+    if (speaker == INT_MAX)
         return true;
     /* A launcher kills every rank as soon as one exits, so none may until the line is out. */
-    group_meet(group);
-    if (ok)
-        fault_report(GDRT_ERR_SYSTEM, "another rank could not start; it has logged why");
-    else
-        fault_publish(fault);
+    fault_t first = {0};
+    if (!ok)
+        FAIL(&first, fault->status, "%s: %.900s", group->label.text, fault->text);
+    broadcast_from(group, speaker, &first, sizeof first);
+    fault_publish(&first);
     return false;
 }
 

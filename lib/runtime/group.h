@@ -1,5 +1,5 @@
-/* The ranks that start together. Only start-up and the very end of a job use these,
- * and so MPI. A process with no launcher is a group of one, and never starts MPI. */
+/* The ranks that start together. Only start-up and the very end of a job use these.
+ * A process with no launcher is a group of one, and never starts MPI. */
 #ifndef GDRT_RUNTIME_GROUP_H
 #define GDRT_RUNTIME_GROUP_H
 
@@ -28,6 +28,8 @@ typedef enum group_scope { WHOLE_JOB, THIS_NODE } group_scope_t;
 
 /* On failure, the cause has been logged. */
 bool group_open(group_t *group);
+/* Calls `stop` when the application finalises MPI, while that still works. */
+void group_before_finalize(void (*stop)(void));
 /* Collective. Finalises MPI if group_open started it. */
 void group_close(group_t *group);
 
@@ -40,7 +42,8 @@ void group_abort(const group_t *group);
 /* The rest are collective. */
 
 void group_meet(const group_t *group);
-/* True if `ok` is on every rank. Otherwise the first rank that failed logs its fault, for all. */
+/* True if `ok` is on every rank. Otherwise the first rank that failed logs its fault, for all,
+ * and that becomes every rank's last error. */
 bool group_agree(const group_t *group, bool ok, const fault_t *fault);
 /* The first rank whose text is not empty logs it, for all. */
 void group_notice(const group_t *group, log_level_t level, const char *text);

@@ -85,6 +85,7 @@ void job_lose(runtime_t *runtime, const char *format, ...)
         log_cause(job);
     if (!job->over || runtime_schedules(runtime))
         tell_watched(runtime, MSG_LOST, reason);
+    hub_lose(runtime->hub, &job->cause);
     refuse_work(runtime, &job->cause);
 }
 
@@ -172,6 +173,24 @@ static void check_liveness(runtime_t *runtime)
     }
 }
 
+/* Nothing can get a rank out of an MPI call whose partner has left. */
+static void check_gangs(runtime_t *runtime)
+{
+    job_t *job = &runtime->job;
+    uint64_t gang = 0;
+    const char *cause = sched_broken_gang(runtime->sched, &gang);
+    if (gang != job->broken_gang) {
+        job->broken_gang = gang;
+        job->broken_since = job->awake;
+    }
+    if (cause && job->awake - job->broken_since > job->liveness_timeout)
+        job_lose(
+            runtime,
+            "%.700s; %g s later its other ranks have not returned, and may be waiting in MPI for "
+            "the one that has (they must all return within GDRT_LIVENESS_TIMEOUT)",
+            cause, (double)job->liveness_timeout / 1e9);
+}
+
 static void flush_stdout(void)
 {
     if (ftrylockfile(stdout) == 0) {
@@ -189,7 +208,7 @@ void job_take_silent_ranks_along(const runtime_t *runtime)
     }
 }
 
-/* The job is lost, and the application's code keeps gdrt_main from returning. */
+/* The job is lost, and the application's code keeps gdrt_main or gdrt_stop from ending it. */
 static void end_process(runtime_t *runtime)
 {
     log_cause(&runtime->job);
@@ -207,14 +226,17 @@ void job_tick(runtime_t *runtime)
     job->last_tick = runtime->now;
     if (job->lost && runtime->now > job->lost_at + EXIT_PATIENCE)
         end_process(runtime);
-    if (!job->lost && !job->over && job->liveness_timeout)
-        check_liveness(runtime);
+    if (job->lost || job->over || !job->liveness_timeout)
+        return;
+    check_liveness(runtime);
+    if (runtime->sched)
+        check_gangs(runtime);
 }
 
-static void begin_stop(runtime_t *runtime)
+void job_begin_stop(runtime_t *runtime)
 {
     fault_t reason;
-    FAIL(&reason, GDRT_ERR_STOPPED, "the runtime has shut down; use it only inside the driver");
+    FAIL(&reason, GDRT_ERR_STOPPED, SHUT_DOWN);
     refuse_work(runtime, &reason);
 }
 
@@ -227,7 +249,7 @@ bool job_on_message(runtime_t *runtime, uint32_t from, uint32_t type, reader_t *
         job->over |= from_scheduler; /* it has logged the cause */
         job_lose(runtime, "%s", read_text(body));
     } else if (type == MSG_STOP && from_scheduler) {
-        begin_stop(runtime);
+        job_begin_stop(runtime);
     } else if (type == MSG_EXIT && from_scheduler && job->stopped) {
         job->over = true;
     } else if (type == MSG_STOPPED && from < job->n_watches && !job->watches[from].stopped) {
@@ -275,7 +297,7 @@ bool job_end_as_scheduler(runtime_t *runtime, bool drain)
     job_t *job = &runtime->job;
     if (drain)
         loop_wait(runtime->loop, is_drained, runtime, NEVER);
-    begin_stop(runtime);
+    job_begin_stop(runtime);
     if (!job->lost)
         tell_watched(runtime, MSG_STOP, NULL);
     loop_wait(runtime->loop, have_all_stopped, runtime, NEVER);

@@ -28,6 +28,8 @@ static bool to_client(runtime_t *runtime, uint32_t from, uint32_t type, reader_t
         return client_on_pause(runtime->client, body, fault);
     case MSG_BURIED:
         return client_on_buried(runtime->client, body, fault);
+    case MSG_MET:
+        return client_on_met(runtime->client, body, fault);
     default:
         return client_on_pong(runtime->client, fault);
     }
@@ -47,6 +49,8 @@ static bool to_worker(runtime_t *runtime, uint32_t from, uint32_t type, reader_t
         return worker_on_recall(runtime->worker, body, fault);
     case MSG_ABANDON:
         return worker_on_abandon(runtime->worker, body, fault);
+    case MSG_GO:
+        return worker_on_go(runtime->worker, body, fault);
     case MSG_OPEN:
         return shuffler_on_open(runtime->shuffler, body, fault);
     case MSG_CLOSE:
@@ -117,7 +121,7 @@ static activity_t poll_gpu(runtime_t *runtime)
     /* UCX needs the GPU current on whichever thread drives it. A failure shows in the next task. */
     fault_t ignored;
     runtime->device->gpu->make_current(runtime->device, &ignored);
-    const activity_t tasks = worker_poll(runtime->worker);
+    const activity_t tasks = runtime->worker ? worker_poll(runtime->worker) : ACTIVITY_NONE;
     return more_urgent(tasks, transfer_poll(runtime->transfer));
 }
 
@@ -141,9 +145,16 @@ static activity_t on_poll(void *owner, uint64_t now)
         loop_set_alarm(runtime->loop, NEVER);
     }
     activity_t activity = client_poll(runtime->client, now);
-    if (!runtime->job.stopping)
-        activity = more_urgent(activity, replicas_poll(runtime->replicas));
-    return runtime->store->gpu ? more_urgent(activity, poll_gpu(runtime)) : activity;
+    if (runtime->store->gpu)
+        activity = more_urgent(activity, poll_gpu(runtime));
+    if (!runtime->job.lost)
+        activity = more_urgent(activity, hub_poll(runtime->hub));
+    if (runtime->job.stopping)
+        return activity;
+    if (runtime->worker)
+        activity = more_urgent(activity, worker_poll_presence(runtime->worker, now));
+    activity = more_urgent(activity, loans_poll(runtime->client));
+    return more_urgent(activity, replicas_poll(runtime->replicas));
 }
 
 static void on_settle(void *owner)
@@ -151,11 +162,14 @@ static void on_settle(void *owner)
     runtime_t *runtime = owner;
     if (runtime->job.lost)
         return;
+    fault_t fault;
     transfer_advance(runtime->transfer);
+    if (!hub_advance(runtime->hub, &fault))
+        job_lose(runtime, "%s cannot go on with an exchange: %s", runtime->group.label.text,
+                 fault.text);
     if (!runtime->sched || !runtime->dispatch_due || runtime->job.stopping)
         return;
     runtime->dispatch_due = false;
-    fault_t fault;
     const sched_event_t dispatch = {.kind = SCHED_DISPATCH, .now = runtime->now};
     if (!sched_step(runtime->sched, &dispatch, loop_mailbag(runtime->loop), &fault))
         job_lose(runtime, "the scheduler failed: %s", fault.text);
@@ -167,7 +181,19 @@ static void on_failure(void *owner, uint32_t peer, const fault_t *fault)
     job_on_peer_failure(owner, peer, fault);
 }
 
+static void on_packet(void *owner, packet_t *packet)
+{
+    runtime_t *runtime = owner;
+    const uint32_t from = packet->from;
+    fault_t fault;
+    if (runtime->job.lost)
+        net_drop_packet(runtime->net, packet);
+    else if (!hub_on_packet(runtime->hub, packet, &fault))
+        job_lose(runtime, "%s cannot act on a packet from rank %u: %s", runtime->group.label.text,
+                 from, fault.text);
+}
+
 loop_hooks_t router_hooks(runtime_t *runtime)
 {
-    return (loop_hooks_t){runtime, on_poll, on_batch, on_settle, on_failure};
+    return (loop_hooks_t){runtime, on_poll, on_batch, on_settle, on_failure, on_packet};
 }

@@ -1,10 +1,12 @@
 /* One rank's part of a job: every component, wired together. startup.c and wiring.c build it,
- * router.c feeds it messages, job.c ends it, and main.c runs the three in turn. */
+ * router.c feeds it messages, and job.c ends it. life.c runs the three in turn, for main.c, which
+ * takes over a program, and for embedded.c, which is a guest in one. */
 #ifndef GDRT_RUNTIME_RUNTIME_H
 #define GDRT_RUNTIME_RUNTIME_H
 
 #include "base/settings.h"
 #include "client/client.h"
+#include "exchange/hub.h"
 #include "place/openmp.h"
 #include "place/place.h"
 #include "runtime/group.h"
@@ -17,6 +19,7 @@ typedef struct member {
     uint32_t node_leader; /* the lowest rank on its node */
     uint32_t gpu_streams; /* 0 without a GPU */
     bool works;
+    bool joins_phases;
     bool stages; /* it has a GPU, and cannot hand its memory to UCX */
     uint32_t address_size;
 } member_t;
@@ -41,10 +44,22 @@ typedef struct job {
     bool has_silent_rank; /* which will not end by itself */
     uint64_t lost_at;
     fault_t cause;
+    uint64_t broken_gang, broken_since; /* its id, and a time on the `awake` clock */
 } job_t;
+
+/* How a rank takes part inside an MPI program; all zero under gdrt_main. */
+typedef struct embedding {
+    bool is_on;
+    bool works, joins_phases;
+    bool adopts; /* the rank's GPU and CPUs */
+    allocator_t host_allocator, device_allocator;
+    pthread_t thread; /* that started it */
+} embedding_t;
 
 typedef struct runtime {
     group_t group;
+    embedding_t embedding;
+    uint64_t job_id; /* no secret: it is in the name of the job's folder */
     settings_t settings;
     kinds_t kinds;
     member_t *members; /* by rank */
@@ -53,9 +68,9 @@ typedef struct runtime {
     openmp_team_t callers_team;
     char gpu_bus_id[16];
 
-    device_t *device; /* NULL, like the next two, on a rank that only schedules */
+    device_t *device; /* NULL on a rank that has neither a worker nor a GPU */
     shuffler_t *shuffler;
-    worker_t *worker;
+    worker_t *worker; /* NULL, like the shuffler, on a rank that runs no tasks */
     store_t *store;
     net_t *net;
     loop_t *loop;
@@ -63,7 +78,10 @@ typedef struct runtime {
     replicas_t *replicas;
     folder_t *folder;
     client_t *client;
-    sched_t *sched; /* on rank 0 only */
+    host_router_t *host_router;
+    hub_t *hub;
+    _Atomic uint64_t n_exchanges; /* that were ever made here */
+    sched_t *sched;               /* on rank 0 only */
 
     uint64_t now; /* when the loop's present turn began */
     uint64_t next_trim;
@@ -76,11 +94,34 @@ static inline bool runtime_schedules(const runtime_t *runtime)
     return runtime->group.rank == SCHEDULER_PEER;
 }
 
+/* For a handle whose client has not closed. */
+static inline runtime_t *runtime_of(const gdrt_t *rt)
+{
+    return rt->client->config.owner;
+}
+
+/* life.c */
+/* A process has one runtime at a time, and none after a loss. */
+bool runtime_claim(fault_t *fault);
+void runtime_unclaim(void);
+/* After runtime_start. Starts the heartbeats, and returns with the lock. */
+void runtime_launch(runtime_t *runtime);
+/* With the lock, on the thread that is to run tasks. */
+void runtime_take_team(runtime_t *runtime);
+/* With the lock, which it gives up, once the job has ended, well or by a loss. */
+void runtime_halt(runtime_t *runtime, bool ok);
+/* Frees a runtime that has halted, or could not start. That of a lost job is kept, and its cause
+ * published. */
+void runtime_end(runtime_t *runtime);
+
+/* communicators.c */
+gang_hooks_t communicators_gang_hooks(runtime_t *runtime);
+
 /* startup.c. Collective; on failure the cause has been logged, and every rank fails. */
 bool runtime_start(runtime_t *runtime);
 
 /* wiring.c */
-bool runtime_wire(runtime_t *runtime, uint64_t job_id, fault_t *fault);
+bool runtime_wire(runtime_t *runtime, fault_t *fault);
 /* Frees whatever runtime_start made, but for the folder and the binding. */
 void runtime_dismantle(runtime_t *runtime);
 
@@ -98,6 +139,8 @@ bool job_on_message(runtime_t *runtime, uint32_t from, uint32_t type, reader_t *
 void job_on_peer_failure(runtime_t *runtime, uint32_t peer, const fault_t *fault);
 /* Ends the job everywhere, for a reason found on this rank. */
 __attribute__((format(printf, 2, 3))) void job_lose(runtime_t *runtime, const char *format, ...);
+/* This rank takes no more work. */
+void job_begin_stop(runtime_t *runtime);
 /* Take this rank through the end of the job; false if it was lost. With `drain`, the scheduler
  * first lets every submitted task run. */
 bool job_end_as_scheduler(runtime_t *runtime, bool drain);

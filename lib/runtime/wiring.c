@@ -22,15 +22,32 @@ static bool is_urgent(void *owner, uint32_t kind)
     return !runtime->sched || sched_would_wake(runtime->sched, kind);
 }
 
+/* Under gdrt_main, a worker on rank 0 has a thread of its own, which may not call MPI. */
+static bool joins_gangs(const runtime_t *runtime, uint32_t peer)
+{
+    return runtime->embedding.is_on || peer != SCHEDULER_PEER;
+}
+
+static void set_phase_rules(const runtime_t *runtime)
+{
+    client_t *client = runtime->client;
+    const embedding_t *embedding = &runtime->embedding;
+    client->runs_tasks = embedding->is_on && !embedding->joins_phases;
+    for (uint32_t peer = 0; embedding->joins_phases && peer < runtime->group.size; peer++)
+        client->needs_phase |= runtime->members[peer].works && runtime->members[peer].joins_phases;
+}
+
 static bool wire_client(runtime_t *runtime, const uint32_t *node_numbers)
 {
     runtime->client = client_new(&(client_config_t){
         runtime->loop, runtime->store, runtime->transfer, &runtime->kinds, is_urgent, runtime});
     bool ok = runtime->client;
+    if (ok)
+        set_phase_rules(runtime);
     for (uint32_t peer = 0; ok && peer < runtime->group.size; peer++) {
         const member_t *member = &runtime->members[peer];
         const client_worker_t worker = {node_numbers[member->node_leader] - 1,
-                                        member->gpu_streams > 0};
+                                        member->gpu_streams > 0, joins_gangs(runtime, peer)};
         ok = !member->works || client_add_worker(runtime->client, worker);
     }
     return ok;
@@ -47,12 +64,16 @@ static bool wire_worker(runtime_t *runtime, const uint32_t *node_numbers)
         .kinds = &runtime->kinds,
         .place = {.node = node_numbers[me->node_leader] - 1, .folder = runtime->folder},
         .n_streams = (uint32_t)max_u64(me->gpu_streams, 1),
+        .n_peers = runtime->group.size,
+        .gangs = communicators_gang_hooks(runtime),
         .label = runtime->group.label.text};
     for (uint32_t peer = 0; peer < runtime->group.rank; peer++)
         config.place.worker += runtime->members[peer].works;
     config.shuffler = runtime->shuffler =
         shuffler_new(runtime->loop, runtime->store, runtime->transfer);
     runtime->worker = runtime->shuffler ? worker_new(&config) : NULL;
+    if (runtime->worker && runtime->embedding.is_on)
+        worker_borrow_threads(runtime->worker);
     return runtime->worker;
 }
 
@@ -70,8 +91,11 @@ static bool wire_scheduler(runtime_t *runtime, const uint32_t *node_numbers, fau
         return FAIL_NO_HEAP(fault);
     for (uint32_t peer = 0; peer < runtime->group.size; peer++) {
         const member_t *member = &runtime->members[peer];
+        const presence_t presence = runtime->embedding.is_on     ? PRESENCE_AWAY
+                                    : joins_gangs(runtime, peer) ? PRESENCE_FULL
+                                                                 : PRESENCE_NO_MPI;
         const sched_peer_t joined = {node_numbers[member->node_leader] - 1, member->works,
-                                     member->gpu_streams};
+                                     member->gpu_streams, presence, member->joins_phases};
         const sched_event_t event = {.kind = SCHED_PEER_JOINED, .peer = peer, .joined = &joined};
         if (!sched_step(runtime->sched, &event, loop_mailbag(runtime->loop), fault))
             return false;
@@ -90,20 +114,42 @@ static bool wire_transfers(runtime_t *runtime)
     return runtime->replicas;
 }
 
-bool runtime_wire(runtime_t *runtime, uint64_t job_id, fault_t *fault)
+/* A task's wait for an exchange is none for other tasks, and goes on if the runtime stops. */
+static bool wait_for_exchange(void *owner, bool (*is_done)(void *), void *arg, uint64_t deadline)
+{
+    const runtime_t *runtime = owner;
+    gdrt_t *own = &runtime->client->own;
+    if (!client_acting_handle(own)->task)
+        client_await(own, &(goal_t){is_done, NULL, arg}, deadline);
+    return loop_wait(runtime->client->config.loop, is_done, arg, deadline);
+}
+
+static bool wire_exchanges(runtime_t *runtime)
+{
+    const uint32_t threads = runtime->seat.threads;
+    if ((runtime->host_router = host_router_new(threads)))
+        runtime->hub =
+            hub_new(&(hub_config_t){runtime->loop, runtime->store, runtime->transfer,
+                                    runtime->host_router, threads, wait_for_exchange, runtime});
+    return runtime->hub;
+}
+
+bool runtime_wire(runtime_t *runtime, fault_t *fault)
 {
     const loop_hooks_t hooks = router_hooks(runtime);
     if (!(runtime->loop = loop_new(runtime->net, &hooks, fault)))
         return false;
-    runtime->folder = folder_new(runtime->settings.scratch_dir, runtime->group.host, job_id);
+    runtime->folder =
+        folder_new(runtime->settings.scratch_dir, runtime->group.host, runtime->job_id);
     uint32_t *node_numbers = array_new(runtime->group.size, sizeof *node_numbers);
     if (node_numbers)
         number_nodes(runtime, node_numbers);
-    const bool ok = ((runtime->folder && node_numbers && wire_transfers(runtime) &&
-                      wire_client(runtime, node_numbers) &&
-                      (!runtime->device || wire_worker(runtime, node_numbers))) ||
-                     FAIL_NO_HEAP(fault)) &&
-                    (!runtime_schedules(runtime) || wire_scheduler(runtime, node_numbers, fault));
+    const bool ok =
+        ((runtime->folder && node_numbers && wire_transfers(runtime) &&
+          wire_client(runtime, node_numbers) && wire_exchanges(runtime) &&
+          (!runtime->members[runtime->group.rank].works || wire_worker(runtime, node_numbers))) ||
+         FAIL_NO_HEAP(fault)) &&
+        (!runtime_schedules(runtime) || wire_scheduler(runtime, node_numbers, fault));
     free(node_numbers);
     return ok;
 }
@@ -115,13 +161,17 @@ void runtime_dismantle(runtime_t *runtime)
     else
         loop_free(runtime->loop);
     client_close(runtime->client);
+    hub_disconnect(runtime->hub);
     net_close(runtime->net);
     sched_free(runtime->sched);
     worker_free(runtime->worker);
     shuffler_free(runtime->shuffler);
     replicas_free(runtime->replicas);
     transfer_free(runtime->transfer);
+    hub_free(runtime->hub);
+    host_router_free(runtime->host_router);
     store_free(runtime->store);
+    loans_free(runtime->client);
     if (runtime->device)
         runtime->device->close(runtime->device);
     free(runtime->job.watches);

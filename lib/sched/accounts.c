@@ -14,8 +14,7 @@ static uint64_t cost_of(const task_t *task)
     const wire_run_t *run = &task->run;
     return sizeof *task + TASK_OVERHEAD + run->n_inputs * sizeof(edge_t) +
            run->n_outputs * (sizeof(node_t) + OUTPUT_OVERHEAD) +
-           (run->role == ROLE_PLAIN || !run->index ? run->args_size
-                                                   : 0); /* a shuffle's are shared */
+           (task->shuffle && run->index ? 0 : run->args_size); /* a shuffle's are shared */
 }
 
 static uint64_t limit_of(const sched_t *sched, const account_t *account)
@@ -35,11 +34,6 @@ static account_t *find_account(sched_t *sched, uint64_t id, uint64_t parent_id, 
 {
     const uint32_t peer = id_peer(id);
     const uint64_t key = parent_id ? parent_id : id_first_piece(peer); /* which is no task's */
-    const task_t *parent = parent_id ? workers_find_task(sched, peer, parent_id) : NULL;
-    if (parent_id && !parent) {
-        reject_message(fault);
-        return NULL;
-    }
     account_t *account = map_get(&sched->accounts, key);
     if (account)
         return account;
@@ -66,14 +60,16 @@ static void await_children(sched_t *sched, account_t *account, const task_t *new
 
 bool accounts_charge(sched_t *sched, task_t *task, uint64_t parent_id, fault_t *fault)
 {
-    account_t *account = task->account = find_account(sched, task->run.id, parent_id, fault);
-    if (!account)
-        return false;
     if (parent_id) {
-        task_t *parent = idmap_get(&sched->tasks, parent_id);
+        task_t *parent = workers_find_task(sched, id_peer(task->run.id), parent_id);
+        if (!parent)
+            return reject_message(fault);
         parent->has_children = true;
         task->depth = (uint32_t)min_u64(parent->run.depth + 1, WIRE_MAX_DEPTH);
     }
+    account_t *account = task->account = find_account(sched, task->run.id, parent_id, fault);
+    if (!account)
+        return false;
     account->bytes += cost_of(task);
     if (!account->paused && account->bytes > limit_of(sched, account))
         set_paused(sched, account, true);

@@ -151,6 +151,16 @@ static void steal_sent(sched_t *sched, worker_state_t *victim, worker_state_t *t
     recall_end(&recall);
 }
 
+/* Its thread has gone back to the application, and will start none of them. */
+static void steal_from_absent(sched_t *sched, worker_state_t *victim, worker_state_t *thief)
+{
+    recall_t recall = {.sched = sched, .worker = victim};
+    victim->heir = NULL;
+    LIST_EACH (link, &victim->sent)
+        steal_if_worth_it(&recall, task_of(link), thief);
+    recall_end(&recall);
+}
+
 enum { MOST_THIEVES = 4 };
 
 /* Of each sort of worker, one that has nothing to run. */
@@ -197,7 +207,11 @@ static bool steal(sched_t *sched)
                 misses--;
                 break;
             }
-            if (!victim->n_recalls)
+            if (victim->n_recalls)
+                continue;
+            if (victim->presence == PRESENCE_AWAY)
+                steal_from_absent(sched, victim, thieves[i]);
+            else
                 steal_sent(sched, victim, thieves[i]);
         }
         if (sched->overloaded.next == sched->overloaded.prev && !victim->nearby.count)

@@ -59,6 +59,8 @@ static void push(sched_t *sched, queue_t *queue, task_t *task, bool first)
     worker_state_t *worker = queue->owner;
     if (!worker)
         return;
+    if (worker->presence == PRESENCE_AWAY && queue->count == 1) /* it may be about to wait */
+        worker->last_change = sched->now;
     if (!task->missing && !worker_has_room(worker) && worker_may_run(sched, worker, task))
         balance_displace(sched, worker, task_rank(task));
     worker_refile(sched, worker);
@@ -67,9 +69,13 @@ static void push(sched_t *sched, queue_t *queue, task_t *task, bool first)
 void dispatch_enqueue_near(sched_t *sched, task_t *task, worker_state_t *worker, bool first)
 {
     queue_t *queue = &sched->ready[sched->kinds[task->run.kind].needs_gpu];
-    if (task->pinned != ANY_WORKER)
+    if (task->gang && task != task->gang->members[0])
+        return;
+    if (task->gang)
+        queue = &sched->ready_gangs;
+    else if (task->pinned != ANY_WORKER)
         queue = &sched->workers[task->pinned]->pinned;
-    else if (worker && (worker->has_gpu || !sched->kinds[task->run.kind].needs_gpu))
+    else if (worker && worker_suits(sched, worker, task->run.kind))
         queue = &worker->nearby;
     push(sched, queue, task, first);
 }
@@ -98,7 +104,7 @@ static worker_state_t *worker_to_follow(const sched_t *sched, const task_t *task
         edge++;
     const task_t *maker = edge->node->maker;
     if (!maker || maker->worker == ANY_WORKER || maker->recalled || maker->run.n_outputs != 1 ||
-        edge->link.next != edge->link.prev || task->shuffle)
+        edge->link.next != edge->link.prev || task->shuffle || task->gang)
         return NULL;
     worker_state_t *worker = sched->workers[maker->worker];
     if (worker->floor != NO_FLOOR || !worker_may_run(sched, worker, task))

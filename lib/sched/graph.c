@@ -58,7 +58,7 @@ static bool link_task(sched_t *sched, task_t *task, const uint64_t *input_ids, f
         node->refs++;
         task->inputs[i] = (edge_t){.node = node, .task = task};
         list_init(&task->inputs[i].link);
-        if (node->maker) {
+        if (!node->value && !node->cause) {
             list_push_back(&node->readers, &task->inputs[i].link);
             task->missing++;
         }
@@ -81,7 +81,7 @@ static bool can_run_somewhere(const sched_t *sched, uint32_t kind)
 
 static size_t own_args_size(const wire_run_t *run)
 {
-    return run->role == ROLE_PLAIN ? run->args_size : 0;
+    return run->role == ROLE_SPLIT || run->role == ROLE_COMBINE ? 0 : run->args_size;
 }
 
 static size_t task_size(const wire_run_t *run)
@@ -146,29 +146,36 @@ static bool may_pin(const sched_t *sched, const wire_submit_t *submit)
 {
     return submit->worker == ANY_WORKER ||
            (submit->worker < sched->n_workers && submit->kind < sched->n_kinds &&
-            (sched->workers[submit->worker]->has_gpu || !sched->kinds[submit->kind].needs_gpu));
+            worker_suits(sched, sched->workers[submit->worker], submit->kind));
+}
+
+bool graph_read_submission(const wire_submit_t *submit, uint64_t copies, uint32_t client,
+                           reader_t *body, submission_t *submission)
+{
+    submission->input_ids = read_array(body, submit->n_inputs, sizeof(uint64_t));
+    submission->args = read_array(body, submit->args_size, 1);
+    submission->run = (wire_run_t){.id = submit->id,
+                                   .kind = submit->kind,
+                                   .index = submit->index,
+                                   .n_inputs = submit->n_inputs,
+                                   .n_outputs = submit->n_outputs,
+                                   .args_size = submit->args_size,
+                                   .priority = submit->priority};
+    const uint64_t n_ids = copies * submit->n_outputs;
+    return !body->failed && submit->args_size <= WIRE_MAX_ARGS &&
+           submit->n_inputs <= WIRE_MAX_FAN && copies <= WIRE_MAX_FAN && n_ids &&
+           n_ids <= WIRE_MAX_FAN && id_peer(submit->id) == client &&
+           id_peer(submit->id + n_ids) == client && submit->retries <= WIRE_MAX_RETRIES;
 }
 
 bool graph_submit(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault)
 {
     const wire_submit_t *submit = READ(body, wire_submit_t);
-    if (!submit)
-        return reject_message(fault);
-    const uint64_t *input_ids = read_array(body, submit->n_inputs, sizeof *input_ids);
-    const void *args = read_array(body, submit->args_size, 1);
-    if (body->failed || submit->args_size > WIRE_MAX_ARGS || submit->n_inputs > WIRE_MAX_FAN ||
-        !submit->n_outputs || submit->n_outputs > WIRE_MAX_FAN || id_peer(submit->id) != client ||
-        id_peer(submit->id + submit->n_outputs) != client || submit->retries > WIRE_MAX_RETRIES ||
+    submission_t read;
+    if (!submit || !graph_read_submission(submit, 1, client, body, &read) ||
         !may_pin(sched, submit))
         return reject_message(fault);
-    const wire_run_t run = {.id = submit->id,
-                            .kind = submit->kind,
-                            .index = submit->index,
-                            .n_inputs = submit->n_inputs,
-                            .n_outputs = submit->n_outputs,
-                            .args_size = submit->args_size,
-                            .priority = submit->priority};
-    task_t *task = task_new(sched, &run, input_ids, args, fault);
+    task_t *task = task_new(sched, &read.run, read.input_ids, read.args, fault);
     if (!task || !accounts_charge(sched, task, submit->parent, fault))
         return false;
     task->pinned = submit->worker;
@@ -182,8 +189,22 @@ bool graph_put(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault)
     const wire_object_t *value = read_object(body);
     if (!value || id_peer(value->id) != client)
         return reject_message(fault);
-    node_t *node = node_new(sched, value->id, fault);
+    node_t *node = idmap_get(&sched->nodes, value->id);
+    if (node)
+        return outcomes_fulfil(sched, node, value, fault);
+    node = node_new(sched, value->id, fault);
     return node && node_set_value(sched, node, value, client, fault);
+}
+
+bool graph_promise(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault)
+{
+    const uint64_t id = read_u64(body);
+    if (id_peer(id) != client)
+        return reject_message(fault);
+    node_t *node = node_new(sched, id, fault);
+    if (node)
+        node->refs++; /* as a maker would */
+    return node;
 }
 
 bool graph_release(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault)

@@ -31,15 +31,23 @@ void task_doom(sched_t *sched, task_t *task, cause_t *cause)
     sched->doomed = task;
 }
 
-static bool doom_for(sched_t *sched, task_t *task, gdrt_status_t status, const char *text,
-                     fault_t *fault)
+static cause_t *cause_new(gdrt_status_t status, const char *text)
 {
     const size_t text_size = strlen(text) + 1;
     cause_t *cause = malloc(sizeof *cause + text_size);
+    if (cause) {
+        *cause = (cause_t){.refs = 1, .status = status};
+        memcpy(cause->text, text, text_size);
+    }
+    return cause;
+}
+
+static bool doom_for(sched_t *sched, task_t *task, gdrt_status_t status, const char *text,
+                     fault_t *fault)
+{
+    cause_t *cause = cause_new(status, text);
     if (!cause)
         return FAIL_NO_HEAP(fault);
-    *cause = (cause_t){.refs = 1, .status = status};
-    memcpy(cause->text, text, text_size);
     task_doom(sched, task, cause);
     cause_release(cause);
     return true;
@@ -95,6 +103,37 @@ static void announce_cause(sched_t *sched, node_t *node, cause_t *cause)
         task_doom(sched, CONTAINER_OF(link, edge_t, link)->task, cause);
 }
 
+static bool is_promised(const node_t *node)
+{
+    return node && !node->value && !node->cause && !node->maker;
+}
+
+bool outcomes_fulfil(sched_t *sched, node_t *node, const wire_object_t *value, fault_t *fault)
+{
+    if (!is_promised(node))
+        return reject_message(fault);
+    if (!node_set_value(sched, node, value, id_peer(node->id), fault))
+        return false;
+    announce_value(sched, node);
+    node_release(sched, node);
+    return true;
+}
+
+bool outcomes_renege(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault)
+{
+    wire_failure_t failure;
+    node_t *node = read_failure(body, &failure) ? idmap_get(&sched->nodes, failure.id) : NULL;
+    if (!is_promised(node) || id_peer(node->id) != client)
+        return reject_message(fault);
+    cause_t *cause = cause_new(failure.status, failure.text);
+    if (!cause)
+        return FAIL_NO_HEAP(fault);
+    announce_cause(sched, node, cause);
+    cause_release(cause);
+    node_release(sched, node);
+    return true;
+}
+
 /* Its outputs have been announced, and no worker has it. */
 static void task_end(sched_t *sched, task_t *task)
 {
@@ -104,12 +143,14 @@ static void task_end(sched_t *sched, task_t *task)
         node_release(sched, task_outputs(task)[i]);
     if (task->shuffle)
         shuffles_task_ended(sched, task);
+    if (task->gang)
+        gangs_member_ended(sched, task);
     accounts_refund(sched, task);
     idmap_remove(&sched->tasks, task->run.id);
     task_free(sched, task);
 }
 
-static void abandon(sched_t *sched, task_t *task)
+void task_abandon(sched_t *sched, task_t *task)
 {
     worker_state_t *worker = sched->workers[task->worker];
     mailbag_post_id(sched->actions, worker->peer, MSG_ABANDON, task->run.id);
@@ -122,12 +163,14 @@ void outcomes_end_doomed(sched_t *sched)
 {
     for (task_t *task; (task = sched->doomed);) {
         sched->doomed = task->next;
+        if (task->gang)
+            gang_doom(sched, task->gang, task->cause);
         for (uint32_t i = 0; i < task->run.n_outputs; i++)
             announce_cause(sched, task_outputs(task)[i], task->cause);
         if (task->worker == ANY_WORKER)
             task_end(sched, task);
         else
-            abandon(sched, task);
+            task_abandon(sched, task);
     }
 }
 
@@ -233,6 +276,8 @@ bool outcomes_returned(sched_t *sched, uint32_t peer, reader_t *body, fault_t *f
     worker_drop_task(sched, task);
     if (task->cause)
         task_end(sched, task);
+    else if (task->gang)
+        gangs_member_returned(sched, task);
     else if (task->missing)
         dispatch_offer_follower(sched, task);
     else if (task->stolen)

@@ -12,6 +12,8 @@ sched_t *sched_new(const sched_config_t *config)
     *sched = (sched_t){.kinds = kinds,
                        .n_kinds = config->n_kinds,
                        .pending_limit = config->pending_limit,
+                       .bar = NO_BAR,
+                       .deserter = NO_INDEX,
                        .alarm = NEVER};
     for (uint32_t i = 0; config->needs_gpu && i < config->n_kinds; i++)
         kinds[i].needs_gpu = config->needs_gpu[i];
@@ -22,6 +24,9 @@ sched_t *sched_new(const sched_config_t *config)
     }
     list_init(&sched->all_accounts);
     list_init(&sched->shuffles);
+    list_init(&sched->gangs);
+    list_init(&sched->broken_gangs);
+    queue_init(&sched->ready_gangs, NULL);
     list_init(&sched->due);
     list_init(&sched->overloaded);
     return sched;
@@ -33,6 +38,7 @@ void sched_free(sched_t *sched)
         return;
     graph_free(sched);
     shuffles_free(sched);
+    gangs_free(sched);
     accounts_free(sched);
     workers_free(sched);
     records_free(&sched->records);
@@ -55,6 +61,12 @@ static bool handle_message(sched_t *sched, const sched_event_t *event, fault_t *
         return shuffles_submit(sched, peer, &body, fault);
     case MSG_PUT:
         return graph_put(sched, peer, &body, fault);
+    case MSG_GANG:
+        return gangs_submit(sched, peer, &body, fault);
+    case MSG_PROMISE:
+        return graph_promise(sched, peer, &body, fault);
+    case MSG_RENEGE:
+        return outcomes_renege(sched, peer, &body, fault);
     case MSG_BROADCAST:
         return copies_broadcast(sched, peer, &body, fault);
     case MSG_RELEASE:
@@ -68,6 +80,8 @@ static bool handle_message(sched_t *sched, const sched_event_t *event, fault_t *
     case MSG_PING:
         message_write(mailbag_to(sched->actions, peer), MSG_PONG, NULL, 0);
         return !body.left || reject_message(fault);
+    case MSG_ARRIVE:
+        return meetings_arrive(sched, peer, &body, fault);
     case MSG_DONE:
         return outcomes_done(sched, peer, &body, fault);
     case MSG_FAILED:
@@ -76,6 +90,10 @@ static bool handle_message(sched_t *sched, const sched_event_t *event, fault_t *
         return outcomes_returned(sched, peer, &body, fault);
     case MSG_RECALLED:
         return balance_recalled(sched, peer, fault);
+    case MSG_PRESENCE:
+        return workers_on_presence(sched, peer, &body, fault);
+    case MSG_READY:
+        return gangs_ready(sched, peer, &body, fault);
     case MSG_KEPT:
         return spread_kept(sched, peer, &body, fault);
     default:
@@ -96,8 +114,10 @@ static bool handle(sched_t *sched, const sched_event_t *event, fault_t *fault)
             shuffles_tell_newcomer(sched, event->peer);
         return true;
     case SCHED_DISPATCH:
+        gangs_dispatch(sched);
         dispatch_run(sched);
         balance_run(sched);
+        meetings_conclude(sched);
         return true;
     }
     return reject_message(fault);

@@ -24,6 +24,8 @@ typedef struct sched_peer {
     uint32_t host; /* peers of one host can share memory; hosts are numbered from 0 */
     bool works;
     uint32_t gpu_streams; /* 0 without a GPU */
+    presence_t presence;
+    bool joins_phases;
 } sched_peer_t;
 
 typedef struct sched_event {
@@ -52,6 +54,9 @@ bool sched_would_wake(const sched_t *sched, uint32_t kind);
 size_t sched_task_count(const sched_t *sched);
 /* The kind of the task that a worker is taken to be running. False if it has none. */
 bool sched_current_kind(const sched_t *sched, uint32_t peer, uint32_t *kind);
+/* Of the gangs that have failed and are still on some of their workers, the oldest: the id of its
+ * first member, and its cause. NULL if there is none. */
+const char *sched_broken_gang(const sched_t *sched, uint64_t *id);
 /* Objects that a client or a task still needs. */
 size_t sched_object_count(const sched_t *sched);
 

@@ -20,11 +20,6 @@ static void shuffle_free(shuffle_t *shuffle)
     free(shuffle);
 }
 
-static bool can_combine(const sched_t *sched, const wire_shuffle_t *request, size_t worker)
-{
-    return sched->workers[worker]->has_gpu || !sched->kinds[request->combine_kind].needs_gpu;
-}
-
 static shuffle_t *shuffle_open(sched_t *sched, const wire_shuffle_t *request, const void *args)
 {
     shuffle_t *shuffle = calloc(1, sizeof *shuffle);
@@ -44,7 +39,7 @@ static shuffle_t *shuffle_open(sched_t *sched, const wire_shuffle_t *request, co
         return NULL;
     for (size_t i = 0; i < sched->n_workers && shuffle->open.n_receivers < request->n_partitions;
          i++)
-        if (can_combine(sched, request, i))
+        if (worker_suits(sched, sched->workers[i], request->combine_kind))
             shuffle->receivers[shuffle->open.n_receivers++] = sched->workers[i]->peer;
     for (size_t i = 0; i < sched->n_workers; i++)
         tell_open(sched, shuffle, sched->workers[i]->peer);

@@ -3,6 +3,8 @@
  *   graph.c     links tasks and objects
  *   outcomes.c  ends tasks, and follows their dependencies
  *   shuffles.c  makes the tasks of a shuffle
+ *   gangs.c     starts the members of a multi-rank task together
+ *   meetings.c  ends phases
  *   accounts.c  pauses whoever submits too much
  *   workers.c   keeps each worker's load, and files the workers by it
  *   dispatch.c  chooses a worker for each task, and sends it
@@ -18,9 +20,8 @@
 #include "sched/sched.h"
 
 #define HORIZON MILLISECOND /* of work queued on a worker; a byte counts as a nanosecond */
-#define MOVE_TIME                                                                                  \
-    (200 * MICROSECOND) /* of a task to another worker, and likewise for its inputs                \
-                         */
+#define MOVE_TIME (200 * MICROSECOND) /* of a task to another worker, but for its inputs */
+#define NO_BAR INT64_MIN
 
 enum {
     MAX_SENT = 512,            /* tasks queued on a worker */
@@ -41,7 +42,7 @@ typedef struct node {
     size_t refs; /* its client, its maker, each task that reads it, and each copy under way */
     wire_object_t *value;
     cause_t *cause;
-    struct task *maker;    /* while it is pending */
+    struct task *maker;    /* while it is pending, unless its client has promised it */
     list_t readers;        /* edges that wait for it */
     struct copies *copies; /* NULL while only its owner has it */
     bool client_holds;
@@ -64,6 +65,15 @@ typedef struct shuffle {
     uint32_t *receivers;
     void *args;
 } shuffle_t;
+
+typedef struct gang {
+    list_t link; /* in `gangs`, or once it has a cause, `broken_gangs` */
+    uint64_t id;
+    uint32_t size, n_left, n_sent, n_ready;
+    bool is_recalled, is_doomed, has_started;
+    cause_t *cause;         /* with which a member has left the others running */
+    struct task *members[]; /* NULL once ended; the first stands for all in a queue */
+} gang_t;
 
 /* The pending tasks of one submitter: a process's own threads, or one task. */
 typedef struct account {
@@ -97,6 +107,7 @@ typedef struct task {
     bool has_children : 1;
     cause_t *cause; /* with which its outputs have failed, though its worker may still have it */
     shuffle_t *shuffle;
+    gang_t *gang;
     account_t *account;
     struct task *next; /* on a stack of tasks to visit */
     edge_t inputs[];   /* and then the outputs, and the arguments unless a shuffle has them */
@@ -106,6 +117,8 @@ typedef struct worker_state {
     uint32_t index, peer, host;
     uint32_t least_sent; /* tasks that it is sent however long they are */
     bool has_gpu;
+    presence_t presence;
+    gang_t *gang; /* whose member it has been sent */
     struct worker_state *next_on_host;
 
     /* Not sent yet. These must run here, had better, or can follow their last input's maker. */
@@ -128,7 +141,8 @@ typedef struct worker_state {
 typedef struct peer_state {
     worker_state_t *worker; /* NULL for one that only submits */
     uint32_t host;
-    bool has_joined;
+    bool has_joined, joins_phases;
+    meeting_t meeting; /* that it waits at */
 } peer_state_t;
 
 typedef struct kind_state {
@@ -157,6 +171,17 @@ struct sched {
 
     list_t shuffles;
     uint64_t last_attempt;
+
+    list_t gangs, broken_gangs;
+    queue_t ready_gangs;
+    size_t n_free_for_gangs[2]; /* workers that could join one; of all, and of those with a GPU */
+    /* While a gang waits for such workers to fall idle, they are sent nothing that ranks lower. */
+    int64_t bar;
+    bool bars_only_gpus;
+
+    size_t n_peers, n_stopping;
+    size_t n_in_phases, n_ending_phase; /* peers that join phases, and have not come to stop */
+    uint32_t deserter;                  /* one that has, or NO_INDEX */
 
     peer_state_t *peers;
     worker_state_t **workers, **first_on_host;
@@ -205,11 +230,29 @@ static inline int64_t task_rank(const task_t *task)
     return rank_of(task->awaited, task->depth, task->run.priority);
 }
 
+static inline bool worker_suits(const sched_t *sched, const worker_state_t *worker, uint32_t kind)
+{
+    return worker->has_gpu || !sched->kinds[kind].needs_gpu;
+}
+
+/* A gang's member may block in MPI, so nothing is queued behind one unless it waits for tasks. */
+static inline bool worker_is_open(const worker_state_t *worker)
+{
+    return worker->presence != PRESENCE_AWAY && (!worker->gang || worker->floor != NO_FLOOR);
+}
+
+static inline bool worker_is_free_for_gang(const worker_state_t *worker, bool needs_gpu)
+{
+    return worker->presence == PRESENCE_FULL && !worker->gang && (worker->has_gpu || !needs_gpu);
+}
+
 static inline bool worker_may_run(const sched_t *sched, const worker_state_t *worker,
                                   const task_t *task)
 {
-    return (worker->has_gpu || !sched->kinds[task->run.kind].needs_gpu) &&
-           (worker->floor == NO_FLOOR || task_rank(task) >= worker->floor);
+    return worker_suits(sched, worker, task->run.kind) && worker_is_open(worker) &&
+           (worker->floor == NO_FLOOR || task_rank(task) >= worker->floor) &&
+           (sched->bar == NO_BAR || task_rank(task) >= sched->bar ||
+            !worker_is_free_for_gang(worker, sched->bars_only_gpus));
 }
 
 /* graph.c */
@@ -221,8 +264,17 @@ void task_free(sched_t *sched, task_t *task);
 bool node_set_value(sched_t *sched, node_t *node, const wire_object_t *value, uint32_t owner,
                     fault_t *fault);
 void node_release(sched_t *sched, node_t *node);
+/* What follows a wire_submit_t, of which there are to be `copies`. */
+typedef struct submission {
+    wire_run_t run;
+    const uint64_t *input_ids;
+    const void *args;
+} submission_t;
+bool graph_read_submission(const wire_submit_t *submit, uint64_t copies, uint32_t client,
+                           reader_t *body, submission_t *submission);
 bool graph_submit(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
 bool graph_put(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
+bool graph_promise(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
 bool graph_release(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
 void graph_free(sched_t *sched);
 
@@ -230,6 +282,11 @@ void graph_free(sched_t *sched);
 cause_t *cause_hold(cause_t *cause);
 void cause_release(cause_t *cause);
 void task_doom(sched_t *sched, task_t *task, cause_t *cause);
+/* Asks its worker to return a task, or if that has started, to tell it that it is cancelled. */
+void task_abandon(sched_t *sched, task_t *task);
+/* These settle a node that was promised. */
+bool outcomes_fulfil(sched_t *sched, node_t *node, const wire_object_t *value, fault_t *fault);
+bool outcomes_renege(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
 void outcomes_end_doomed(sched_t *sched);
 bool outcomes_done(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault);
 bool outcomes_failed(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault);
@@ -242,6 +299,22 @@ void shuffles_task_ended(sched_t *sched, const task_t *task);
 void shuffles_tell_newcomer(sched_t *sched, uint32_t peer);
 void shuffles_free(sched_t *sched);
 
+/* gangs.c */
+bool gangs_submit(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
+bool gangs_ready(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault);
+/* Takes a gang back from its workers, unless it has started. */
+void gang_recall(sched_t *sched, gang_t *gang);
+void gang_doom(sched_t *sched, gang_t *gang, cause_t *cause);
+void gangs_member_returned(sched_t *sched, const task_t *member);
+void gangs_member_ended(sched_t *sched, const task_t *member);
+/* Before dispatch_run. */
+void gangs_dispatch(sched_t *sched);
+void gangs_free(sched_t *sched);
+
+/* meetings.c */
+bool meetings_arrive(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault);
+void meetings_conclude(sched_t *sched);
+
 /* accounts.c */
 /* Gives a new task its depth too. */
 bool accounts_charge(sched_t *sched, task_t *task, uint64_t parent, fault_t *fault);
@@ -252,6 +325,7 @@ void accounts_free(sched_t *sched);
 
 /* workers.c */
 bool workers_add(sched_t *sched, uint32_t peer, const sched_peer_t *joined, fault_t *fault);
+bool workers_on_presence(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault);
 /* NULL for a peer that is no worker. */
 worker_state_t *workers_find(const sched_t *sched, uint32_t peer);
 /* NULL unless `peer` has that task. */
@@ -262,6 +336,8 @@ bool worker_has_room(const worker_state_t *worker);
 bool worker_has_surplus(const worker_state_t *worker);
 /* Moves a worker to the lists that its load now calls for. */
 void worker_refile(sched_t *sched, worker_state_t *worker);
+/* Refile it afterwards. */
+void worker_set_gang(sched_t *sched, worker_state_t *worker, gang_t *gang);
 void worker_add_sent(sched_t *sched, worker_state_t *worker, task_t *task);
 void worker_set_movable(worker_state_t *worker, task_t *task, bool movable);
 void worker_set_suspended(sched_t *sched, task_t *task, bool suspended);

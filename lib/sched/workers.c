@@ -3,6 +3,14 @@
 
 enum { LEAST_SENT = 2 }; /* so that the next task's inputs arrive while one runs */
 
+/* With 1 after a change to the worker, and with -1 before. */
+static void count_for_gangs(sched_t *sched, const worker_state_t *worker, int sign)
+{
+    for (int needs_gpu = false; needs_gpu <= true; needs_gpu++)
+        sched->n_free_for_gangs[needs_gpu] +=
+            (size_t)(sign * worker_is_free_for_gang(worker, needs_gpu));
+}
+
 static worker_state_t *worker_new(sched_t *sched, uint32_t peer, const sched_peer_t *joined)
 {
     worker_state_t *worker = records_take(&sched->records, sizeof *worker);
@@ -13,6 +21,7 @@ static worker_state_t *worker_new(sched_t *sched, uint32_t peer, const sched_pee
                                .host = joined->host,
                                .least_sent = (uint32_t)max_u64(LEAST_SENT, joined->gpu_streams),
                                .has_gpu = joined->gpu_streams > 0,
+                               .presence = joined->presence,
                                .next_on_host = sched->first_on_host[joined->host]};
     queue_init(&worker->pinned, worker);
     queue_init(&worker->nearby, worker);
@@ -20,7 +29,10 @@ static worker_state_t *worker_new(sched_t *sched, uint32_t peer, const sched_pee
     list_init(&worker->sent);
     list_init(&worker->suspended);
     list_init(&worker->surplus_link);
-    list_push_back(&sched->takers[TIER_IDLE][worker->has_gpu], &worker->room_link);
+    list_init(&worker->room_link);
+    if (worker_is_open(worker))
+        list_push_back(&sched->takers[TIER_IDLE][worker->has_gpu], &worker->room_link);
+    count_for_gangs(sched, worker, 1);
     sched->workers[sched->n_workers++] = sched->first_on_host[joined->host] = worker;
     sched->n_gpu_workers += worker->has_gpu;
     return worker;
@@ -37,8 +49,34 @@ bool workers_add(sched_t *sched, uint32_t peer, const sched_peer_t *joined, faul
         return FAIL_NO_HEAP(fault);
     sched->n_hosts = max_u64(sched->n_hosts, (size_t)joined->host + 1);
     worker_state_t *worker = joined->works ? worker_new(sched, peer, joined) : NULL;
-    sched->peers[peer] = (peer_state_t){worker, joined->host, true};
+    sched->peers[peer] =
+        (peer_state_t){worker, joined->host, true, joined->joins_phases, MEETING_NONE};
+    sched->n_peers++;
+    sched->n_in_phases += joined->joins_phases;
     return worker || !joined->works || FAIL_NO_HEAP(fault);
+}
+
+bool workers_on_presence(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault)
+{
+    worker_state_t *worker = workers_find(sched, peer);
+    const uint64_t presence = read_u64(body);
+    if (!worker || body->failed || presence > PRESENCE_AWAY)
+        return reject_message(fault);
+    count_for_gangs(sched, worker, -1);
+    worker->presence = (presence_t)presence;
+    count_for_gangs(sched, worker, 1);
+    worker->last_change = sched->now;
+    worker_refile(sched, worker);
+    if (worker->gang && presence != PRESENCE_FULL) /* the other members' threads are held */
+        gang_recall(sched, worker->gang);
+    return true;
+}
+
+void worker_set_gang(sched_t *sched, worker_state_t *worker, gang_t *gang)
+{
+    count_for_gangs(sched, worker, -1);
+    worker->gang = gang;
+    count_for_gangs(sched, worker, 1);
 }
 
 worker_state_t *workers_find(const sched_t *sched, uint32_t peer)
@@ -63,6 +101,8 @@ task_t *workers_find_task(sched_t *sched, uint32_t peer, uint64_t id)
 
 bool worker_has_room(const worker_state_t *worker)
 {
+    if (!worker_is_open(worker))
+        return false;
     /* A waiting task may resume at any time, and nothing should be left behind it. */
     const size_t least = worker->floor == NO_FLOOR || worker->has_gpu ? worker->least_sent : 1;
     return worker->n_sent < least ||
@@ -104,6 +144,8 @@ static void file_by_room(sched_t *sched, worker_state_t *worker)
 
 bool worker_has_surplus(const worker_state_t *worker)
 {
+    if (worker->presence == PRESENCE_AWAY)
+        return worker->nearby.count || worker->n_movable;
     if (!worker->n_sent)
         return worker->nearby.count > (worker->floor == NO_FLOOR);
     return worker->nearby.count || (worker->n_movable && worker->n_sent > 1);
@@ -139,7 +181,7 @@ void worker_add_sent(sched_t *sched, worker_state_t *worker, task_t *task)
     list_push_front(before, &task->ticket.link);
     task->worker = worker->index;
     task->recalled = task->stolen = false;
-    worker_set_movable(worker, task, task->pinned == ANY_WORKER && !task->missing);
+    worker_set_movable(worker, task, task->pinned == ANY_WORKER && !task->missing && !task->gang);
     count_in(sched, worker, task);
     worker_refile(sched, worker);
 }
@@ -182,6 +224,10 @@ void worker_drop_task(sched_t *sched, task_t *task)
     worker_state_t *worker = sched->workers[task->worker];
     unlink_task(worker, task);
     accounts_close(sched, task);
+    if (task->gang) {
+        task->gang->n_sent--;
+        worker_set_gang(sched, worker, NULL);
+    }
     task->worker = ANY_WORKER;
     worker_refile(sched, worker);
 }

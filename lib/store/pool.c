@@ -77,6 +77,9 @@ static bool is_lone_block(const pool_t *pool, size_t size)
 static void *system_take(const pool_t *pool, size_t size, fault_t *fault)
 {
     device_t *device = pool->config.device;
+    if (pool->config.allocator.allocate)
+        return allocator_take(&pool->config.allocator, size, pool->config.space != POOL_HOST,
+                              fault);
     if (pool->config.space != POOL_HOST)
         return device->gpu->allocate(device, gpu_space(pool), size, fault);
     if (!is_lone_block(pool, size))
@@ -90,7 +93,9 @@ static void *system_take(const pool_t *pool, size_t size, fault_t *fault)
 static void system_give(const pool_t *pool, void *block, size_t size)
 {
     device_t *device = pool->config.device;
-    if (pool->config.space != POOL_HOST)
+    if (pool->config.allocator.allocate)
+        allocator_give(&pool->config.allocator, block, size, pool->config.space != POOL_HOST);
+    else if (pool->config.space != POOL_HOST)
         device->gpu->release(device, gpu_space(pool), block);
     else if (is_lone_block(pool, size))
         free(block);
@@ -292,8 +297,9 @@ pool_t *pool_new(const pool_config_t *config, fault_t *fault)
         return NULL;
     }
     pool->config = *config;
+    pool->config.unpooled |= config->allocator.allocate != NULL;
     pthread_mutex_init(&pool->lock, NULL);
-    if (config->space == POOL_DEVICE && config->limit && !config->unpooled &&
+    if (config->space == POOL_DEVICE && config->limit && !pool->config.unpooled &&
         !add_arena(pool, config->limit, fault)) {
         pool_free(pool);
         return NULL;

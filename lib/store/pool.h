@@ -4,6 +4,7 @@
 #define GDRT_STORE_POOL_H
 
 #include "device/device.h"
+#include "store/allocator.h"
 
 typedef struct pool pool_t;
 
@@ -14,6 +15,7 @@ typedef struct pool_config {
     device_t *device; /* for the two spaces that a GPU provides */
     uint64_t limit;   /* on the bytes in use; 0 for none. A device pool takes it all at once. */
     bool unpooled;    /* one system allocation for each block, so that memory checkers see each */
+    allocator_t allocator; /* if there is one, each block comes from it */
 } pool_config_t;
 
 typedef struct pool_usage {

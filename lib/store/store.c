@@ -7,16 +7,19 @@
 
 static bool open_pools(store_t *store, const store_config_t *config, fault_t *fault)
 {
-    pool_config_t pool = {POOL_HOST, config->device, config->host_limit, config->unpooled};
+    pool_config_t pool = {POOL_HOST, config->device, config->host_limit, config->unpooled,
+                          config->host_allocator};
     if (!(store->host = pool_new(&pool, fault)))
         return false;
     if (!config->device || !config->device->gpu)
         return true;
     pool.space = POOL_DEVICE;
     pool.limit = config->device_limit;
+    pool.allocator = config->device_allocator;
     if (!(store->gpu = pool_new(&pool, fault)))
         return false;
-    store->pinned = pool_new(&(pool_config_t){POOL_PINNED, config->device, 0, false}, fault);
+    store->pinned =
+        pool_new(&(pool_config_t){.space = POOL_PINNED, .device = config->device}, fault);
     return store->pinned && ((store->twins = twins_new()) || FAIL_NO_HEAP(fault));
 }
 
@@ -132,6 +135,17 @@ object_t *object_attach(store_t *store, const wire_object_t *description,
     return NULL;
 }
 
+object_t *object_wrap(const void *data, size_t size, bool on_device, lease_t *lease, fault_t *fault)
+{
+    object_t *object = allocate(size, NULL, 0, 0, fault);
+    if (object) {
+        object->data = (void *)data;
+        object->on_device = on_device;
+        object->lease = lease;
+    }
+    return object;
+}
+
 object_t *object_slice(object_t *whole, size_t offset, size_t size, fault_t *fault)
 {
     if (size == whole->size)
@@ -170,6 +184,8 @@ static void free_data(const object_t *object)
             pool_refund(object->pool, object->size);
     } else if (object->pool) {
         pool_give(object->pool, object->data, object->size);
+    } else if (object->lease) {
+        object->lease->ended(object->lease);
     }
 }
 

@@ -8,12 +8,17 @@
 
 #include <stdatomic.h>
 
+/* Stands for memory of the application's. `ended` runs on whichever thread lets go of it last. */
+typedef struct lease {
+    void (*ended)(struct lease *lease);
+} lease_t;
+
 /* Bytes in one memory, and a little metadata that is always on the host and travels with the
  * object's description. Its maker fills both before anyone else sees it. */
 typedef struct object {
     _Atomic size_t refs;
     size_t size;
-    void *data; /* never NULL, and aligned for any type unless it is a slice */
+    void *data; /* never NULL, and aligned for any type unless it is a slice or leased */
     bool on_device;
     size_t meta_size;
     void *meta;
@@ -21,14 +26,16 @@ typedef struct object {
     struct object *whole;   /* that `data` is a slice of, if any */
     wire_segment_t segment; /* if `data` is shared; another process's unless there is a pool */
     struct twins *twins;    /* that may have its copy on the GPU */
+    lease_t *lease;         /* if the application has lent `data` */
     max_align_t tail[];     /* the metadata, and the data of a small host object */
 } object_t;
 
 typedef struct store_config {
     uint32_t self;
-    device_t *device; /* NULL where there is no worker */
+    device_t *device; /* NULL where there is neither a worker nor a GPU */
     uint64_t host_limit, device_limit;
     bool unpooled;
+    allocator_t host_allocator, device_allocator;
 } store_config_t;
 
 typedef struct store {
@@ -55,6 +62,9 @@ object_t *object_new_shared(store_t *store, size_t size, const void *meta, size_
 /* Another process's shared object, which is read-only here. NULL if it cannot be reached. */
 object_t *object_attach(store_t *store, const wire_object_t *description,
                         const wire_segment_t *segment);
+/* Around the application's memory, which is not empty. `lease` may be NULL. */
+object_t *object_wrap(const void *data, size_t size, bool on_device, lease_t *lease,
+                      fault_t *fault);
 /* A slice that is the whole object keeps its metadata. */
 object_t *object_slice(object_t *whole, size_t offset, size_t size, fault_t *fault);
 /* An object with a description's size and metadata, and with its bytes if they are inline. */

@@ -104,13 +104,16 @@ bool transfer_on_refused(transfer_t *transfer, uint32_t from, reader_t *body, fa
 
 static bool lands_on_device(const transfer_t *transfer, const fetch_t *fetch)
 {
+    if (fetch->into)
+        return fetch->into->on_device;
     return fetch->source->home == HOME_DEVICE && !fetch->to_host && transfer->store->gpu;
 }
 
 static bool is_staged(const transfer_t *transfer, const fetch_t *fetch)
 {
-    return fetch->source->home == HOME_DEVICE &&
-           !(transfer->direct && lands_on_device(transfer, fetch));
+    const bool from_device = fetch->source->home == HOME_DEVICE;
+    const bool to_device = lands_on_device(transfer, fetch);
+    return (from_device || to_device) && !(transfer->direct && from_device && to_device);
 }
 
 static bool ask_peer(chunk_t *chunk, uint64_t offset, fault_t *fault)
@@ -147,7 +150,7 @@ static object_t *find_own(const transfer_t *transfer, const fetch_t *fetch, faul
     return NULL;
 }
 
-/* The driver reads what a worker in its own process has on the GPU. */
+/* Within this process, to or from the GPU. */
 static bool copy_own(chunk_t *chunk, uint64_t offset, fault_t *fault)
 {
     const object_t *own = find_own(chunk->transfer, chunk->fetch, fault);
@@ -159,7 +162,10 @@ static bool make_room(transfer_t *transfer, fetch_t *fetch, fault_t *fault)
 {
     const wire_object_t *source = fetch->source;
     const bool on_device = lands_on_device(transfer, fetch);
-    if (source->owner == transfer->store->self && on_device == (source->home == HOME_DEVICE)) {
+    if (fetch->into) {
+        fetch->object = object_hold(fetch->into);
+    } else if (source->owner == transfer->store->self &&
+               on_device == (source->home == HOME_DEVICE)) {
         object_t *own = find_own(transfer, fetch, fault);
         fetch->object = own ? object_slice(own, fetch->offset, fetch->size, fault) : NULL;
         fetch->requested = fetch->size;

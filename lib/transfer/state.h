@@ -3,20 +3,9 @@
 #ifndef GDRT_TRANSFER_STATE_H
 #define GDRT_TRANSFER_STATE_H
 
-#include "transfer/transfer.h"
+#include "transfer/staging.h"
 
-enum {
-    STAGING_CHUNK = 4 << 20,
-    STAGING_STREAMS = GPU_STREAM_TASK, /* they come before it */
-    STAGING_DEPTH = 8,                 /* chunks in the pipeline, in each direction */
-};
-
-/* A copy that is queued on a stream. */
-typedef struct gpu_copy {
-    list_t link;
-    void *event;
-    void (*finished)(struct gpu_copy *copy, const fault_t *fault);
-} gpu_copy_t;
+enum { STAGING_STREAMS = GPU_STREAM_TASK }; /* they come before it */
 
 struct transfer {
     loop_t *loop;
@@ -34,9 +23,6 @@ struct transfer {
     list_t copies[STAGING_STREAMS];
 };
 
-/* Calls `copy->finished` from a later poll, unless it fails here. */
-bool staging_copy(transfer_t *transfer, gpu_copy_t *copy, gpu_stream_t stream, void *to,
-                  const void *from, size_t size, fault_t *fault);
 /* Waits for the queued copies, and calls nobody. */
 void staging_drain(transfer_t *transfer);
 

@@ -18,6 +18,7 @@ typedef struct fetch {
     uint64_t offset, size;       /* a range of it, not empty */
     bool to_host;                /* otherwise device data stays on a device, if there is one */
     bool to_share;               /* a whole host object goes to shared memory, if it can */
+    object_t *into;              /* if given, it goes there, and those two do not count */
     /* Gets a new object to release, or NULL and the reason. */
     void (*finished)(struct fetch *fetch, object_t *object, const fault_t *fault);
 

@@ -26,18 +26,24 @@ typedef enum message_type {
     /* To the scheduler, from a client. */
     MSG_SUBMIT = 1, /* wire_submit_t, input ids, args */
     MSG_SHUFFLE,    /* wire_shuffle_t, input ids, args */
+    MSG_GANG,       /* wire_gang_t, input ids, args */
     MSG_PUT,        /* an object */
+    MSG_PROMISE,    /* the id of an object that is to be put */
+    MSG_RENEGE,     /* a failure, with the id of one that will not be */
     MSG_BROADCAST,  /* the id of an object that was put */
     MSG_RELEASE,    /* an object id */
     MSG_CANCEL,     /* text to fail with, and the ids of objects whose makers are to fail */
     MSG_WAITING,    /* a running task's id, then those of the objects that it waits for */
     MSG_RESUMED,    /* that task's id */
     MSG_PING,
+    MSG_ARRIVE, /* a meeting_t */
     /* To the scheduler, from a worker. */
     MSG_DONE,     /* wire_done_t, an object for each output */
     MSG_FAILED,   /* a failure, with the task's id */
     MSG_RETURNED, /* the id of a task that will not be started */
     MSG_RECALLED, /* all that a MSG_RECALL will bring back has been returned */
+    MSG_PRESENCE, /* a presence_t */
+    MSG_READY,    /* the id of a gang's member, whose thread now waits for MSG_GO or MSG_ABANDON */
     /* To the scheduler, from any peer. */
     MSG_KEPT, /* wire_kept_t */
     /* To a client. */
@@ -46,10 +52,12 @@ typedef enum message_type {
     MSG_PAUSE,  /* wire_pause_t */
     MSG_BURIED, /* wire_buried_t */
     MSG_PONG,   /* the scheduler has seen all that came before the ping */
+    MSG_MET,    /* a peer that has come to stop and not to end the phase, or NO_INDEX */
     /* To a worker. */
     MSG_RUN,      /* wire_run_t, args, and each input as a wire_input_t and what follows that */
     MSG_RECALL,   /* task ids: return those that have not started */
     MSG_ABANDON,  /* a task id: return it, or tell it that it is cancelled */
+    MSG_GO,       /* a member's id, then the peer of each member, as uint64_t */
     MSG_OPEN,     /* wire_open_t, the peer id of each receiver */
     MSG_CLOSE,    /* a shuffle attempt */
     MSG_ANNOUNCE, /* wire_announce_t, then a partition and an object for each piece */
@@ -150,6 +158,22 @@ typedef struct wire_submit {
     uint32_t retries;
 } wire_submit_t;
 
+/* A multi-rank task: a gang of members that are all like `first`, with consecutive ids. */
+typedef struct wire_gang {
+    wire_submit_t first;
+    uint64_t size;
+} wire_gang_t;
+
+/* What a worker's threads are at hand for, from most to least. */
+typedef enum presence {
+    PRESENCE_FULL,
+    PRESENCE_NO_MPI, /* the thread that may call MPI is busy, so not for gangs */
+    PRESENCE_AWAY,
+} presence_t;
+
+/* Peers meet once they have all arrived and no task is left. */
+typedef enum meeting { MEETING_NONE, MEETING_PHASE_END, MEETING_STOP } meeting_t;
+
 /* Takes one id for each partition's result, and then one for each split task. */
 typedef struct wire_shuffle {
     uint64_t id, parent;
@@ -170,7 +194,7 @@ typedef struct wire_buried {
     uint64_t waiter, object;
 } wire_buried_t;
 
-typedef enum task_role { ROLE_PLAIN, ROLE_SPLIT, ROLE_COMBINE } task_role_t;
+typedef enum task_role { ROLE_PLAIN, ROLE_MEMBER, ROLE_SPLIT, ROLE_COMBINE } task_role_t;
 
 /* A split's outputs and a combine's inputs are the shuffle's pieces, and are not counted here. */
 typedef struct wire_run {

@@ -72,16 +72,21 @@ static void call_function(run_t *run)
         task->kind->cuda && task->store->gpu ? task->kind->cuda : task->kind->host;
     const worker_team_t *team = &run->worker->team;
     /* A waiting task's parallel region has the cores, and a region within it gets one thread. */
-    task->threads = team->is_in_region && team->is_in_region() ? 1 : team->threads;
+    task->threads = team->is_in_region && team->is_in_region() ? 1
+                    : team->is_callers                         ? (uint32_t)team->get()
+                                                               : team->threads;
     if (team->set) /* the last task may have changed it */
         team->set((int)task->threads);
     gdrt_t *outer = client_adopt_thread(task->rt);
     if (use->phase != KIND_IN_USE)
         set_up(task, use);
-    if (task->status == GDRT_OK) {
+    const bool is_member = run->head.role == ROLE_MEMBER;
+    if (task->status == GDRT_OK && (!is_member || gang_enter(run))) {
         task->state = use->state;
         const uint64_t earlier_faults = fault_count();
         note_status(task, function(task), earlier_faults);
+        if (is_member)
+            gang_leave(run);
     }
     client_adopt_thread(outer);
 }
@@ -112,7 +117,7 @@ static void execute(run_t *run)
     if (run->task.status != GDRT_OK)
         return;
     call_function(run);
-    if (device->gpu)
+    if (device->gpu && !run->is_turned_back)
         mark_end_of_stream(run, device);
 }
 
@@ -121,21 +126,26 @@ static void stop_unwinding(const char *const *kind)
     if (!*kind)
         return;
     log_line(LOG_LEVEL_ERROR,
-             "task '%s' was left by an exception or pthread_exit, into a task that waits; catch "
+             "task '%s' was left by an exception or pthread_exit, into a call that waits; catch "
              "exceptions inside the task",
              *kind);
     abort();
 }
 
-/* The waiting task's errors and thread count stay its own. */
+/* The waiter's errors and thread count stay its own. It is a task, or with NULL the application. */
 __attribute__((noinline)) static void execute_nested(run_t *run, gdrt_task_t *outer)
 {
-    device_t *device = outer->store->device;
+    device_t *device = run->task.store->device;
     fault_t fault;
     if (device->gpu && !device->gpu->check_launches(device, &fault)) {
-        pthread_mutex_lock(&outer->lock);
-        task_set_failure(outer, &fault);
-        pthread_mutex_unlock(&outer->lock);
+        if (outer) {
+            pthread_mutex_lock(&outer->lock);
+            task_set_failure(outer, &fault);
+            pthread_mutex_unlock(&outer->lock);
+        } else {
+            log_line(LOG_LEVEL_WARN, "%s: the application has left an error unchecked: %s",
+                     run->worker->config.label, fault.text);
+        }
     }
     if (thread_stack_left() < LEAST_STACK) {
         FAIL(&fault, GDRT_ERR_MEMORY,
@@ -161,8 +171,8 @@ __attribute__((noinline)) static void execute_nested(run_t *run, gdrt_task_t *ou
 void run_execute(run_t *run, run_t *outer)
 {
     run->started_at = clock_now();
-    if (outer)
-        execute_nested(run, &outer->task);
+    if (outer || run->worker->borrows_threads)
+        execute_nested(run, outer ? &outer->task : NULL);
     else
         execute(run);
 }

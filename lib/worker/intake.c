@@ -12,6 +12,7 @@ void run_free(run_t *run)
     task_clear(&run->task);
     if (run->head.role == ROLE_COMBINE)
         free(run->task.inputs);
+    free(run->peers);
     free(run);
 }
 
@@ -50,7 +51,7 @@ static claim_t *await_input(run_t *run, uint32_t index)
 }
 
 /* The scheduler names recent ones. */
-static run_t *find_run(const worker_t *worker, uint64_t id)
+run_t *run_find(const worker_t *worker, uint64_t id)
 {
     for (list_t *link = worker->accepted.prev; link != &worker->accepted; link = link->prev)
         if (CONTAINER_OF(link, run_t, accepted_link)->head.id == id)
@@ -75,7 +76,7 @@ static bool take_stored(run_t *run, uint32_t index, uint64_t id)
 /* False if the maker has failed or gone back, or its output is no longer at hand. */
 static bool follow_maker(run_t *run, uint32_t index, uint64_t id)
 {
-    run_t *maker = find_run(run->worker, id);
+    run_t *maker = run_find(run->worker, id);
     if (maker && maker != run && maker->task.n_outputs == 1) {
         list_push_back(&maker->followers, &await_input(run, index)->link);
         return true;
@@ -192,7 +193,7 @@ bool worker_on_run(worker_t *worker, reader_t *body, fault_t *fault)
 bool worker_on_recall(worker_t *worker, reader_t *body, fault_t *fault)
 {
     while (body->left && !body->failed) {
-        run_t *run = find_run(worker, read_u64(body));
+        run_t *run = run_find(worker, read_u64(body));
         if (run && !run->has_started)
             run_give_back(run);
     }
@@ -202,7 +203,7 @@ bool worker_on_recall(worker_t *worker, reader_t *body, fault_t *fault)
 
 bool worker_on_abandon(worker_t *worker, reader_t *body, fault_t *fault)
 {
-    run_t *run = find_run(worker, read_u64(body));
+    run_t *run = run_find(worker, read_u64(body));
     if (run && run->has_started)
         run->task.is_cancelled = true;
     else if (run)

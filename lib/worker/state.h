@@ -1,5 +1,6 @@
 /* What the worker's parts share: intake.c gathers a task's inputs, worker.c starts it, execute.c
- * calls the application's code, and report.c passes on what came of it. */
+ * calls the application's code, and report.c passes on what came of it. gang.c starts a
+ * multi-rank task's member, and presence.c follows threads that the application lends. */
 #ifndef GDRT_WORKER_STATE_H
 #define GDRT_WORKER_STATE_H
 
@@ -24,6 +25,9 @@ typedef struct run {
     awaited_input_t *awaited; /* by input */
     collector_t collector;
     bool has_started;
+    int *peers; /* of its gang, once that may start */
+    uint32_t n_peers;
+    bool is_turned_back; /* its gang will not */
     uint64_t started_at;
     void *event;
     max_align_t args[]; /* and then the arrays of inputs and outputs */
@@ -62,6 +66,12 @@ struct worker {
     recent_output_t recent[RECENT_OUTPUTS];
     size_t n_outputs_seen;
     bool stopping, is_lost, has_retired;
+
+    bool borrows_threads;
+    pthread_t mpi_thread;
+    uint32_t n_waiting[PRESENCE_AWAY]; /* threads, by what they are good for */
+    presence_t presence;               /* as the scheduler knows it */
+    uint64_t last_left;
 };
 
 static inline run_t *run_of(list_t *link)
@@ -71,10 +81,20 @@ static inline run_t *run_of(list_t *link)
 
 /* intake.c */
 void run_free(run_t *run);
+/* NULL if it has ended or gone back. */
+run_t *run_find(const worker_t *worker, uint64_t id);
 
 /* execute.c. Without the lock. `outer` is the task that waits on this thread, if any. */
 void run_execute(run_t *run, run_t *outer);
 void kinds_tear_down(worker_t *worker);
+
+/* gang.c. Without the lock. False if the function is not to run. */
+bool gang_enter(run_t *run);
+void gang_leave(run_t *run);
+
+/* presence.c */
+void presence_attend(void *worker, bool arrives);
+bool presence_may_call_mpi(const worker_t *worker);
 
 /* report.c. These free the run. */
 void run_finish(run_t *run, uint64_t now);

@@ -61,9 +61,13 @@ static void run_next(void *arg)
         worker->n_draining++;
     } else {
         stream->n_tasks--;
-        run_finish(run, now);
+        if (run->is_turned_back)
+            run_give_back(run);
+        else
+            run_finish(run, now);
     }
-    if (outer) /* another of its threads may be waiting for its turn to run one */
+    if (outer ||
+        worker->borrows_threads) /* another thread may be waiting for its turn to run one */
         loop_notify(worker->config.loop);
     send_results(worker, now);
 }
@@ -71,9 +75,14 @@ static void run_next(void *arg)
 static bool has_task_for_waiter(void *arg, const gdrt_t *waiting)
 {
     const worker_t *worker = arg;
+    if (worker->stopping || list_is_empty(&worker->ready))
+        return false;
     const run_t *top = innermost(worker);
-    return top && top->task.rt == waiting && !worker->stopping && !list_is_empty(&worker->ready) &&
-           wire_run_rank(&run_of(worker->ready.next)->head) >= wire_run_floor(&top->head);
+    const wire_run_t *next = &run_of(worker->ready.next)->head;
+    if (top)
+        return top->task.rt == waiting && wire_run_rank(next) >= wire_run_floor(&top->head);
+    return !waiting->task && worker->config.client->runs_tasks &&
+           (next->role != ROLE_MEMBER || presence_may_call_mpi(worker));
 }
 
 worker_t *worker_new(const worker_config_t *config)
@@ -89,7 +98,7 @@ worker_t *worker_new(const worker_config_t *config)
     list_init(&worker->stack);
     for (size_t i = 0; i < GPU_MAX_TASK_STREAMS; i++)
         list_init(&worker->streams[i].draining);
-    config->client->deputy = (deputy_t){worker, has_task_for_waiter, run_next};
+    config->client->deputy = (deputy_t){worker, has_task_for_waiter, run_next, NULL};
     return worker;
 }
 
@@ -117,10 +126,14 @@ static bool is_quiet(void *arg)
     return worker->is_lost || (list_is_empty(&worker->stack) && !worker->n_draining);
 }
 
-void worker_run(worker_t *worker, worker_team_t team)
+void worker_set_team(worker_t *worker, worker_team_t team)
+{
+    worker->team = team;
+}
+
+void worker_run(worker_t *worker)
 {
     loop_t *loop = worker->config.loop;
-    worker->team = team;
     while (loop_wait(loop, has_news, worker, NEVER) && !worker->stopping)
         run_next(worker);
     if (loop_wait(loop, is_quiet, worker, NEVER) && !worker->is_lost) {

@@ -15,7 +15,15 @@ typedef struct worker_team {
     int (*get)(void);
     void (*set)(int threads);
     int (*is_in_region)(void);
+    bool is_callers; /* the application's own setting counts, and not `threads` */
 } worker_team_t;
+
+/* Makes and frees the communicator of a gang, on each of its members' threads, without the lock. */
+typedef struct gang_hooks {
+    void *owner;
+    struct gang_comm *(*open)(void *owner, const int *peers, uint32_t size);
+    void (*close)(void *owner, struct gang_comm *comm, bool has_failed);
+} gang_hooks_t;
 
 /* All borrowed. */
 typedef struct worker_config {
@@ -26,7 +34,8 @@ typedef struct worker_config {
     client_t *client;
     const kinds_t *kinds;
     workplace_t place;
-    uint32_t n_streams;
+    uint32_t n_streams, n_peers;
+    gang_hooks_t gangs;
     const char *label; /* "rank 3 (node2)" */
 } worker_config_t;
 
@@ -34,9 +43,13 @@ worker_t *worker_new(const worker_config_t *config);
 /* Accepts NULL. */
 void worker_free(worker_t *worker);
 
+/* Before any task runs. */
+void worker_set_team(worker_t *worker, worker_team_t team);
+/* Tasks are to run on the application's threads while they wait. The caller's may call MPI. */
+void worker_borrow_threads(worker_t *worker);
 /* Runs tasks on the calling thread, without the lock meanwhile, until worker_stop, and then tears
  * their kinds down. */
-void worker_run(worker_t *worker, worker_team_t team);
+void worker_run(worker_t *worker);
 /* No further task starts. In a job that is lost, nothing is torn down. */
 void worker_stop(worker_t *worker, bool is_lost);
 /* worker_run has ended. */
@@ -47,7 +60,10 @@ const char *worker_current_kind(const worker_t *worker);
 bool worker_on_run(worker_t *worker, reader_t *body, fault_t *fault);
 bool worker_on_recall(worker_t *worker, reader_t *body, fault_t *fault);
 bool worker_on_abandon(worker_t *worker, reader_t *body, fault_t *fault);
+bool worker_on_go(worker_t *worker, reader_t *body, fault_t *fault);
 
+/* Tells the scheduler when borrowed threads come and go. */
+activity_t worker_poll_presence(worker_t *worker, uint64_t now);
 /* Finishes the tasks whose stream has drained. */
 activity_t worker_poll(worker_t *worker);
 

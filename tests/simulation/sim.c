@@ -176,7 +176,8 @@ static sched_t *new_scheduler(const sim_config_t *config)
 
 static void join(sim_t *sim, const peer_t *peer)
 {
-    const sched_peer_t joined = {peer->host, peer->id > 0, peer->has_gpu ? 4 : 0};
+    const sched_peer_t joined = {
+        .host = peer->host, .works = peer->id > 0, .gpu_streams = peer->has_gpu ? 4 : 0};
     step(sim, (sched_event_t){.kind = SCHED_PEER_JOINED, .peer = peer->id, .joined = &joined});
 }
 

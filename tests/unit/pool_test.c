@@ -34,7 +34,8 @@ static pool_t *device_pool(size_t card_size, size_t limit)
     fault_t fault;
     card.free_bytes = card_size;
     card.n_allocations = 0;
-    return pool_new(&(pool_config_t){POOL_DEVICE, &device, limit, false}, &fault);
+    return pool_new(&(pool_config_t){.space = POOL_DEVICE, .device = &device, .limit = limit},
+                    &fault);
 }
 
 static pool_t *host_pool(size_t limit)

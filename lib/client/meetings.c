@@ -1,0 +1,32 @@
+/* Waiting for the other ranks, at the end of a phase or of the runtime. */
+#include "base/clock.h"
+#include "client/client.h"
+
+static bool has_met(void *arg)
+{
+    const client_t *client = arg;
+    return !client->awaits_meeting && !client->loans.n_recalled;
+}
+
+bool client_meet(client_t *client, meeting_t meeting, fault_t *fault)
+{
+    mailbag_post_id(loop_mailbag(client->config.loop), SCHEDULER_PEER, MSG_ARRIVE, meeting);
+    client->awaits_meeting = true;
+    client_await(&client->own, &(goal_t){has_met, NULL, client}, NEVER);
+    if (!has_met(client))
+        return client_explain_wait(client, fault);
+    return client->deserter == NO_INDEX ||
+           FAIL(fault, GDRT_ERR_INVALID,
+                "rank %u has called gdrt_stop without ending this phase; every rank that is not "
+                "GDRT_ROLE_WORKER must open and end the same phases",
+                client->deserter);
+}
+
+bool client_on_met(client_t *client, reader_t *body, fault_t *fault)
+{
+    client->deserter = (uint32_t)read_u64(body);
+    if (body->failed || !client->awaits_meeting)
+        return reject_message(fault);
+    client->awaits_meeting = false;
+    return true;
+}

@@ -1,0 +1,79 @@
+/* An exchange's packets, which arrive unasked, and memory that is registered for them. A large
+ * packet's bytes stay with its sender until its receiver knows where they belong. */
+#include "net/state.h"
+
+#define HEADER_SIZE sizeof(((bulk_t *)0)->header)
+
+void net_send_packet(net_t *net, const wire_label_t *label, bulk_t *bulk)
+{
+    const bool is_eager =
+        label->type == PACKET_CENSUS || (bulk->size <= NET_EAGER_MAX && !bulk->on_device);
+    bulk->header.label = *label;
+    traffic_send(net, bulk, AM_PACKET, HEADER_SIZE,
+                 is_eager ? UCP_AM_SEND_FLAG_EAGER : UCP_AM_SEND_FLAG_RNDV);
+}
+
+ucs_status_t packets_on_arrival(void *context, const void *header, size_t header_size, void *data,
+                                size_t size, const ucp_am_recv_param_t *arrival)
+{
+    net_t *net = context;
+    uint64_t unused;
+    peer_t *peer = header_size == HEADER_SIZE ? traffic_authenticate(net, header, &unused) : NULL;
+    if (!peer)
+        return UCS_OK;
+    const bool is_rendezvous = arrival->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV;
+    packet_t *packet = malloc(sizeof *packet + (is_rendezvous ? 0 : size));
+    if (!packet) {
+        peer_fail(peer, UCS_ERR_NO_MEMORY);
+        return UCS_OK;
+    }
+    *packet = (packet_t){.from = peer->id, .size = size, .rendezvous = is_rendezvous ? data : NULL};
+    memcpy(&packet->label, (const char *)header + sizeof(net_header_t), sizeof packet->label);
+    list_push_back(&net->packets, &packet->link);
+    if (is_rendezvous)
+        return UCS_INPROGRESS;
+    copy_bytes(packet->bytes, data, size);
+    return UCS_OK;
+}
+
+packet_t *net_next_packet(net_t *net)
+{
+    list_t *link = list_pop_front(&net->packets);
+    return link ? CONTAINER_OF(link, packet_t, link) : NULL;
+}
+
+void net_receive_packet(net_t *net, packet_t *packet, bulk_t *bulk)
+{
+    traffic_receive(net, bulk, packet->rendezvous);
+    free(packet);
+}
+
+void net_drop_packet(net_t *net, packet_t *packet)
+{
+    if (packet->rendezvous)
+        ucp_am_data_release(net->worker, packet->rendezvous);
+    free(packet);
+}
+
+registration_t *net_register(net_t *net, const void *data, size_t size, bool on_device,
+                             fault_t *fault)
+{
+    const ucp_mem_map_params_t params = {
+        .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                      UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE,
+        .address = (void *)data,
+        .length = size,
+        .memory_type = on_device ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_HOST};
+    ucp_mem_h handle;
+    const ucs_status_t status = ucp_mem_map(net->context, &params, &handle);
+    if (status == UCS_OK)
+        return (registration_t *)handle;
+    FAIL(fault, GDRT_ERR_SYSTEM, "UCX cannot register %zu bytes: %s; check `ulimit -l`", size,
+         ucs_status_string(status));
+    return NULL;
+}
+
+void net_unregister(net_t *net, registration_t *registration)
+{
+    ucp_mem_unmap(net->context, (ucp_mem_h)registration);
+}

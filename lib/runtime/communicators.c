@@ -1,0 +1,135 @@
+/* The communicators of multi-rank tasks, and exchanges on the application's. */
+#include "runtime/communicators.h"
+
+#include "runtime/runtime.h"
+
+#include <gdrt/mpi.h>
+
+/* Only its members take part, and each has finished with its last gang, so one tag serves all. */
+static struct gang_comm *open_gang(void *owner, const int *peers, uint32_t size)
+{
+    struct communicators *mpi = ((runtime_t *)owner)->group.mpi;
+    MPI_Group job, members;
+    MPI_Comm_group(mpi->job, &job);
+    MPI_Group_incl(job, (int)size, peers, &members);
+    MPI_Comm_create_group(mpi->job, members, 0, &mpi->gang.comm);
+    MPI_Group_free(&members);
+    MPI_Group_free(&job);
+    return &mpi->gang;
+}
+
+static void close_gang(void *owner, struct gang_comm *gang, bool has_failed)
+{
+    struct communicators *mpi = ((runtime_t *)owner)->group.mpi;
+    if (!has_failed) {
+        MPI_Comm_free(&gang->comm);
+        return;
+    }
+    MPI_Comm *place = &mpi->quarantine[mpi->n_quarantined % QUARANTINED_COMMS];
+    if (mpi->n_quarantined++ >= QUARANTINED_COMMS)
+        MPI_Comm_free(place);
+    *place = gang->comm;
+}
+
+gang_hooks_t communicators_gang_hooks(runtime_t *runtime)
+{
+    return (gang_hooks_t){runtime, open_gang, close_gang};
+}
+
+MPI_Comm gdrt_task_comm(const gdrt_task_t *task)
+{
+    return task && task->comm ? task->comm->comm : MPI_COMM_NULL;
+}
+
+/* What each rank of a new exchange tells the others. */
+typedef struct applicant {
+    uint64_t job_id, exchange_id;
+    uint64_t peer;
+} applicant_t;
+
+/* Fails on every rank, with the first one's fault, unless `ok` is on all. */
+static bool agree_on(MPI_Comm comm, int rank, bool ok, fault_t *fault)
+{
+    int first = ok ? INT32_MAX : rank;
+    MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, comm);
+    if (first == INT32_MAX)
+        return ok;
+    if (first == rank)
+        fault_prefix(fault, "rank %d", rank);
+    MPI_Bcast(fault, sizeof *fault, MPI_BYTE, first, comm);
+    return false;
+}
+
+static bool draw_plan(const runtime_t *runtime, const applicant_t *applicants, uint32_t *peers,
+                      exchange_plan_t *plan, fault_t *fault)
+{
+    plan->id = applicants[0].exchange_id;
+    plan->peers = peers;
+    plan->is_direct = true;
+    for (uint32_t rank = 0; rank < plan->size; rank++) {
+        if (applicants[rank].job_id != runtime->job_id ||
+            applicants[rank].peer >= runtime->group.size)
+            return FAIL(fault, GDRT_ERR_INVALID,
+                        "rank %u belongs to another runtime; start one on all the ranks of the "
+                        "communicator",
+                        rank);
+        peers[rank] = (uint32_t)applicants[rank].peer;
+        const member_t *member = &runtime->members[peers[rank]];
+        plan->has_gpus |= member->gpu_streams > 0;
+        plan->is_direct &= member->gpu_streams && !member->stages;
+    }
+    return true;
+}
+
+static gdrt_exchange_t *open_exchange(gdrt_t *rt, const applicant_t *applicants,
+                                      exchange_plan_t *plan, fault_t *fault)
+{
+    runtime_t *runtime = runtime_of(rt);
+    uint32_t *peers = array_new(plan->size, sizeof *peers);
+    gdrt_exchange_t *exchange = NULL;
+    if (peers ? draw_plan(runtime, applicants, peers, plan, fault) : FAIL_NO_HEAP(fault)) {
+        loop_lock(runtime->loop);
+        plan->is_tasks = client_acting_handle(rt)->task;
+        exchange = hub_open(runtime->hub, plan, fault);
+        loop_unlock(runtime->loop);
+    }
+    free(peers);
+    return exchange;
+}
+
+/* The second agreement also keeps any rank from sending before all can receive. */
+static bool make_exchange(gdrt_t *rt, MPI_Comm comm, gdrt_exchange_t **exchange, fault_t *fault)
+{
+    int rank, size;
+    MPI_Comm_rank(comm, &rank);
+    MPI_Comm_size(comm, &size);
+    applicant_t *applicants = array_new((size_t)size, sizeof *applicants);
+    bool ok = agree_on(comm, rank,
+                       client_check(rt, fault) && (applicants || FAIL_NO_HEAP(fault)) &&
+                           (exchange || FAIL(fault, GDRT_ERR_INVALID, "`exchange` is NULL")),
+                       fault);
+    if (ok) {
+        runtime_t *runtime = runtime_of(rt);
+        const uint32_t peer = runtime->group.rank;
+        const applicant_t mine = {runtime->job_id, id_first(peer) + runtime->n_exchanges++, peer};
+        MPI_Allgather(&mine, sizeof mine, MPI_BYTE, applicants, sizeof mine, MPI_BYTE, comm);
+        exchange_plan_t plan = {.rank = (uint32_t)rank, .size = (uint32_t)size};
+        gdrt_exchange_t *made = open_exchange(rt, applicants, &plan, fault);
+        if ((ok = agree_on(comm, rank, made != NULL, fault)))
+            *exchange = made;
+        else
+            gdrt_exchange_free(made);
+    }
+    free(applicants);
+    return ok;
+}
+
+gdrt_status_t gdrt_exchange_new(gdrt_t *rt, MPI_Comm comm, gdrt_exchange_t **exchange)
+{
+    fault_t fault;
+    if (exchange)
+        *exchange = NULL;
+    return communicator_check(comm, &fault) && make_exchange(rt, comm, exchange, &fault)
+               ? GDRT_OK
+               : fault_publish_from("gdrt_exchange_new", &fault);
+}

@@ -1,0 +1,30 @@
+/* MPI's side of a group, for the files that deal with the application's communicators. */
+#ifndef GDRT_RUNTIME_COMMUNICATORS_H
+#define GDRT_RUNTIME_COMMUNICATORS_H
+
+#include "runtime/group.h"
+
+#include <mpi.h>
+
+enum { QUARANTINED_COMMS = 64 };
+
+struct gang_comm {
+    MPI_Comm comm;
+};
+
+struct communicators {
+    MPI_Comm job, node;
+    bool started_here;
+    struct gang_comm gang; /* a worker is in one gang at a time */
+    /* Of gangs that have failed here. MPI would hand their unreceived messages to the next
+     * communicator that reused their context. */
+    MPI_Comm quarantine[QUARANTINED_COMMS];
+    size_t n_quarantined; /* ever */
+};
+
+/* Fails unless MPI is running, and that is an intracommunicator. */
+bool communicator_check(MPI_Comm comm, fault_t *fault);
+/* As group_open, on the ranks of a communicator. Only a failure of the heap is not every rank's. */
+bool group_open_on(group_t *group, MPI_Comm comm, fault_t *fault);
+
+#endif

@@ -1,0 +1,36 @@
+/* What the steps of a start share. Each that can fail on one rank ends with all ranks agreeing on
+ * it, so a bad node fails the whole job at once, with one message. */
+#ifndef GDRT_RUNTIME_STARTUP_H
+#define GDRT_RUNTIME_STARTUP_H
+
+#include "runtime/gpus.h"
+#include "runtime/runtime.h"
+
+/* What rank 0 decides for all. */
+typedef struct charter {
+    net_token_t token;
+    uint64_t job_id;
+    uint64_t liveness_timeout;
+    uint64_t kind_names_size;
+} charter_t;
+
+typedef struct startup {
+    runtime_t *runtime;
+    const group_t *group;
+    bool works;
+    charter_t charter;
+    writer_t kind_names;
+    gpus_t gpus;
+    uint32_t workers_on_node, node_leader;
+    fault_t fault;
+} startup_t;
+
+static inline bool startup_agree(const startup_t *startup, bool ok)
+{
+    return group_agree(startup->group, ok, &startup->fault) && ok;
+}
+
+/* seating.c. Collective. Finds the rank's GPU and cores, and binds the calling thread to those. */
+bool seating_settle(startup_t *startup);
+
+#endif

@@ -1,0 +1,18 @@
+/* An allocator of the application's, whose blocks are made to look like a pool's. */
+#ifndef GDRT_STORE_ALLOCATOR_H
+#define GDRT_STORE_ALLOCATOR_H
+
+#include "base/fault.h"
+
+/* A zeroed one stands for none. */
+typedef struct allocator {
+    void *(*allocate)(void *state, size_t size);
+    void (*release)(void *state, void *block, size_t size);
+    void *state;
+} allocator_t;
+
+/* The block is aligned to KERNEL_ALIGNMENT. */
+void *allocator_take(const allocator_t *allocator, size_t size, bool on_device, fault_t *fault);
+void allocator_give(const allocator_t *allocator, void *block, size_t size, bool on_device);
+
+#endif
