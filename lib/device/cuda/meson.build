@@ -98,8 +98,8 @@ if get_option('werror')
   nvcc_command += ['-Werror', 'all-warnings', '-Xcompiler', '-Werror']
 endif
 
-cuda_plugin_sources = files('gpu.c', 'join.c', 'operation.c', 'partition.c', 'plugin.c')
-foreach name : ['join_gather', 'join_table', 'partition_count', 'partition_scatter', 'scan']
+cuda_plugin_sources = files('gpu.c', 'join.c', 'operation.c', 'partition.c', 'plugin.c', 'route.c')
+foreach name : ['join_gather', 'join_table', 'partition_count', 'partition_scatter', 'route_scatter', 'scan']
   cuda_plugin_sources += custom_target(name + '.o',
                                        input: name + '.cu', output: name + '.o', depfile: name + '.d',
                                        command: [nvcc_command, '-MD', '-MF', '@DEPFILE@',

@@ -5,6 +5,7 @@ constexpr uint32_t COUNTERS = 4 * MAX_DIGITS;
 
 /* Lanes that add to one counter take turns, which hurts with few digits or skewed keys. So each
  * digit has as many counters as fit, up to one for each lane and bank. */
+template <bool HASHED>
 static __global__ void __launch_bounds__(THREADS) count_digits(const partition_pass_t pass)
 {
     __shared__ uint32_t counters[COUNTERS];
@@ -21,7 +22,7 @@ static __global__ void __launch_bounds__(THREADS) count_digits(const partition_p
 #pragma unroll
         for (uint32_t i = 0; i < ITEMS; i++)
             if (row_in_tile(i) < run.tile_rows())
-                atomicAdd(mine + digit_of(pass, partition_of(pass, keys[i])) * copies, 1);
+                atomicAdd(mine + digit_of(pass, partition_of<HASHED>(pass, keys[i])) * copies, 1);
     }
     __syncthreads();
 
@@ -36,6 +37,7 @@ static __global__ void __launch_bounds__(THREADS) count_digits(const partition_p
 
 /* For more partitions than shared memory has counters. A warp adds once for each partition that it
  * sees, so that a hot key does not queue its rows at one address. */
+template <bool HASHED>
 static __global__ void __launch_bounds__(THREADS)
     count_partitions(const partition_pass_t pass, uint64_t *counts)
 {
@@ -45,7 +47,7 @@ static __global__ void __launch_bounds__(THREADS)
 #pragma unroll
         for (uint32_t i = 0; i < ITEMS; i++) {
             bool present = row_in_tile(i) < run.tile_rows();
-            uint32_t partition = present ? partition_of(pass, keys[i]) : pass.n_partitions;
+            uint32_t partition = present ? partition_of<HASHED>(pass, keys[i]) : pass.n_partitions;
             uint32_t peers = __match_any_sync(WHOLE_WARP, partition);
             if (present && rank_among(peers) == 0)
                 atomicAdd(as_atomic(counts + partition), __popc(peers));
@@ -56,7 +58,8 @@ static __global__ void __launch_bounds__(THREADS)
 void launch_count_digits(const partition_pass_t *pass, cudaStream_t stream)
 {
     uint32_t digits = 1U << pass->digit_bits;
-    count_digits<<<pass->n_blocks, THREADS, 0, stream>>>(*pass);
+    auto count = pass->keys_are_partitions ? count_digits<false> : count_digits<true>;
+    count<<<pass->n_blocks, THREADS, 0, stream>>>(*pass);
     launch_scan(pass->block_counts, pass->block_counts, pass->digit_counts, pass->n_blocks, digits,
                 stream);
     launch_scan(pass->digit_counts, pass->digit_starts, nullptr, digits, 1, stream);
@@ -64,5 +67,6 @@ void launch_count_digits(const partition_pass_t *pass, cudaStream_t stream)
 
 void launch_count_partitions(const partition_pass_t *pass, uint64_t *counts, cudaStream_t stream)
 {
-    count_partitions<<<pass->n_blocks, THREADS, 0, stream>>>(*pass, counts);
+    auto count = pass->keys_are_partitions ? count_partitions<false> : count_partitions<true>;
+    count<<<pass->n_blocks, THREADS, 0, stream>>>(*pass, counts);
 }

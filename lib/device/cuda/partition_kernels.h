@@ -21,7 +21,9 @@ typedef struct partition_pass {
     uint64_t rows;
     uint32_t n_partitions;
     uint32_t digit_shift, digit_bits;
-    uint32_t n_blocks; /* each takes an equal run of tiles; there are no more blocks than tiles */
+    uint32_t n_blocks; /* each takes an equal run of tiles; no more than there are tiles, or 1 */
+    /* Then keys have 32 bits and are not hashed, and one that is too large counts as the last. */
+    bool keys_are_partitions;
 
     /* [digit][block]: the digit's rows in that block, and after the scan, in the blocks before. */
     uint64_t *block_counts;
@@ -46,7 +48,7 @@ LAUNCHER launch_count_digits(const partition_pass_t *pass, cudaStream_t stream);
 LAUNCHER launch_count_partitions(const partition_pass_t *pass, uint64_t *counts,
                                  cudaStream_t stream);
 
-/* Moves the rows of a pass whose digits have been counted. */
+/* Moves the rows of a pass whose keys are hashed, and whose digits have been counted. */
 LAUNCHER launch_scatter(const partition_pass_t *pass, const partition_routes_t *routes,
                         cudaStream_t stream);
 

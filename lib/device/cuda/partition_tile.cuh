@@ -56,9 +56,12 @@ DEVICE_FUNCTION void load_tile(partition_column_t column, Run run, uint64_t (&va
     });
 }
 
+/* HASHED is the opposite of the pass's `keys_are_partitions`. */
+template <bool HASHED>
 DEVICE_FUNCTION uint32_t partition_of(const partition_pass_t &pass, uint64_t key)
 {
-    return hash_range(hash_key(key), pass.n_partitions);
+    return HASHED ? hash_range(hash_key(key), pass.n_partitions)
+                  : min(static_cast<uint32_t>(key), pass.n_partitions - 1);
 }
 
 DEVICE_FUNCTION uint32_t last_digit(const partition_pass_t &pass)

@@ -48,7 +48,10 @@ static bool find_current(uint32_t *ordinal, fault_t *fault)
 static device_t *open_gpu(uint32_t ordinal, fault_t *fault)
 {
     static const kernels_t kernels = {.partition = cuda_partition, .join = cuda_join};
-    return gpu_open(ordinal, &kernels, fault);
+    device_t *device = gpu_open(ordinal, &kernels, fault);
+    if (device)
+        device->router = &cuda_router;
+    return device;
 }
 
 __attribute__((visibility("default"))) const gpu_plugin_t gdrt_gpu_plugin = {
