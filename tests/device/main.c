@@ -76,7 +76,7 @@ int main(int argc, char **argv)
     if (status != EXIT_SUCCESS)
         return status;
     const int failures = run_partition_tests(&suite) + run_join_tests(&suite) +
-                         (on_gpu ? 0 : run_host_tests(&suite));
+                         run_route_tests(&suite) + (on_gpu ? 0 : run_host_tests(&suite));
     for (unsigned i = 0; i < suite.n_rigs; i++)
         suite.rigs[i].device->close(suite.rigs[i].device);
     return failures ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -1,6 +1,6 @@
 test_kernels = executable('test-kernels',
                           'main.c', 'partition_tests.c', 'join_tests.c', 'host_tests.c',
-                          'reference.c', 'rig.c', 'sample.c',
+                          'route_tests.c', 'reference.c', 'rig.c', 'route_rig.c', 'sample.c',
                           dependencies: [gdrt_internal_dep, cmocka_dep])
 test('kernels-host', test_kernels, suite: 'device', timeout: 300)
 

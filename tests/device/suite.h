@@ -25,6 +25,7 @@ void check_join_refusals(suite_t *suite, sample_spec_t spec);
 /* Each gives the number of tests that failed. */
 int run_partition_tests(suite_t *suite);
 int run_join_tests(suite_t *suite);
+int run_route_tests(suite_t *suite);
 int run_host_tests(suite_t *suite);
 
 #endif
