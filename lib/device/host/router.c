@@ -124,7 +124,8 @@ static void pack_share(void *argument, size_t share, unsigned member)
     (void)member;
     const job_t *job = argument;
     const routing_t part = share_of(job, share);
-    route_pack(&part, share_cursors(job->router, share), job->far);
+    const uint64_t n_far = job->far < part.n_ranks ? share_counts(job->router, share)[job->far] : 0;
+    route_pack(&part, share_cursors(job->router, share), (route_far_t){job->far, n_far});
 }
 
 void host_router_pack(host_router_t *router, const routing_t *routing, const uint64_t *counts,
