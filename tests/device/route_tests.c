@@ -138,6 +138,8 @@ static void route_keeps_order_among_many_records(void **state)
         check_route(*state, (route_case_t){rigs->many_records, 32, 2, pattern, 16});
         check_route(*state, (route_case_t){rigs->many_records, 6, 300, pattern, 2});
     }
+    for (size_t size = 16; size <= 64; size += 16)
+        check_route(*state, (route_case_t){rigs->many_records / 8, size, 3, MOST_STAY, 0});
     /* Enough for an emulated GPU's blocks to take several tiles each. */
     check_route(*state, (route_case_t){rigs->many_records * 8, 4, 5, RANDOM, 0});
 }
