@@ -7,7 +7,8 @@
 
 #include <jansson.h>
 
-/* These two add to a table that page_fields has started. */
+/* These three add to a table that page_fields has started. */
+void report_network(page_t *page, const options_t *options);
 void report_settings(page_t *page, const series_t *series);
 void report_summary(page_t *page, const series_t *series);
 
@@ -20,5 +21,9 @@ bool report_json(const series_t *series, const char *benchmark, bool verified, j
 json_t *report_json_samples(const samples_t *samples);
 /* Consumes `item`. If either is NULL, or memory runs out, frees both and returns NULL. */
 json_t *report_json_append(json_t *array, json_t *item);
+/* The same, for adding the keys of `more` to an object. */
+json_t *report_json_merge(json_t *object, json_t *more);
+/* For a benchmark with no series. Consumes `object`, which may be NULL as `own` may. */
+bool report_json_print(json_t *object);
 
 #endif

@@ -27,6 +27,16 @@ json_t *report_json_append(json_t *array, json_t *item)
     return NULL;
 }
 
+json_t *report_json_merge(json_t *object, json_t *more)
+{
+    if (json_object_update(object, more) != 0) {
+        json_decref(object);
+        object = NULL;
+    }
+    json_decref(more);
+    return object;
+}
+
 json_t *report_json_samples(const samples_t *samples)
 {
     json_t *array = json_array();
@@ -125,15 +135,17 @@ static json_t *series_json(const series_t *series, const char *benchmark, bool v
 }
 /* clang-format on */
 
+bool report_json_print(json_t *object)
+{
+    if (!object)
+        return console_fail("rank 0 is out of memory for the JSON report");
+    json_dumpf(object, stdout, JSON_REAL_PRECISION(9));
+    putchar('\n');
+    json_decref(object);
+    return true;
+}
+
 bool report_json(const series_t *series, const char *benchmark, bool verified, json_t *own)
 {
-    json_t *object = series_json(series, benchmark, verified);
-    const bool is_whole = json_object_update(object, own) == 0;
-    if (is_whole) {
-        json_dumpf(object, stdout, JSON_REAL_PRECISION(9));
-        putchar('\n');
-    }
-    json_decref(object);
-    json_decref(own);
-    return is_whole || console_fail("rank 0 is out of memory for the JSON report");
+    return report_json_print(report_json_merge(series_json(series, benchmark, verified), own));
 }

@@ -11,14 +11,19 @@ static void optional_field(page_t *page, const char *name, const char *value)
         page_field(page, name, "%s", value);
 }
 
+void report_network(page_t *page, const options_t *options)
+{
+    page_field(page, "Protocol", "%s", options->protocol);
+    optional_field(page, "UCX_TLS", getenv("UCX_TLS"));
+    optional_field(page, "Interface", options->interface);
+}
+
 void report_settings(page_t *page, const series_t *series)
 {
     const options_t *options = series->options;
     page_field(page, "Workers", "%u", series->latest->n_workers);
     page_field(page, "Device", "%s", series_device(series));
-    page_field(page, "Protocol", "%s", options->protocol);
-    optional_field(page, "UCX_TLS", getenv("UCX_TLS"));
-    optional_field(page, "Interface", options->interface);
+    report_network(page, options);
     optional_field(page, "Pool size", options->leave_pool_alone ? NULL : options->pool_size);
     optional_field(page, "Device memory limit", options->device_memory_limit);
     page_field(page, "Connected first", "%s", options->connect_first ? "yes" : "no");

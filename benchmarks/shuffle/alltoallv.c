@@ -6,7 +6,6 @@
 #include "base/memory.h"
 
 #include <gdrt/gdrt.h>
-#include <limits.h>
 #include <math.h>
 #include <mpi.h>
 
@@ -28,16 +27,11 @@ typedef struct exchange {
 /* Every rank but 0, so that a worker's number is its rank here. MPI's errors end the job. */
 static MPI_Comm workers;
 
-/* MPI counts in int, so a wider unit reaches further. */
-static uint64_t unit_bytes(const pattern_t *pattern)
-{
-    return pattern->bytes % sizeof(uint64_t) ? 1 : sizeof(uint64_t);
-}
-
 static void lay_out(exchange_t *exchange, const alltoallv_args_t *args, uint32_t self)
 {
     const pattern_t *pattern = &args->pattern;
-    const uint64_t unit = unit_bytes(pattern), incoming = pattern_piece_size(pattern, self) / unit;
+    const uint64_t unit = pattern_unit(pattern),
+                   incoming = pattern_piece_size(pattern, self) / unit;
     for (uint32_t peer = 0; peer < pattern->n_workers; peer++) {
         if (peer == self && args->own_piece == OWN_PIECE_LEFT_OUT)
             continue;
@@ -82,7 +76,7 @@ static gdrt_status_t prepare(exchange_t *exchange, gdrt_task_t *task, const allt
 
 static double time_call(const exchange_t *exchange, const pattern_t *pattern)
 {
-    MPI_Datatype unit = unit_bytes(pattern) == 1 ? MPI_BYTE : MPI_UINT64_T;
+    MPI_Datatype unit = pattern_unit(pattern) == 1 ? MPI_BYTE : MPI_UINT64_T;
     MPI_Barrier(workers);
     const double start = seconds_now();
     MPI_Alltoallv(exchange->sent, exchange->send_counts, exchange->send_starts, unit,
@@ -143,8 +137,7 @@ bool alltoallv_is_possible(const pattern_t *pattern)
     if (pattern->n_workers == (uint32_t)n_ranks)
         return console_fail("--compare-mpi: a worker on rank 0 has a thread of its own, which may "
                             "not call MPI; launch 3 ranks or more, without GDRT_SCHEDULER_WORKS");
-    const uint64_t largest_piece = pattern_piece_size(pattern, pattern->n_workers - 1);
-    return largest_piece / unit_bytes(pattern) <= INT_MAX / pattern->n_workers ||
+    return pattern_fits_int_counts(pattern) ||
            console_fail("--compare-mpi: MPI's 32-bit counts cannot describe this exchange; keep "
                         "--bytes under 16GiB, and a multiple of 8 from 2GiB on");
 }

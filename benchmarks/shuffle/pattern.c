@@ -6,6 +6,7 @@
 
 #include <gdrt/task.h>
 #include <inttypes.h>
+#include <limits.h>
 
 enum { WORD = sizeof(uint64_t), SAMPLES_PER_PIECE = 64 };
 
@@ -19,6 +20,17 @@ uint64_t pattern_piece_size(const pattern_t *pattern, uint32_t receiver)
     const bool is_last = receiver + 1 == pattern->n_workers;
     const uint64_t end = is_last ? pattern->bytes : pattern_piece_start(pattern, receiver + 1);
     return end - pattern_piece_start(pattern, receiver);
+}
+
+uint64_t pattern_unit(const pattern_t *pattern)
+{
+    return pattern->bytes % WORD ? 1 : WORD;
+}
+
+bool pattern_fits_int_counts(const pattern_t *pattern)
+{
+    const uint64_t largest_piece = pattern_piece_size(pattern, pattern->n_workers - 1);
+    return largest_piece / pattern_unit(pattern) <= INT_MAX / pattern->n_workers;
 }
 
 static uint64_t piece_seed(const pattern_t *pattern, uint32_t sender, uint32_t receiver)
@@ -63,15 +75,21 @@ static uint64_t find_wrong_word(uint64_t seed, const unsigned char *piece, uint6
     return is_right(seed, piece, last, size - last) ? size : last;
 }
 
-gdrt_status_t pattern_check(const pattern_t *pattern, gdrt_task_t *task, uint32_t sender,
-                            uint32_t receiver, const void *piece)
+uint64_t pattern_find_wrong(const pattern_t *pattern, uint32_t sender, uint32_t receiver,
+                            const void *piece)
 {
     const uint64_t size = pattern_piece_size(pattern, receiver);
     const uint64_t skipped_words =
         pattern->scrutiny == CHECK_SAMPLES ? size / WORD / SAMPLES_PER_PIECE : 0;
-    const uint64_t wrong = find_wrong_word(piece_seed(pattern, sender, receiver), piece, size,
-                                           (skipped_words + 1) * WORD);
-    if (wrong == size)
+    return find_wrong_word(piece_seed(pattern, sender, receiver), piece, size,
+                           (skipped_words + 1) * WORD);
+}
+
+gdrt_status_t pattern_check(const pattern_t *pattern, gdrt_task_t *task, uint32_t sender,
+                            uint32_t receiver, const void *piece)
+{
+    const uint64_t wrong = pattern_find_wrong(pattern, sender, receiver, piece);
+    if (wrong == pattern_piece_size(pattern, receiver))
         return GDRT_OK;
     return gdrt_task_fail(task,
                           "the piece from worker %u to worker %u is wrong in the word at byte "

@@ -108,12 +108,7 @@ static json_t *add_comparison(json_t *own, const shuffle_t *shuffle)
                             "mpi_alltoallv_remote_seconds", report_json_samples(&mpi->remote),
                             "speed_vs_mpi", speed_ratio(shuffle, &mpi->whole),
                             "speed_vs_mpi_remote", speed_ratio(shuffle, &mpi->remote));
-    if (json_object_update(all, own) != 0) {
-        json_decref(all);
-        all = NULL;
-    }
-    json_decref(own);
-    return all;
+    return report_json_merge(all, own);
 }
 /* clang-format on */
 
