@@ -1,4 +1,5 @@
 /* gdrt-bench: benchmarks that use libgdrt as any application would, through its public API. */
+#include "exchange/exchange.h"
 #include "harness/console.h"
 #include "merge/merge.h"
 #include "shuffle/shuffle.h"
@@ -19,6 +20,7 @@ typedef struct command {
 static const command_t commands[] = {
     {"merge", merge_main, "an inner join of two distributed tables"},
     {"shuffle", shuffle_main, "an all-to-all exchange of bytes, beside MPI_Alltoallv"},
+    {"exchange", exchange_main, "inside an MPI program: exchanges, routing and task phases"},
     {"tasks", tasks_main, "what a task costs: throughput, round trip, chain and METG"},
 };
 

@@ -1,6 +1,19 @@
 bench_include = [include_directories('.'), lib_include]
-bench_deps = [gdrt_dep, mpi_dep, m_dep, dependency('jansson', version: '>=2.10', include_type: 'system')]
+bench_deps = [gdrt_dep, mpi_dep, m_dep, dl_dep,
+              dependency('jansson', version: '>=2.10', include_type: 'system')]
 bench_sources = files(
+  'exchange/buffer.c',
+  'exchange/contest.c',
+  'exchange/exchange.c',
+  'exchange/gpu.c',
+  'exchange/phase.c',
+  'exchange/pieces.c',
+  'exchange/plain.c',
+  'exchange/request.c',
+  'exchange/route.c',
+  'exchange/scores_json.c',
+  'exchange/scores_text.c',
+  'exchange/team.c',
   'harness/connect.c',
   'harness/console.c',
   'harness/flags.c',
@@ -55,5 +68,7 @@ if bench_cmocka_dep.found()
                           include_directories: bench_include, dependencies: [bench_cmocka_dep, m_dep]))
   executable('gdrt-bench-corrupt', 'tests/corrupt.c',
              objects: gdrt_bench.extract_all_objects(recursive: true), dependencies: bench_deps,
-             link_args: '-Wl,--wrap=gdrt_task_input,--wrap=gdrt_task_input_batch')
+             link_args: ['-Wl,--wrap=gdrt_task_input,--wrap=gdrt_task_input_batch',
+                         '-Wl,--wrap=gdrt_exchange_start,--wrap=gdrt_exchange_route',
+                         '-Wl,--wrap=gdrt_exchange_wait,--wrap=MPI_Alltoallv'])
 endif

@@ -6,8 +6,14 @@
  *   drop    a partition loses its last row
  *
  *   link       each input of a chain is one more      shift   observations start one word late
- *   neighbour  so is a stencil task's second input */
-#include <gdrt/gdrt.h>
+ *   neighbour  so is a stencil task's second input
+ *
+ * It spoils what an exchange brings to the last rank, too:
+ *
+ *   arrived   one bit of the last byte       count   the count from rank 0 is one more
+ *   stale     after three steps, `recv` is no longer written
+ *   mpi       one bit of the first byte from MPI_Alltoallv */
+#include <gdrt/mpi.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -75,4 +81,73 @@ gdrt_status_t __wrap_gdrt_task_input(gdrt_task_t *task, uint32_t index, gdrt_mem
     if (is_chosen("end"))
         piece[*size - 1] ^= 1;
     return status;
+}
+
+__typeof__(gdrt_exchange_start) __real_gdrt_exchange_start, __wrap_gdrt_exchange_start;
+__typeof__(gdrt_exchange_route) __real_gdrt_exchange_route, __wrap_gdrt_exchange_route;
+__typeof__(gdrt_exchange_wait) __real_gdrt_exchange_wait, __wrap_gdrt_exchange_wait;
+__typeof__(MPI_Alltoallv) __real_MPI_Alltoallv, __wrap_MPI_Alltoallv;
+
+static struct {
+    unsigned number;
+    unsigned char *recv;
+    uint64_t *counts;
+    size_t item_size;
+} step;
+
+static bool is_chosen_here(const char *fault)
+{
+    int rank, n_ranks;
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &n_ranks);
+    return is_chosen(fault) && rank == n_ranks - 1;
+}
+
+/* Returns where the step should receive. */
+static void *note_step(void *recv, uint64_t *counts, size_t item_size)
+{
+    enum { GOOD_STEPS = 3 };
+    step.recv = recv;
+    step.counts = counts;
+    step.item_size = item_size;
+    return ++step.number > GOOD_STEPS && is_chosen_here("stale") ? NULL : recv;
+}
+
+gdrt_status_t __wrap_gdrt_exchange_start(gdrt_exchange_t *exchange,
+                                         const gdrt_exchange_desc_t *desc)
+{
+    gdrt_exchange_desc_t changed = *desc;
+    changed.recv = note_step(desc->recv, desc->recv_counts, desc->item_size);
+    changed.recv_capacity = changed.recv ? desc->recv_capacity : 0;
+    return __real_gdrt_exchange_start(exchange, &changed);
+}
+
+gdrt_status_t __wrap_gdrt_exchange_route(gdrt_exchange_t *exchange, const gdrt_route_desc_t *desc)
+{
+    gdrt_route_desc_t changed = *desc;
+    changed.recv = note_step(desc->recv, desc->recv_counts, desc->record_size);
+    changed.recv_capacity = changed.recv ? desc->recv_capacity : 0;
+    return __real_gdrt_exchange_route(exchange, &changed);
+}
+
+gdrt_status_t __wrap_gdrt_exchange_wait(gdrt_exchange_t *exchange, double timeout_seconds,
+                                        uint64_t *n_received)
+{
+    const gdrt_status_t status = __real_gdrt_exchange_wait(exchange, timeout_seconds, n_received);
+    if (status == GDRT_OK && *n_received && is_chosen_here("arrived"))
+        step.recv[*n_received * step.item_size - 1] ^= 1;
+    if (status == GDRT_OK && is_chosen_here("count"))
+        step.counts[0]++;
+    return status;
+}
+
+int __wrap_MPI_Alltoallv(const void *send, const int *send_counts, const int *send_starts,
+                         MPI_Datatype send_type, void *recv, const int *recv_counts,
+                         const int *recv_starts, MPI_Datatype recv_type, MPI_Comm comm)
+{
+    const int error = __real_MPI_Alltoallv(send, send_counts, send_starts, send_type, recv,
+                                           recv_counts, recv_starts, recv_type, comm);
+    if (recv_counts[0] && is_chosen_here("mpi"))
+        *(unsigned char *)recv ^= 1;
+    return error;
 }

@@ -12,7 +12,7 @@ BENCH = BUILD / "benchmarks/gdrt-bench"
 @pytest.mark.parametrize(
     ("line", "advice"),
     [
-        ("", "one of merge, shuffle, tasks"),
+        ("", "one of merge, shuffle, exchange, tasks"),
         ("marge", "'marge' is not a benchmark"),
         ("merge --chunk-sise 5", "did you mean --chunk-size?"),
         ("merge --bytes=1MiB", "merge has no flag '--bytes'; see 'gdrt-bench merge --help'"),
@@ -37,6 +37,16 @@ BENCH = BUILD / "benchmarks/gdrt-bench"
         ("merge --scheduler-address ucx://127.0.0.1:8786", "'srun -n N gdrt-bench merge ...'"),
         ("merge --scheduler-file job.json", "cannot attach to a running job; drop the flag and"),
         ("shuffle --bytes 80%", "such as 256MiB"),
+        ("exchange --pattern ring", "one of dense|neighbours"),
+        ("exchange --factor 1", "--factor is '1', but must be a whole number from 2 to"),
+        ("exchange --max-bytes 1KiB", "a sweep starts at 4 KiB; use --bytes"),
+        ("exchange --bytes 1MiB --factor 2", "--factor does not go with --bytes"),
+        ("exchange --route --bytes 1MiB", "--bytes does not go with --route"),
+        ("exchange --route --phase", "--route does not go with --phase"),
+        ("exchange --route --memory device", "--memory device does not go with --route"),
+        ("exchange -t cpu --memory device", "--memory device does not go with --type cpu"),
+        ("exchange --stay 0", "are for routing; add --route"),
+        ("exchange --route --records 2_147_483_648", "a whole number from 1 to 2147483647"),
         ("tasks -n 0", "--tasks is '0', but must be a whole number from 1 to"),
         ("tasks --chain-length 1e5", "--chain-length is '1e5'"),
         ("tasks --generation --json", "--generation needs a value: --generation N"),
@@ -69,6 +79,7 @@ def test_a_whole_job_gives_one_line(launcher, flags, advice):
         ("--help", "shuffle"),
         ("merge --help", "--frac-match F"),
         ("shuffle -h", "--compare-mpi"),
+        ("exchange --help", "--record-size N"),
         ("tasks --help", "metg_reached"),
     ],
 )
