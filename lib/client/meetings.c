@@ -2,6 +2,9 @@
 #include "base/clock.h"
 #include "client/client.h"
 
+/* Ranks that have submitted nothing meet within this, and need not offer to run tasks. */
+#define BRIEF_MEETING (20 * MICROSECOND)
+
 static bool has_met(void *arg)
 {
     const client_t *client = arg;
@@ -11,7 +14,8 @@ static bool has_met(void *arg)
 bool client_meet(client_t *client, meeting_t meeting, fault_t *fault)
 {
     mailbag_post_id(loop_mailbag(client->config.loop), SCHEDULER_PEER, MSG_ARRIVE, meeting);
-    client->awaits_meeting = true;
+    client->awaits_meeting = client->runs_tasks = true;
+    loop_wait_awake(client->config.loop, has_met, client, clock_now() + BRIEF_MEETING);
     client_await(&client->own, &(goal_t){has_met, NULL, client}, NEVER);
     if (!has_met(client))
         return client_explain_wait(client, fault);
@@ -27,6 +31,6 @@ bool client_on_met(client_t *client, reader_t *body, fault_t *fault)
     client->deserter = (uint32_t)read_u64(body);
     if (body->failed || !client->awaits_meeting)
         return reject_message(fault);
-    client->awaits_meeting = false;
+    client->awaits_meeting = client->runs_tasks = false;
     return true;
 }

@@ -86,6 +86,8 @@ typedef struct gpu_plugin {
     bool (*list)(gpu_identity_t gpus[GPU_MAX_VISIBLE], uint32_t *count, fault_t *fault);
     /* The ordinal of the GPU that the application has made current on this thread. */
     bool (*current)(uint32_t *ordinal, fault_t *fault);
+    /* Makes that one current again. There is nobody to tell of a failure. */
+    void (*restore)(uint32_t ordinal);
     device_t *(*open)(uint32_t ordinal, fault_t *fault);
 } gpu_plugin_t;
 

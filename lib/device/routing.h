@@ -25,11 +25,13 @@ host_router_t *host_router_new(unsigned threads);
 void host_router_free(host_router_t *router);
 
 /* Writes how many records each rank gets, and then, as entry `n_ranks`, the index of the first
- * whose destination is no rank, or ROUTING_ALL_VALID. False when out of memory. */
+ * whose destination is no rank, or ROUTING_ALL_VALID; after such a one the other counts may hold
+ * anything. False when out of memory. */
 bool host_router_count(host_router_t *router, const routing_t *routing, uint64_t *counts);
 
-/* Writes rank r's records from `targets[r]` on. It follows a count of the same valid routing, whose
- * result `counts` is. The target of rank `far`, if that is one, will not be read soon. */
+/* Writes rank r's records from `targets[r]` on. It directly follows a count of the same valid
+ * routing, whose result `counts` is. The target of rank `far`, if that is one, will not be read
+ * soon. */
 void host_router_pack(host_router_t *router, const routing_t *routing, const uint64_t *counts,
                       char *const *targets, uint32_t far);
 

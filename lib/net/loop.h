@@ -71,8 +71,11 @@ void loop_set_alarm(loop_t *loop, uint64_t when);
  * it is idle. */
 bool loop_wait(loop_t *loop, bool (*is_done)(void *), void *arg, uint64_t deadline);
 
-/* The same, but it only yields and never sleeps, for a wait that is expected to be brief. */
+/* The same, but it never sleeps, for a wait that is expected to be brief. */
 bool loop_wait_awake(loop_t *loop, bool (*is_done)(void *), void *arg, uint64_t deadline);
+
+/* Such a wait need not even yield at first, since no other rank shares this one's core. */
+void loop_allow_spinning(loop_t *loop);
 
 /* Makes waiters look again after a change that no message brought. */
 void loop_notify(loop_t *loop);

@@ -18,7 +18,7 @@ struct loop {
     loop_hooks_t hooks;
     mailbag_t mailbag;
     writer_t outgoing;
-    bool halted;
+    bool halted, has_own_core;
     uint64_t last_foreground_turn, alarm;
     unsigned n_put_off;
     uint64_t n_visits; /* of threads that turn it in passing, or soon will */

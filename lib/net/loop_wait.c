@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 
 #define SPIN_TIME (50 * MICROSECOND)
+#define TIGHT_SPIN_TIME (20 * MICROSECOND) /* a yield takes as long as a small message */
 #define POLL_NAP (50 * MICROSECOND)
 #define TAKE_OVER_TIME MILLISECOND
 #define LONGEST_SLEEP (100 * MILLISECOND)
@@ -84,7 +85,7 @@ static void stand_back(loop_t *loop, uint64_t now)
 }
 
 static bool wait_until(loop_t *loop, bool (*is_done)(void *), void *arg, uint64_t deadline,
-                       uint64_t spin_time)
+                       bool stays_awake)
 {
     if (is_done(arg))
         return true;
@@ -108,7 +109,9 @@ static bool wait_until(loop_t *loop, bool (*is_done)(void *), void *arg, uint64_
         if (activity == ACTIVITY_PROGRESS) {
             last_progress = now;
             give_way(loop);
-        } else if (now - last_progress < spin_time) {
+        } else if (stays_awake && loop->has_own_core && now - last_progress < TIGHT_SPIN_TIME) {
+            give_way(loop);
+        } else if (stays_awake || now - last_progress < SPIN_TIME) {
             loop_unlock(loop);
             sched_yield();
             loop_lock(loop);
@@ -123,12 +126,17 @@ static bool wait_until(loop_t *loop, bool (*is_done)(void *), void *arg, uint64_
 
 bool loop_wait(loop_t *loop, bool (*is_done)(void *), void *arg, uint64_t deadline)
 {
-    return wait_until(loop, is_done, arg, deadline, SPIN_TIME);
+    return wait_until(loop, is_done, arg, deadline, false);
+}
+
+void loop_allow_spinning(loop_t *loop)
+{
+    loop->has_own_core = true;
 }
 
 bool loop_wait_awake(loop_t *loop, bool (*is_done)(void *), void *arg, uint64_t deadline)
 {
-    return wait_until(loop, is_done, arg, deadline, NEVER);
+    return wait_until(loop, is_done, arg, deadline, true);
 }
 
 /* Turns the loop until another thread does. It never spins, since a task may need the core. */

@@ -147,7 +147,6 @@ gdrt_status_t gdrt_phase_end(gdrt_t *rt)
     if (ok) {
         runtime->client->is_in_phase = false;
         ok = client_meet(runtime->client, MEETING_PHASE_END, &fault);
-        runtime->client->runs_tasks = false;
     }
     if (runtime)
         loop_unlock(runtime->loop);
@@ -157,10 +156,12 @@ gdrt_status_t gdrt_phase_end(gdrt_t *rt)
 /* Called with the lock. False if the job was lost. */
 static bool wind_down(runtime_t *runtime)
 {
-    fault_t ignored; /* only a loss can cut the meeting short */
+    fault_t ignored; /* a loss is noted, and a deserter is about to stop too */
     client_retire_driver(runtime->client);
     runtime->client->runs_tasks = true;
     hub_quit(runtime->hub);
+    if (runtime->client->is_in_phase && !runtime->job.lost)
+        client_meet(runtime->client, MEETING_PHASE_END, &ignored);
     if (!runtime->job.lost)
         client_meet(runtime->client, MEETING_STOP, &ignored);
     job_begin_stop(runtime);

@@ -78,6 +78,8 @@ static void leave_no_trace(runtime_t *runtime)
     folder_free(runtime->folder);
     place_restore(runtime->binding);
     openmp_restore_team(&runtime->callers_team);
+    if (runtime->embedding.plugin)
+        runtime->embedding.plugin->restore(runtime->embedding.callers_gpu);
 }
 
 void runtime_end(runtime_t *runtime)

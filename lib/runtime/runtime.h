@@ -53,7 +53,9 @@ typedef struct embedding {
     bool works, joins_phases;
     bool adopts; /* the rank's GPU and CPUs */
     allocator_t host_allocator, device_allocator;
-    pthread_t thread; /* that started it */
+    pthread_t thread;           /* that started it */
+    const gpu_plugin_t *plugin; /* if there are GPUs */
+    uint32_t callers_gpu;       /* the ordinal that was current on that thread */
 } embedding_t;
 
 typedef struct runtime {
@@ -65,6 +67,7 @@ typedef struct runtime {
     member_t *members; /* by rank */
     place_binding_t *binding;
     place_seat_t seat;
+    bool has_own_core;
     openmp_team_t callers_team;
     char gpu_bus_id[16];
 

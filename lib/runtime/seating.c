@@ -2,6 +2,7 @@
  *
  * A rank that adopts its own still goes to the planner, as a host worker, so that ranks beside it
  * are given other cores where there are any. They are not offered its GPU. */
+#include "place/cpus.h"
 #include "runtime/startup.h"
 
 /* What a rank tells its node before the plan. */
@@ -13,7 +14,6 @@ typedef struct neighbour {
 typedef struct seating {
     startup_t *startup;
     const group_t *group;
-    uint32_t adopted_gpu;               /* an ordinal */
     uint32_t ordinals[GPU_MAX_VISIBLE]; /* of the GPUs in its request */
     neighbour_t *neighbours;
     place_request_t *requests;
@@ -39,13 +39,15 @@ static bool find_gpus(seating_t *seating, char notice[FAULT_TEXT_MAX])
         return true;
     if (!gpus_discover(gpus, startup->runtime->settings.device, notice, &startup->fault))
         return false;
-    if (!adopts_gpu(startup))
+    embedding_t *embedding = &startup->runtime->embedding;
+    if (!embedding->is_on || !gpus->count)
         return true;
-    return (gpus->plugin->current(&seating->adopted_gpu, &startup->fault) &&
-            (seating->adopted_gpu < gpus->count ||
-             FAIL(&startup->fault, GDRT_ERR_DEVICE, "GPU %u is current, but only %u are listed",
-                  seating->adopted_gpu, gpus->count))) ||
-           gpus_explain_failure(&startup->fault);
+    if (!gpus->plugin->current(&embedding->callers_gpu, &startup->fault))
+        return gpus_explain_failure(&startup->fault);
+    embedding->plugin = gpus->plugin;
+    return embedding->callers_gpu < gpus->count ||
+           FAIL(&startup->fault, GDRT_ERR_DEVICE, "GPU %u is current, but the limit is %u GPUs",
+                embedding->callers_gpu, gpus->count);
 }
 
 static void meet_neighbours(seating_t *seating)
@@ -55,7 +57,7 @@ static void meet_neighbours(seating_t *seating)
     neighbour_t me;
     memset(&me, 0, sizeof me);
     if (adopts_gpu(startup))
-        me.gpu = startup->gpus.visible[seating->adopted_gpu];
+        me.gpu = startup->gpus.visible[embedding->callers_gpu];
     me.works = startup->works;
     me.adopts = embedding->adopts;
     me.is_dedicated = embedding->is_on && !embedding->joins_phases;
@@ -113,9 +115,19 @@ static place_seat_t adopt_seat(const seating_t *seating, const place_seat_t *pla
 {
     const int openmp_threads = openmp_find_team(planned->threads).previous_threads;
     return (place_seat_t){
-        .gpu = adopts_gpu(seating->startup) ? (int32_t)seating->adopted_gpu : PLACE_NO_GPU,
+        .gpu = adopts_gpu(seating->startup)
+                   ? (int32_t)seating->startup->runtime->embedding.callers_gpu
+                   : PLACE_NO_GPU,
         .threads = (uint32_t)min_u64(planned->threads, openmp_threads ? openmp_threads : INT32_MAX),
         .cpus = seating->requests[seating->group->node_rank].cpus};
+}
+
+static bool is_apart(const place_seat_t *seats, const group_t *group)
+{
+    for (uint32_t i = 0; i < group->node_size; i++)
+        if (i != group->node_rank && cpus_overlap(&seats[i].cpus, &seats[group->node_rank].cpus))
+            return false;
+    return true;
 }
 
 static bool take_seat(seating_t *seating)
@@ -135,6 +147,7 @@ static bool take_seat(seating_t *seating)
         if (planned->gpu != PLACE_NO_GPU)
             planned->gpu = (int32_t)seating->ordinals[planned->gpu];
         runtime->seat = runtime->embedding.adopts ? adopt_seat(seating, planned) : *planned;
+        runtime->has_own_core = is_apart(seats, group);
         runtime->binding = place_apply(topology, &runtime->seat, fault);
     }
     place_topology_free(topology);

@@ -139,6 +139,8 @@ bool runtime_wire(runtime_t *runtime, fault_t *fault)
     const loop_hooks_t hooks = router_hooks(runtime);
     if (!(runtime->loop = loop_new(runtime->net, &hooks, fault)))
         return false;
+    if (runtime->has_own_core)
+        loop_allow_spinning(runtime->loop);
     runtime->folder =
         folder_new(runtime->settings.scratch_dir, runtime->group.host, runtime->job_id);
     uint32_t *node_numbers = array_new(runtime->group.size, sizeof *node_numbers);

@@ -45,6 +45,12 @@ static bool find_current(uint32_t *ordinal, fault_t *fault)
     return ok;
 }
 
+static void restore_current(uint32_t ordinal)
+{
+    if (cudaSetDevice((int)ordinal) != cudaSuccess)
+        (void)cudaGetLastError();
+}
+
 static device_t *open_gpu(uint32_t ordinal, fault_t *fault)
 {
     static const kernels_t kernels = {.partition = cuda_partition, .join = cuda_join};
@@ -58,5 +64,6 @@ __attribute__((visibility("default"))) const gpu_plugin_t gdrt_gpu_plugin = {
     .version = GPU_PLUGIN_VERSION,
     .list = list_gpus,
     .current = find_current,
+    .restore = restore_current,
     .open = open_gpu,
 };
