@@ -40,28 +40,50 @@ static bool is_blank(const wire_tally_t *tally)
     return !tally->n_senders && !tally->digest;
 }
 
-static void send_round(gdrt_exchange_t *exchange, uint32_t round, uint64_t step)
+static size_t round_size(const gdrt_exchange_t *exchange, uint32_t hop)
+{
+    size_t count = 0;
+    for (uint32_t distance = hop; distance < exchange->plan.size; distance += 2 * hop)
+        count += !is_blank(&exchange->census.tallies[distance]);
+    return sizeof(wire_verdict_t) + count * sizeof(wire_tally_t);
+}
+
+static void write_round(const gdrt_exchange_t *exchange, uint32_t hop, void *message)
 {
     const census_t *census = &exchange->census;
-    const uint32_t size = exchange->plan.size, hop = UINT32_C(1) << round;
-    size_t count = 0;
-    for (uint32_t distance = hop; distance < size; distance += 2 * hop)
-        count += !is_blank(&census->tallies[distance]);
-    const size_t message_size = sizeof(wire_verdict_t) + count * sizeof(wire_tally_t);
-    chunk_t *chunk = chunk_new(exchange, (exchange->plan.rank + hop) % size, message_size);
-    if (!chunk)
-        return;
-    wire_verdict_t *verdict = memcpy(chunk->message, &census->verdict, sizeof *verdict);
+    wire_verdict_t *verdict = memcpy(message, &census->verdict, sizeof *verdict);
     wire_tally_t *next = (wire_tally_t *)(verdict + 1);
-    for (uint32_t distance = hop; distance < size; distance += 2 * hop) {
+    for (uint32_t distance = hop; distance < exchange->plan.size; distance += 2 * hop) {
         const wire_tally_t *tally = &census->tallies[distance];
         if (!is_blank(tally))
             *next++ = (wire_tally_t){distance - hop, tally->n_senders, tally->digest};
     }
+}
+
+static void send_round(gdrt_exchange_t *exchange, uint32_t round, uint64_t step)
+{
+    const uint32_t hop = UINT32_C(1) << round;
+    const size_t size = round_size(exchange, hop);
+    chunk_t *chunk = chunk_new(exchange, (exchange->plan.rank + hop) % exchange->plan.size, size);
+    if (!chunk)
+        return;
+    write_round(exchange, hop, chunk->message);
     chunk->offset = round;
     chunk->bulk.data = chunk->message;
-    chunk->bulk.size = message_size;
+    chunk->bulk.size = size;
     send_packet(chunk, PACKET_CENSUS, step);
+}
+
+size_t census_ride(gdrt_exchange_t *exchange, uint32_t rank, void *rider)
+{
+    if (exchange->census.n_sent || rank != (exchange->plan.rank + 1) % exchange->plan.size)
+        return 0;
+    const size_t size = round_size(exchange, 1);
+    if (size > WIRE_MAX_RIDER)
+        return 0;
+    write_round(exchange, 1, rider);
+    exchange->census.n_sent = 1;
+    return size;
 }
 
 void census_quit(gdrt_exchange_t *exchange)

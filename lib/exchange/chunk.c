@@ -7,7 +7,13 @@ chunk_t *chunk_new(gdrt_exchange_t *exchange, uint32_t rank, size_t message_size
         exchange->hub->is_out_of_memory = true;
         return NULL;
     }
-    *chunk = (chunk_t){.exchange = exchange, .rank = rank, .bulk.peer = exchange->plan.peers[rank]};
+    /* Field by field, since clearing its header would show in the time of a small step. */
+    chunk->exchange = exchange;
+    chunk->rank = rank;
+    chunk->offset = chunk->size = 0;
+    chunk->block = chunk->staging = NULL;
+    memset(&chunk->bulk, 0, offsetof(bulk_t, finished));
+    chunk->bulk.peer = exchange->plan.peers[rank];
     list_init(&chunk->link);
     list_push_back(&exchange->chunks, &chunk->live_link);
     return chunk;

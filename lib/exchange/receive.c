@@ -160,19 +160,22 @@ bool receive_may_write(const step_t *step)
     return step->target && !(step->is_packing && step->is_in_place && !step->items);
 }
 
-/* Fetches start first, so that a network card works while the own piece is copied. */
+/* UCX gets a turn with the fetches before the own piece is copied, so that meanwhile a network card
+ * works, or the senders hear that they are done. */
 void receive_advance(gdrt_exchange_t *exchange)
 {
     const step_t *step = &exchange->step;
+    bool has_fetched = false;
     while (receive_may_write(step) && !list_is_empty(&exchange->held)) {
         packet_t *packet = CONTAINER_OF(exchange->held.next, packet_t, link);
         if (is_staged(exchange, packet) && step->staged_in &&
             step->staged_in + packet->size > STAGING_BYTES)
             break;
         list_pop_front(&exchange->held);
+        has_fetched |= packet->rendezvous != NULL;
         deliver(exchange, packet);
     }
-    if (receive_may_write(step))
+    if (receive_may_write(step) && !has_fetched)
         keep_own(exchange);
     if (step->is_laid_out && !step->target)
         drop_all(exchange);

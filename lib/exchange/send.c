@@ -27,15 +27,17 @@ static void on_sent(bulk_t *bulk)
 
 void send_packet(chunk_t *chunk, packet_type_t type, uint64_t step)
 {
-    const gdrt_exchange_t *exchange = chunk->exchange;
-    const wire_label_t label = {.exchange = exchange->plan.id,
-                                .step = step,
-                                .source = exchange->plan.rank,
-                                .type = type,
-                                .total = exchange->lanes[chunk->rank].send_size,
-                                .offset = chunk->offset};
+    gdrt_exchange_t *exchange = chunk->exchange;
+    chunk->bulk.header.label = (wire_label_t){.exchange = exchange->plan.id,
+                                              .step = step,
+                                              .source = exchange->plan.rank,
+                                              .type = type,
+                                              .total = exchange->lanes[chunk->rank].send_size,
+                                              .offset = chunk->offset};
     chunk->bulk.finished = on_sent;
-    net_send_packet(exchange->hub->net, &label, &chunk->bulk);
+    const size_t rider_size =
+        type == PACKET_DATA ? census_ride(exchange, chunk->rank, chunk->bulk.header.rider) : 0;
+    net_send_packet(exchange->hub->net, &chunk->bulk, rider_size);
 }
 
 void send_notice(gdrt_exchange_t *exchange, uint32_t rank, packet_type_t type)

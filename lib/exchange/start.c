@@ -36,13 +36,10 @@ gdrt_status_t start_hand_over(gdrt_exchange_t *exchange, const fault_t *refusal)
     loop_lock(exchange->loop);
     step->needs_wait = !refusal;
     list_push_back(&exchange->hub->stepping, &exchange->link);
-    if (refusal) {
+    if (refusal)
         step_refuse(exchange, refusal);
-    } else if (!step->event) {
-        if (!step->is_packing)
-            send_pieces(exchange);
+    else if (!step->event)
         step_begin(exchange);
-    }
     loop_notify(exchange->loop);
     loop_unlock(exchange->loop);
     return refusal ? fault_publish_from(call, refusal) : GDRT_OK;

@@ -192,7 +192,8 @@ bool route_read_counts(gdrt_exchange_t *exchange, fault_t *fault);
 void route_release(gdrt_exchange_t *exchange);
 
 /* step.c */
-/* Needs the lock, like all that follows. The census starts, with the lanes as they are. */
+/* Needs the lock, like all that follows. Starts the census, and sends the pieces unless the host
+ * is to pack them. */
 void step_begin(gdrt_exchange_t *exchange);
 /* This rank sends nothing, and the step fails on all. */
 void step_refuse(gdrt_exchange_t *exchange, const fault_t *reason);
@@ -207,6 +208,8 @@ void layout_settle(gdrt_exchange_t *exchange);
 
 /* census.c */
 void census_begin(gdrt_exchange_t *exchange);
+/* Writes the first round, if it is for that rank, short and still to be sent. Returns its size. */
+size_t census_ride(gdrt_exchange_t *exchange, uint32_t rank, void *rider);
 /* For the step after the last, all at once. */
 void census_quit(gdrt_exchange_t *exchange);
 bool census_on_packet(gdrt_exchange_t *exchange, const packet_t *packet);

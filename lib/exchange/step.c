@@ -24,6 +24,8 @@ void step_begin(gdrt_exchange_t *exchange)
 {
     exchange->step.stage = STEP_RUNNING;
     census_begin(exchange);
+    if (!exchange->step.is_packing)
+        send_pieces(exchange);
     census_advance(exchange);
     LIST_EACH (link, &exchange->early) {
         packet_t *packet = CONTAINER_OF(link, packet_t, link);
@@ -53,12 +55,10 @@ static activity_t follow_stream(gdrt_exchange_t *exchange)
         return ACTIVITY_PENDING;
     device->gpu->event_release(device, step->event);
     step->event = NULL;
-    if (ok && (!step->packing.counts || route_read_counts(exchange, &fault))) {
-        send_pieces(exchange);
+    if (ok && (!step->packing.counts || route_read_counts(exchange, &fault)))
         step_begin(exchange);
-    } else {
+    else
         step_refuse(exchange, &fault);
-    }
     return ACTIVITY_PROGRESS;
 }
 

@@ -72,7 +72,8 @@ typedef struct bulk {
     net_t *net;
     struct {
         net_header_t net;
-        wire_label_t label; /* only of a packet */
+        wire_label_t label; /* these two only of a packet */
+        uint64_t rider[WIRE_MAX_RIDER / sizeof(uint64_t)];
     } header;
 } bulk_t;
 
@@ -105,7 +106,8 @@ bulk_t *net_next_finished(net_t *net);
 
 /* A small packet in host memory is sent eagerly, and any other by rendezvous. */
 enum { NET_EAGER_MAX = 8000 }; /* with its header, one of UCX's segments */
-void net_send_packet(net_t *net, const wire_label_t *label, bulk_t *bulk);
+/* The caller has filled in the label, and so much of the rider, which arrives as a packet too. */
+void net_send_packet(net_t *net, bulk_t *bulk, size_t rider_size);
 packet_t *net_next_packet(net_t *net);
 /* Fetches a packet that has a rendezvous, into a bulk of its size, and frees it. */
 void net_receive_packet(net_t *net, packet_t *packet, bulk_t *bulk);

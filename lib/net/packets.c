@@ -2,38 +2,48 @@
  * packet's bytes stay with its sender until its receiver knows where they belong. */
 #include "net/state.h"
 
-#define HEADER_SIZE sizeof(((bulk_t *)0)->header)
+enum { HEADER_SIZE = sizeof(net_header_t) + sizeof(wire_label_t) };
 
-void net_send_packet(net_t *net, const wire_label_t *label, bulk_t *bulk)
+void net_send_packet(net_t *net, bulk_t *bulk, size_t rider_size)
 {
-    const bool is_eager =
-        label->type == PACKET_CENSUS || (bulk->size <= NET_EAGER_MAX && !bulk->on_device);
-    bulk->header.label = *label;
-    traffic_send(net, bulk, AM_PACKET, HEADER_SIZE,
+    const bool is_eager = bulk->header.label.type == PACKET_CENSUS ||
+                          (bulk->size <= NET_EAGER_MAX && !bulk->on_device);
+    traffic_send(net, bulk, AM_PACKET, HEADER_SIZE + rider_size,
                  is_eager ? UCP_AM_SEND_FLAG_EAGER : UCP_AM_SEND_FLAG_RNDV);
 }
 
-ucs_status_t packets_on_arrival(void *context, const void *header, size_t header_size, void *data,
-                                size_t size, const ucp_am_recv_param_t *arrival)
+static bool file_packet(peer_t *peer, const wire_label_t *label, const void *bytes, size_t size,
+                        void *rendezvous)
 {
-    net_t *net = context;
-    uint64_t unused;
-    peer_t *peer = header_size == HEADER_SIZE ? traffic_authenticate(net, header, &unused) : NULL;
-    if (!peer)
-        return UCS_OK;
-    const bool is_rendezvous = arrival->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV;
-    packet_t *packet = malloc(sizeof *packet + (is_rendezvous ? 0 : size));
+    packet_t *packet = malloc(sizeof *packet + (rendezvous ? 0 : size));
     if (!packet) {
         peer_fail(peer, UCS_ERR_NO_MEMORY);
-        return UCS_OK;
+        return false;
     }
-    *packet = (packet_t){.from = peer->id, .size = size, .rendezvous = is_rendezvous ? data : NULL};
-    memcpy(&packet->label, (const char *)header + sizeof(net_header_t), sizeof packet->label);
-    list_push_back(&net->packets, &packet->link);
-    if (is_rendezvous)
-        return UCS_INPROGRESS;
-    copy_bytes(packet->bytes, data, size);
-    return UCS_OK;
+    *packet = (packet_t){.from = peer->id, .label = *label, .size = size, .rendezvous = rendezvous};
+    copy_bytes(packet->bytes, bytes, rendezvous ? 0 : size);
+    list_push_back(&peer->net->packets, &packet->link);
+    return true;
+}
+
+ucs_status_t packets_on_arrival(void *net, const void *header, size_t header_size, void *data,
+                                size_t size, const ucp_am_recv_param_t *arrival)
+{
+    uint64_t unused;
+    peer_t *peer = header_size >= HEADER_SIZE ? traffic_authenticate(net, header, &unused) : NULL;
+    if (!peer)
+        return UCS_OK;
+    wire_label_t label;
+    memcpy(&label, (const char *)header + sizeof(net_header_t), sizeof label);
+    void *rendezvous = arrival->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV ? data : NULL;
+    const bool is_held = file_packet(peer, &label, data, size, rendezvous) && rendezvous;
+    if (header_size > HEADER_SIZE) {
+        label.type = PACKET_CENSUS;
+        label.offset = 0;
+        file_packet(peer, &label, (const char *)header + HEADER_SIZE, header_size - HEADER_SIZE,
+                    NULL);
+    }
+    return is_held ? UCS_INPROGRESS : UCS_OK;
 }
 
 packet_t *net_next_packet(net_t *net)

@@ -13,6 +13,9 @@ typedef enum packet_type {
     PACKET_CENSUS, /* wire_verdict_t, then wire_tally_t's; `offset` is the round */
 } packet_type_t;
 
+/* A short first round of a census can ride behind the label of another packet. */
+enum { WIRE_MAX_RIDER = 80 };
+
 typedef struct wire_label {
     uint64_t exchange, step;
     uint32_t source; /* a rank of the exchange */
