@@ -9,6 +9,7 @@
 #define TIGHT_SPIN_TIME (20 * MICROSECOND) /* a yield takes as long as a small message */
 #define POLL_NAP (50 * MICROSECOND)
 #define TAKE_OVER_TIME MILLISECOND
+#define SLOWEST_TAKE_OVER (8 * MILLISECOND)
 #define LONGEST_SLEEP (100 * MILLISECOND)
 
 static uint64_t foreground_turns(const loop_t *loop)
@@ -136,6 +137,7 @@ void loop_allow_spinning(loop_t *loop)
 
 bool loop_wait_awake(loop_t *loop, bool (*is_done)(void *), void *arg, uint64_t deadline)
 {
+    atomic_store_explicit(&loop->has_waited_awake, true, memory_order_relaxed);
     return wait_until(loop, is_done, arg, deadline, true);
 }
 
@@ -165,11 +167,17 @@ static void park(loop_t *loop)
 static void *run_progress_thread(void *arg)
 {
     loop_t *loop = arg;
-    const struct timespec nap = clock_timespec(TAKE_OVER_TIME);
+    uint64_t nap_time = TAKE_OVER_TIME;
     for (bool halted = false; !halted;) {
         const uint64_t seen_turns = foreground_turns(loop);
+        const struct timespec nap = clock_timespec(nap_time);
         nanosleep(&nap, NULL);
-        if (foreground_turns(loop) != seen_turns)
+        /* Each look costs a few percent of a millisecond, which shows in back-to-back exchanges. */
+        const bool is_turning = foreground_turns(loop) != seen_turns;
+        nap_time = atomic_exchange(&loop->has_waited_awake, false) && is_turning
+                       ? min_u64(2 * nap_time, SLOWEST_TAKE_OVER)
+                       : TAKE_OVER_TIME;
+        if (is_turning)
             continue;
         loop_lock(loop);
         if (loop->n_waiters) /* asleep, and will wake for itself */
