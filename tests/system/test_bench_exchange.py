@@ -10,6 +10,8 @@ from launch import BUILD, STAGED, run
 BENCH = BUILD / "benchmarks/gdrt-bench"
 KIB, MIB = 1 << 10, 1 << 20
 PATTERNS = ["dense", "neighbours"]
+# After a failure mpirun otherwise gives the ranks, which have ended, two seconds to end.
+NO_GRACE = {"OMPI_MCA_odls_base_sigkill_timeout": "0"}
 
 
 def exchange(flags, program=BENCH, **how):
@@ -109,7 +111,7 @@ def test_the_report_for_people(flags, line):
     ],
 )
 def test_a_wrong_result_fails_the_job(fault, flags, words, runs_passed):
-    corrupt, env = BENCH.with_name("gdrt-bench-corrupt"), {"GDRT_TEST_CORRUPT": fault}
+    corrupt, env = BENCH.with_name("gdrt-bench-corrupt"), NO_GRACE | {"GDRT_TEST_CORRUPT": fault}
     result = exchange(f"{flags} --steps 1 --json", corrupt, ranks=2, env=env)
     assert words in the_error(result)
     report = json.loads(result.stdout)
@@ -126,7 +128,7 @@ def test_a_wrong_result_fails_the_job(fault, flags, words, runs_passed):
     ],
 )
 def test_too_much_is_refused_at_once(flags, advice):
-    result = exchange(f"{flags} --json", ranks=2)
+    result = exchange(f"{flags} --json", ranks=2, env=NO_GRACE)
     assert advice in the_error(result) and not result.stdout
 
 
