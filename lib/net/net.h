@@ -105,7 +105,7 @@ void net_send_bulk(net_t *net, bulk_t *bulk);
 bulk_t *net_next_finished(net_t *net);
 
 /* A small packet in host memory is sent eagerly, and any other by rendezvous. */
-enum { NET_EAGER_MAX = 8 << 10 }; /* at twice this, a rendezvous is quicker in shared memory */
+enum { NET_EAGER_MAX = 8000 }; /* with its header, one of UCX's segments; two are slower */
 /* The caller has filled in the label, and so much of the rider, which arrives as a packet too. */
 void net_send_packet(net_t *net, bulk_t *bulk, size_t rider_size);
 packet_t *net_next_packet(net_t *net);
