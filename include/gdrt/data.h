@@ -19,7 +19,8 @@ GDRT_API gdrt_status_t gdrt_scatter(gdrt_t *rt, const void *items, size_t item_s
 /** Lend a buffer to tasks, without a copy and without waiting. It is read once the work queued on
  *  `stream`, a cudaStream_t, has finished; NULL is the default stream, or for host memory none.
  *  Leave it unchanged until gdrt_withdraw or gdrt_phase_end gives it back, or the runtime stops.
- *  GDRT_MEMORY_DEVICE needs a GPU on this rank. A task cannot publish. */
+ *  GDRT_MEMORY_DEVICE needs a GPU on this rank. A task cannot publish. Only up to 1 KiB of host
+ * memory, or what many workers read, is copied. */
 GDRT_API gdrt_future_t *gdrt_publish(gdrt_t *rt, const void *data, size_t size,
                                      gdrt_memory_t memory, void *stream);
 

@@ -51,7 +51,7 @@ typedef struct gdrt_start_desc {
 /** Start a runtime on the ranks of `comm`, and return on each with its handle. Collective.
  *  `desc` may be NULL. The ranks that are not clients are the workers, numbered in rank order; rank
  *  0 also schedules, in the background. A process has one runtime at a time.
- *  If any rank cannot start, all fail with its reason, and `*rt` becomes NULL. */
+ *  If any rank cannot start, all fail with its reason, which is printed once, and `*rt` is NULL. */
 GDRT_API gdrt_status_t gdrt_start(MPI_Comm comm, const gdrt_start_desc_t *desc, gdrt_t **rt);
 
 /** Run tasks until every rank has called this and every task has ended, and then shut down.

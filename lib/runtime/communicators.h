@@ -22,7 +22,7 @@ struct communicators {
     size_t n_quarantined; /* ever */
 };
 
-/* Fails unless MPI is running, and that is an intracommunicator. */
+/* Fails unless this thread may call MPI now, and that is an intracommunicator. */
 bool communicator_check(MPI_Comm comm, fault_t *fault);
 /* As group_open, on the ranks of a communicator. Only a failure of the heap is not every rank's. */
 bool group_open_on(group_t *group, MPI_Comm comm, fault_t *fault);

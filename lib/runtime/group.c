@@ -75,12 +75,17 @@ bool group_open_on(group_t *group, MPI_Comm comm, fault_t *fault)
 
 bool communicator_check(MPI_Comm comm, fault_t *fault)
 {
-    int is_started, is_finalised, is_inter;
+    int is_started, is_finalised, level, is_main, is_inter;
     MPI_Initialized(&is_started);
     MPI_Finalized(&is_finalised);
     if (!is_started || is_finalised)
         return FAIL(fault, GDRT_ERR_INVALID,
                     "MPI is not running; call this between MPI_Init_thread and MPI_Finalize");
+    MPI_Query_thread(&level);
+    MPI_Is_thread_main(&is_main);
+    if (level <= MPI_THREAD_FUNNELED && !is_main)
+        return FAIL(fault, GDRT_ERR_INVALID,
+                    "this thread may not call MPI; use the one that called MPI_Init_thread");
     if (comm == MPI_COMM_NULL)
         return FAIL(fault, GDRT_ERR_INVALID, "the communicator is MPI_COMM_NULL");
     MPI_Comm_test_inter(comm, &is_inter);
