@@ -67,17 +67,17 @@ GDRT_API gdrt_status_t gdrt_exchange_route(gdrt_exchange_t *exchange,
  *
  *  GDRT_ERR_TIMEOUT   The step goes on; wait again.
  *  GDRT_ERR_OVERFLOW  `recv` is too small, and is untouched. The step has ended well otherwise:
- *                     `n_received` and `recv_counts` are written, and gdrt_exchange_items has the
- * items. GDRT_ERR_INVALID   `recv` is untouched. On every rank, if one's call was refused, the item
- * sizes differ, or one has freed its exchange. For a count that was not expected, on its receiver,
- * and on its sender too if every rank gave `expected_counts`. */
+ *                     both kinds of count are written, and gdrt_exchange_items has the items.
+ *  GDRT_ERR_INVALID   `recv` is untouched. On every rank, if one's call was refused, the item sizes
+ *                     differ, or one has freed its exchange. For a count that was not expected, on
+ *                     its receiver, and on its sender too if every rank gave `expected_counts`. */
 GDRT_API gdrt_status_t gdrt_exchange_wait(gdrt_exchange_t *exchange, double timeout_seconds,
                                           uint64_t *n_received);
 
 /** The items of a step whose `recv` was NULL or too small, end to end in the step's memory;
  *  otherwise, or if there are none, NULL. They may be changed, and sent by the next step, and are
- *  valid until a later step has succeeded or the exchange is freed. Only that step's stream is
- * waited for. */
+ *  valid until a later step has succeeded or the exchange is freed. Work that reads them must be
+ *  on that step's stream, or have finished. */
 GDRT_API void *gdrt_exchange_items(gdrt_exchange_t *exchange);
 
 /** Register a buffer with the network once, for all the steps that use it. It must stay allocated

@@ -22,7 +22,8 @@ typedef struct gdrt_task_desc {
     uint32_t retries;   /* how often to run it again if it fails; at most 65,535 */
     /* Above 0, the function runs on this many workers at once, each with the same arguments and
      * inputs, and with gdrt_task_comm. An output is what they make of it, end to end in rank order.
-     * Such a task has no `where` or `retries`, and a task cannot submit one. */
+     * Such a task has no `where` or `retries`, and a task cannot submit one. Under
+     * gdrt_main it cannot use a worker on rank 0, and so needs a launcher. */
     uint32_t n_ranks;
 } gdrt_task_desc_t;
 

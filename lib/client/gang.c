@@ -10,9 +10,9 @@ static bool check_width(const client_t *client, const kind_t *kind, uint32_t n_r
     const uint32_t suited = needs_gpu ? client->n_gpu_workers : client->n_workers;
     return n_ranks <= widest ||
            FAIL(fault, GDRT_ERR_INVALID,
-                "task '%s' needs %u workers at once, but the job has %u%s%s; lower n_ranks, or "
+                "task '%s' needs %u worker%s at once, but the job has %u%s%s; lower n_ranks, or "
                 "launch more ranks",
-                kind->name, n_ranks, widest, needs_gpu ? " with a GPU" : "",
+                kind->name, n_ranks, n_ranks > 1 ? "s" : "", widest, needs_gpu ? " with a GPU" : "",
                 widest < suited ? " besides rank 0's, whose thread cannot call MPI" : "");
 }
 

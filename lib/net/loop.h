@@ -77,6 +77,12 @@ bool loop_wait_awake(loop_t *loop, bool (*is_done)(void *), void *arg, uint64_t 
 /* Such a wait need not even yield at first, since no other rank shares this one's core. */
 void loop_allow_spinning(loop_t *loop);
 
+/* The calling thread is to do this now and then, without the lock: within a wait that has lasted,
+ * and in loop_do_chore. */
+void loop_set_chore(loop_t *loop, void (*chore)(void *owner));
+/* For a thread that is too busy to wait. */
+void loop_do_chore(loop_t *loop, uint64_t now);
+
 /* Makes waiters look again after a change that no message brought. */
 void loop_notify(loop_t *loop);
 

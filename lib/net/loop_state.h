@@ -24,6 +24,10 @@ struct loop {
     uint64_t n_visits; /* of threads that turn it in passing, or soon will */
     _Atomic uint64_t n_notices;
 
+    void (*chore)(void *owner);
+    pthread_t chore_thread;
+    uint64_t last_chore;
+
     /* One sleeper polls the descriptors, and any others wait for it on `changed`. */
     int wake_fd;
     bool is_polled, wake_sent;

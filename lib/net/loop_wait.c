@@ -10,6 +10,8 @@
 #define POLL_NAP (50 * MICROSECOND)
 #define TAKE_OVER_TIME MILLISECOND
 #define SLOWEST_TAKE_OVER (8 * MILLISECOND)
+#define FIRST_CHORE (200 * MICROSECOND) /* into a wait; the next come less and less often */
+#define CHORE_PERIOD (10 * MILLISECOND)
 #define LONGEST_SLEEP (100 * MILLISECOND)
 
 static uint64_t foreground_turns(const loop_t *loop)
@@ -85,6 +87,36 @@ static void stand_back(loop_t *loop, uint64_t now)
     loop_lock(loop);
 }
 
+void loop_set_chore(loop_t *loop, void (*chore)(void *owner))
+{
+    loop->chore = chore;
+    loop->chore_thread = pthread_self();
+}
+
+/* For a thread that has waited since `began`. */
+static uint64_t next_chore(const loop_t *loop, uint64_t began)
+{
+    if (!loop->chore || !pthread_equal(loop->chore_thread, pthread_self()))
+        return NEVER;
+    const uint64_t last = max_u64(loop->last_chore, began);
+    return min_u64(last + max_u64((last - began) / 2, FIRST_CHORE),
+                   loop->last_chore + CHORE_PERIOD);
+}
+
+static void do_chore(loop_t *loop, uint64_t now)
+{
+    loop->last_chore = now;
+    loop_unlock(loop);
+    loop->chore(loop->hooks.owner);
+    loop_lock(loop);
+}
+
+void loop_do_chore(loop_t *loop, uint64_t now)
+{
+    if (now >= next_chore(loop, now))
+        do_chore(loop, now);
+}
+
 static bool wait_until(loop_t *loop, bool (*is_done)(void *), void *arg, uint64_t deadline,
                        bool stays_awake)
 {
@@ -95,7 +127,13 @@ static bool wait_until(loop_t *loop, bool (*is_done)(void *), void *arg, uint64_
         loop_notify(loop);
     bool done = false;
     uint64_t seen_visits = loop->n_visits;
-    for (uint64_t now = clock_now(), last_progress = now; !loop->halted; now = clock_now()) {
+    const uint64_t began = clock_now();
+    uint64_t chore_at = next_chore(loop, began);
+    for (uint64_t now = began, last_progress = now; !loop->halted; now = clock_now()) {
+        if (now >= chore_at) {
+            do_chore(loop, now);
+            chore_at = next_chore(loop, began);
+        }
         if (seen_visits != loop->n_visits && now < deadline && now < last_progress + SPIN_TIME) {
             seen_visits = loop->n_visits;
             last_progress = max_u64(last_progress, loop->last_foreground_turn);
@@ -117,7 +155,7 @@ static bool wait_until(loop_t *loop, bool (*is_done)(void *), void *arg, uint64_
             sched_yield();
             loop_lock(loop);
         } else {
-            sleep_until_event(loop, activity, deadline - now);
+            sleep_until_event(loop, activity, min_u64(deadline, chore_at) - now);
         }
     }
     if (--loop->n_waiters == 0 && loop->progress_thread_parked)

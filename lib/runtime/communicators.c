@@ -5,10 +5,32 @@
 
 #include <gdrt/mpi.h>
 
+/* MPI moves a message only within its calls. So a rank can return from one with a send that has not
+ * left, or a receive that it has not answered, and wait here for the peer that waits for that. */
+static void stir_mpi(void *owner)
+{
+    enum { CALLS = 16, UNUSED_TAG = 1 }; /* Open MPI polls some transports only in every eighth */
+    const struct communicators *mpi = ((const runtime_t *)owner)->group.mpi;
+    for (int i = 0, found; i < CALLS; i++)
+        MPI_Iprobe(MPI_ANY_SOURCE, UNUSED_TAG, mpi->job, &found, MPI_STATUS_IGNORE);
+}
+
+void communicators_keep_mpi_moving(runtime_t *runtime)
+{
+    int level;
+    MPI_Query_thread(&level);
+    if (level != MPI_THREAD_SERIALIZED) /* where another thread may be inside it */
+        loop_set_chore(runtime->loop, stir_mpi);
+}
+
 /* Only its members take part, and each has finished with its last gang, so one tag serves all. */
 static struct gang_comm *open_gang(void *owner, const int *peers, uint32_t size)
 {
-    struct communicators *mpi = ((runtime_t *)owner)->group.mpi;
+    runtime_t *runtime = owner;
+    struct communicators *mpi = runtime->group.mpi;
+    loop_lock(runtime->loop);
+    loop_set_chore(runtime->loop, stir_mpi);
+    loop_unlock(runtime->loop);
     MPI_Group job, members;
     MPI_Comm_group(mpi->job, &job);
     MPI_Group_incl(job, (int)size, peers, &members);

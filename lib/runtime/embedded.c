@@ -59,6 +59,7 @@ static gdrt_t *hand_back(runtime_t *runtime)
         runtime->binding = NULL;
     }
     runtime_take_team(runtime);
+    communicators_keep_mpi_moving(runtime);
     loop_turn(runtime->loop);
     loop_unlock(runtime->loop);
     group_before_finalize(stop_if_running);

@@ -118,6 +118,8 @@ void runtime_halt(runtime_t *runtime, bool ok);
 void runtime_end(runtime_t *runtime);
 
 /* communicators.c */
+/* With the lock. The calling thread is to make MPI progress while it waits. */
+void communicators_keep_mpi_moving(runtime_t *runtime);
 gang_hooks_t communicators_gang_hooks(runtime_t *runtime);
 
 /* startup.c. Collective; on failure the cause has been logged, and every rank fails. */

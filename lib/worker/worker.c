@@ -70,6 +70,7 @@ static void run_next(void *arg)
         worker->borrows_threads) /* another thread may be waiting for its turn to run one */
         loop_notify(worker->config.loop);
     send_results(worker, now);
+    loop_do_chore(worker->config.loop, now);
 }
 
 static bool has_task_for_waiter(void *arg, const gdrt_t *waiting)
