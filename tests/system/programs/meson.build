@@ -33,6 +33,9 @@ if add_languages('cpp', native: false, required: get_option('tests'))
   executable('thrower', 'thrower.cpp', dependencies: gdrt_dep)
 endif
 
+# test_install.py builds this itself. The target tells the linter how.
+executable('installed-mpi', 'installed_mpi.c', dependencies: [gdrt_dep, mpi_dep], build_by_default: false)
+
 shared_module('spy', 'spy.c',
               dependencies: [mpi_dep, dl_dep, ucx_dep.partial_dependency(compile_args: true, includes: true)],
               override_options: ['b_sanitize=none'])
