@@ -182,9 +182,10 @@ static gang_t *next_gang(const sched_t *sched)
                : NULL;
 }
 
+/* Never for awaited tasks, even if the gang is one: their waiters may have the workers it needs. */
 static void bar_for(sched_t *sched, const gang_t *gang)
 {
-    const int64_t bar = gang ? task_rank(gang->members[0]) + 1 : NO_BAR;
+    const int64_t bar = gang ? (int64_t)gang->members[0]->run.priority + 1 : NO_BAR;
     const bool only_gpus = gang && needs_gpu(sched, gang);
     if (bar == sched->bar && only_gpus == sched->bars_only_gpus)
         return;
