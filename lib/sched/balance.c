@@ -3,6 +3,7 @@
 #include "sched/state.h"
 
 #define RELAPSE_TIME SECOND /* that a retry waits, sooner than go back to where it failed */
+#define PATIENCE SECOND     /* with an absent worker, whatever speaks for leaving a task there */
 #define LONGEST_PAUSE (100 * MILLISECOND)
 
 enum {
@@ -151,14 +152,36 @@ static void steal_sent(sched_t *sched, worker_state_t *victim, worker_state_t *t
     recall_end(&recall);
 }
 
-/* Its thread has gone back to the application, and will start none of them. */
+static bool is_stranded(const sched_t *sched, const task_t *task, const worker_state_t *victim,
+                        const worker_state_t *thief)
+{
+    return PATIENCE + bytes_to_move(sched, task, thief) < sched->now - victim->last_change;
+}
+
+/* Its thread has gone back to the application, and will start none of them. It may be waiting in
+ * MPI for a rank that waits for them, so in the end all go to the common queues, even those that
+ * this thief cannot run. */
 static void steal_from_absent(sched_t *sched, worker_state_t *victim, worker_state_t *thief)
 {
     recall_t recall = {.sched = sched, .worker = victim};
     victim->heir = NULL;
-    LIST_EACH (link, &victim->sent)
-        steal_if_worth_it(&recall, task_of(link), thief);
+    LIST_EACH (link, &victim->sent) {
+        task_t *task = task_of(link);
+        steal_if_worth_it(&recall, task, thief);
+        if (task->movable && is_stranded(sched, task, victim, thief)) {
+            task->stolen = true;
+            recall_add(&recall, task);
+        }
+    }
     recall_end(&recall);
+    const size_t n_nearby = victim->nearby.count;
+    for (task_t *task; (task = task_of_ticket(queue_first(&victim->nearby))) &&
+                       is_stranded(sched, task, victim, thief);) {
+        dispatch_unqueue(sched, task);
+        dispatch_enqueue_near(sched, task, NULL, false);
+    }
+    if (victim->nearby.count < n_nearby)
+        dispatch_run(sched);
 }
 
 enum { MOST_THIEVES = 4 };
