@@ -28,8 +28,8 @@ bool gangs_submit(sched_t *sched, uint32_t client, reader_t *body, fault_t *faul
     const wire_gang_t *request = READ(body, wire_gang_t);
     submission_t read;
     if (!request || !graph_read_submission(&request->first, request->size, client, body, &read) ||
-        request->size > sched->n_workers || request->first.parent || request->first.retries ||
-        request->first.worker != ANY_WORKER)
+        request->size > workers_count_suited(sched, request->first.kind) || request->first.parent ||
+        request->first.retries || request->first.worker != ANY_WORKER)
         return reject_message(fault);
     gang_t *gang = gang_new(sched, request);
     if (!gang)

@@ -73,12 +73,6 @@ static bool link_task(sched_t *sched, task_t *task, const uint64_t *input_ids, f
     return true;
 }
 
-static bool can_run_somewhere(const sched_t *sched, uint32_t kind)
-{
-    return kind < sched->n_kinds &&
-           (sched->kinds[kind].needs_gpu ? sched->n_gpu_workers : sched->n_workers);
-}
-
 static size_t own_args_size(const wire_run_t *run)
 {
     return run->role == ROLE_SPLIT || run->role == ROLE_COMBINE ? 0 : run->args_size;
@@ -99,7 +93,7 @@ void task_free(sched_t *sched, task_t *task)
 task_t *task_new(sched_t *sched, const wire_run_t *run, const uint64_t *input_ids, const void *args,
                  fault_t *fault)
 {
-    if (!run->id || !can_run_somewhere(sched, run->kind) || idmap_get(&sched->tasks, run->id)) {
+    if (!run->id || !workers_count_suited(sched, run->kind) || idmap_get(&sched->tasks, run->id)) {
         reject_message(fault);
         return NULL;
     }

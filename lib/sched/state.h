@@ -235,6 +235,14 @@ static inline bool worker_suits(const sched_t *sched, const worker_state_t *work
     return worker->has_gpu || !sched->kinds[kind].needs_gpu;
 }
 
+/* 0 if there is no such kind. */
+static inline size_t workers_count_suited(const sched_t *sched, uint32_t kind)
+{
+    if (kind >= sched->n_kinds)
+        return 0;
+    return sched->kinds[kind].needs_gpu ? sched->n_gpu_workers : sched->n_workers;
+}
+
 /* A gang's member may block in MPI, so nothing is queued behind one unless it waits for tasks. */
 static inline bool worker_is_open(const worker_state_t *worker)
 {
