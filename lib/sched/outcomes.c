@@ -215,7 +215,7 @@ bool outcomes_done(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault
 {
     const wire_done_t *done = READ(body, wire_done_t);
     task_t *task = done ? workers_find_task(sched, peer, done->id) : NULL;
-    if (!task || (task->missing && !task->cause))
+    if (!task || (task->missing && !task->cause) || (task->gang && !task->gang->has_started))
         return reject_message(fault);
     prefetch_neighbours(task);
     uint64_t stored = 0;
