@@ -20,7 +20,8 @@ static void audit_sent(const sched_t *sched, const worker_state_t *worker)
         CHECK(!task->movable || (!task->missing && !task->recalled && task->pinned == ANY_WORKER));
         /* Nothing is left to wait behind a task that waits. */
         CHECK(worker->floor == NO_FLOOR || task->recalled ||
-              (!task->missing && worker_may_run(sched, worker, task)));
+              (!task->missing && task_rank(task) >= worker->floor));
+        CHECK(worker_suits(sched, worker, task->run.kind));
         n_sent++;
         n_movable += task->movable;
         backlog += task->expected_time;
@@ -29,6 +30,20 @@ static void audit_sent(const sched_t *sched, const worker_state_t *worker)
     CHECK(n_sent == worker->n_sent && n_movable == worker->n_movable);
     CHECK(backlog == worker->backlog && bytes == worker->backlog_bytes);
     CHECK(n_sent <= MAX_SENT + 16);
+}
+
+static void audit_enlistment(const worker_state_t *worker)
+{
+    const gang_t *gang = worker->gang;
+    if (!gang)
+        return;
+    size_t n_members = 0;
+    for (uint32_t i = 0; i < gang->size; i++)
+        n_members += gang->members[i] && gang->members[i]->worker == worker->index;
+    CHECK(n_members == 1);
+    /* Until it starts, a member is alone there, and leaves if the thread does. */
+    CHECK(gang->has_started || (worker->n_sent == 1 && worker->floor == NO_FLOOR));
+    CHECK(gang->has_started || gang->is_recalled || worker->presence == PRESENCE_FULL);
 }
 
 static void audit_worker(const sched_t *sched, const worker_state_t *worker)
@@ -40,6 +55,7 @@ static void audit_worker(const sched_t *sched, const worker_state_t *worker)
         floor = wire_run_floor(&task_of(link)->run);
     }
     CHECK(floor == worker->floor && !worker->tally);
+    audit_enlistment(worker);
     const list_t *place = &sched->takers[floor            ? TIER_WAITING
                                          : worker->n_sent ? TIER_BUSY
                                                           : TIER_IDLE][worker->has_gpu];
@@ -52,7 +68,7 @@ static void audit_worker(const sched_t *sched, const worker_state_t *worker)
 
 typedef struct census {
     const sched_t *sched;
-    size_t n_queued;
+    size_t n_queued, n_members;
     uint64_t references; /* those that nodes count, less those that tasks and clients have */
     bool has_spread;
 } census_t;
@@ -63,6 +79,9 @@ static void audit_waiting_place(const sched_t *sched, const task_t *task)
     const worker_state_t *owner = queue ? queue->owner : NULL;
     if (task->missing)
         CHECK(!queue || (owner && queue == &owner->followers));
+    else if (task->gang)
+        CHECK(queue ==
+              (task == task->gang->members[0] && !task->gang->n_sent ? &sched->ready_gangs : NULL));
     else if (!queue)
         CHECK(task->shuffle && is_in(&task->shuffle->combines, &task->ticket.link));
     else if (task->pinned != ANY_WORKER)
@@ -81,6 +100,7 @@ static void audit_task(void *value, void *arg)
     census_t *census = arg;
     census->references -= task->run.n_inputs + task->run.n_outputs;
     census->n_queued += task->ticket.queue != NULL;
+    census->n_members += task->gang != NULL;
     CHECK(task->account->peer == id_peer(task->run.id));
     CHECK(task->account->bytes > 0 && task->run.failures <= task->retries);
     for (uint32_t i = 0; i < task->run.n_outputs; i++)
@@ -93,7 +113,7 @@ static void audit_task(void *value, void *arg)
     for (uint32_t i = 0; i < task->run.n_inputs; i++) {
         const node_t *input = task->inputs[i].node;
         CHECK(!input->cause && (!input->maker || !task->awaited || input->maker->awaited));
-        missing += input->maker != NULL;
+        missing += !input->value;
     }
     CHECK(missing == task->missing);
     if (task->worker == ANY_WORKER)
@@ -104,9 +124,10 @@ static void audit_node(void *value, void *arg)
 {
     const node_t *node = value;
     census_t *census = arg;
-    CHECK((node->value != NULL) + (node->cause != NULL) + (node->maker != NULL) == 1);
-    CHECK(node->refs > 0 && (node->maker || list_is_empty(&node->readers)));
-    census->references += node->refs - node->client_holds;
+    const bool is_pending = !node->value && !node->cause, is_promised = is_pending && !node->maker;
+    CHECK((node->value != NULL) + (node->cause != NULL) + (node->maker != NULL) == !is_promised);
+    CHECK(node->refs > 0 && (is_pending || list_is_empty(&node->readers)));
+    census->references += node->refs - node->client_holds - is_promised;
     census->has_spread |= node->copies && node->copies->spread;
 }
 
@@ -127,7 +148,8 @@ void audit(const sched_t *sched, bool has_dispatched)
     census_t census = {.sched = sched};
     idmap_each(&sched->tasks, audit_task, &census);
     idmap_each(&sched->nodes, audit_node, &census);
-    size_t n_queued = sched->ready[false].count + sched->ready[true].count;
+    size_t n_queued =
+        sched->ready[false].count + sched->ready[true].count + sched->ready_gangs.count;
     for (size_t i = 0; i < sched->n_workers; i++) {
         const worker_state_t *worker = sched->workers[i];
         audit_worker(sched, worker);
@@ -138,6 +160,7 @@ void audit(const sched_t *sched, bool has_dispatched)
                             : !census.references && !sched->n_spreads);
     CHECK(sched->tasks.count ||
           (list_is_empty(&sched->all_accounts) && list_is_empty(&sched->shuffles)));
+    audit_mpi(sched, census.n_members, has_dispatched);
     if (has_dispatched)
         audit_idleness(sched);
 }

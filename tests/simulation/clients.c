@@ -1,12 +1,17 @@
 /* The driver, and tasks that submit. */
 #include "model.h"
 
-/* Each has room for a shuffle, which the first of a shuffle's tasks uses. */
+typedef union group {
+    sim_shuffle_t shuffle;
+    sim_gang_t gang;
+} group_t;
+
+/* Each has room for a group, which the first of a shuffle's or a gang's tasks uses. */
 static sim_task_t *task_new(sim_t *sim, peer_t *peer, sim_plan_t plan)
 {
-    sim_task_t *task = calloc(1, sizeof *task + sizeof(sim_shuffle_t));
+    sim_task_t *task = calloc(1, sizeof *task + sizeof(group_t));
     CHECK(task && map_add(&sim->tasks, peer->next_id, task));
-    *task = (sim_task_t){.plan = plan, .id = peer->next_id++};
+    *task = (sim_task_t){.plan = plan, .id = peer->next_id++, .phase = peer->n_arrivals};
     sim->totals.n_tasks++;
     return task;
 }
@@ -22,40 +27,88 @@ static void post(sim_t *sim, const peer_t *peer, uint32_t type, const void *head
     message_end(batch, begun);
 }
 
+static wire_submit_t describe(const sim_task_t *task, const sim_task_t *parent)
+{
+    const sim_plan_t *plan = &task->plan;
+    return (wire_submit_t){.id = task->id,
+                           .parent = parent ? parent->id : 0,
+                           .kind = plan->kind,
+                           .worker = plan->where ? plan->where - 1 : ANY_WORKER,
+                           .n_inputs = plan_input_count(plan),
+                           .n_outputs = 1,
+                           .priority = plan->priority,
+                           .retries = plan->retries};
+}
+
 sim_task_t *client_submit(sim_t *sim, peer_t *peer, sim_plan_t plan, const sim_task_t *parent)
 {
     sim_task_t *task = task_new(sim, peer, plan);
     task->level = parent ? parent->level + 1 : 0;
-    const wire_submit_t submit = {.id = task->id,
-                                  .parent = parent ? parent->id : 0,
-                                  .kind = plan.kind,
-                                  .worker = plan.where ? plan.where - 1 : ANY_WORKER,
-                                  .n_inputs = plan_input_count(&plan),
-                                  .n_outputs = 1,
-                                  .priority = plan.priority,
-                                  .retries = plan.retries};
+    task->phase = parent ? parent->phase : task->phase;
+    const wire_submit_t submit = describe(task, parent);
     post(sim, peer, MSG_SUBMIT, &submit, sizeof submit, &plan);
     return task;
 }
 
 sim_task_t *sim_submit(sim_t *sim, sim_plan_t plan)
 {
-    return client_submit(sim, sim->peers[0], plan, NULL);
+    return client_submit(sim, sim->peers[plan.client], plan, NULL);
+}
+
+void sim_gang(sim_t *sim, sim_plan_t plan, uint32_t size, sim_task_t **members)
+{
+    peer_t *peer = sim->peers[plan.client];
+    CHECK(size > 0 && size <= SIM_MAX_GANG);
+    for (uint32_t i = 0; i < size; i++) {
+        members[i] = task_new(sim, peer, plan);
+        sim_gang_t *gang = members[i]->gang = (sim_gang_t *)(members[0] + 1);
+        gang->members[gang->size++] = members[i];
+    }
+    const wire_gang_t head = {describe(members[0], NULL), size};
+    post(sim, peer, MSG_GANG, &head, sizeof head, &plan);
+}
+
+static void post_object(sim_t *sim, sim_task_t *put, bool is_shared)
+{
+    peer_t *driver = sim->peers[0];
+    put->is_put = put->succeeded = true;
+    put->worker = ANY_WORKER;
+    objects_add(sim, driver, put);
+    const wire_object_t object = {put->id, put->plan.output_size, 0, driver->id,
+                                  is_shared             ? HOME_SHARED
+                                  : put->plan.on_device ? HOME_DEVICE
+                                                        : HOME_HOST};
+    message_write(sim_mail(sim, driver), MSG_PUT, &object, sizeof object);
 }
 
 sim_task_t *sim_put(sim_t *sim, uint64_t size, bool broadcasts)
 {
     peer_t *driver = sim->peers[0];
     sim_task_t *put = task_new(sim, driver, (sim_plan_t){.output_size = size});
-    put->is_put = put->succeeded = put->has_result = true;
-    put->worker = ANY_WORKER;
-    objects_add(sim, driver, put);
-    const wire_object_t object = {put->id, size, 0, driver->id,
-                                  broadcasts || size >= WIRE_MIN_SHARED ? HOME_SHARED : HOME_HOST};
-    message_write(sim_mail(sim, driver), MSG_PUT, &object, sizeof object);
+    put->has_result = true;
+    post_object(sim, put, broadcasts || size >= WIRE_MIN_SHARED);
     if (broadcasts)
         message_write(sim_mail(sim, driver), MSG_BROADCAST, &put->id, sizeof put->id);
     return put;
+}
+
+sim_task_t *sim_promise(sim_t *sim, sim_plan_t plan)
+{
+    sim_task_t *promise = task_new(sim, sim->peers[0], plan);
+    message_write(sim_mail(sim, sim->peers[0]), MSG_PROMISE, &promise->id, sizeof promise->id);
+    sim_schedule(
+        sim, (event_t){.at = sim->now + plan.duration, .kind = PROMISE_IS_DUE, .id = promise->id});
+    return promise;
+}
+
+void client_settle_promise(sim_t *sim, uint64_t id)
+{
+    sim_task_t *promise = sim_find(sim, id);
+    if (promise->plan.failures)
+        write_failure(sim_mail(sim, sim->peers[0]), MSG_RENEGE,
+                      &(wire_failure_t){id, GDRT_ERR_SYSTEM, "its stream has failed"});
+    else
+        post_object(sim, promise, false);
 }
 
 void sim_shuffle(sim_t *sim, sim_plan_t plan, uint32_t n_partitions, sim_task_t **partitions)
@@ -104,16 +157,20 @@ void sim_release(sim_t *sim, sim_task_t *task)
 
 bool sim_is_paused(const sim_t *sim)
 {
-    return sim->is_paused;
+    return sim->peers[0]->is_paused;
 }
 
-void client_on_message(sim_t *sim, const peer_t *peer, uint32_t type, reader_t *body)
+void client_on_message(sim_t *sim, peer_t *peer, uint32_t type, reader_t *body)
 {
     const uint64_t id = read_u64(body);
     if (type == MSG_PAUSE) {
         const bool paused = read_u64(body);
-        CHECK(id || (peer->id == 0 && paused != sim->is_paused));
-        sim->is_paused = id ? sim->is_paused : paused;
+        CHECK(id || paused != peer->is_paused);
+        peer->is_paused = id ? peer->is_paused : paused;
+        return;
+    }
+    if (type == MSG_MET) {
+        meetings_on_met(sim, peer, id);
         return;
     }
     CHECK(type == MSG_RESULT || type == MSG_ERROR);
@@ -123,13 +180,21 @@ void client_on_message(sim_t *sim, const peer_t *peer, uint32_t type, reader_t *
     *(type == MSG_RESULT ? &task->has_result : &task->has_error) = true;
 }
 
+static bool is_at_fault(const sim_task_t *task)
+{
+    return task->was_cancelled || task->lost_an_input || task->plan.failures > task->plan.retries;
+}
+
 /* Whether anything that it depends on, itself included, gives it reason to fail. */
 static bool may_fail(const sim_task_t *task) // NOLINT(misc-no-recursion)
 {
     if (task->has_result)
         return false;
-    if (task->was_cancelled || task->lost_an_input || task->plan.failures > task->plan.retries)
+    if (is_at_fault(task))
         return true;
+    for (uint32_t i = 0; task->gang && i < task->gang->size; i++)
+        if (is_at_fault(task->gang->members[i]))
+            return true;
     for (uint32_t i = 0; i < plan_input_count(&task->plan); i++)
         if (task->plan.inputs[i]->has_error || !task->plan.inputs[i]->succeeded ||
             may_fail(task->plan.inputs[i]))
@@ -144,6 +209,7 @@ void client_check_outcome(const sim_task_t *task)
 {
     CHECK(task->released || task->has_result || task->has_error);
     CHECK(task->n_runs <= task->plan.retries + 1);
+    CHECK(!task->gang || !task->gang->n_started || task->gang->n_started == task->gang->size);
     /* A split is also dropped when nobody is left to read its pieces. */
     if (task->has_error || (!task->succeeded && !task->is_split))
         CHECK(may_fail(task));

@@ -1,5 +1,6 @@
 /* What the parts of the simulation share: sim.c keeps time and carries messages, clients.c submits,
- * workers.c runs tasks, objects.c moves their data, and audit.c reads the scheduler's records. */
+ * workers.c runs tasks, gangs.c stands in for MPI, presence.c lends threads, objects.c moves data,
+ * meetings.c checks the ends of phases, and audit*.c read the scheduler's records. */
 #ifndef GDRT_TESTS_SIMULATION_MODEL_H
 #define GDRT_TESTS_SIMULATION_MODEL_H
 
@@ -15,6 +16,20 @@ typedef struct sim_shuffle {
     sim_task_t *splits[SIM_MAX_INPUTS];
 } sim_shuffle_t;
 
+typedef struct sim_gang {
+    uint32_t size, n_started;
+    uint32_t n_calls; /* of MPI, by all its members */
+    sim_task_t *members[SIM_MAX_GANG];
+} sim_gang_t;
+
+typedef enum job_stage {
+    JOB_QUEUED,
+    JOB_AWAITS_GO,
+    JOB_IN_MPI,
+    JOB_AWAITS_CHILDREN,
+    JOB_COMPUTES
+} job_stage_t;
+
 /* A task at a worker. */
 typedef struct job {
     list_t link;
@@ -22,7 +37,9 @@ typedef struct job {
     sim_task_t *task;
     uint64_t missing[SIM_MAX_INPUTS]; /* ids; 0 once there */
     bool is_chained[SIM_MAX_INPUTS];
-    bool has_bad_input, is_waiting;
+    bool has_bad_input;
+    job_stage_t stage;
+    uint32_t n_calls; /* of MPI */
     sim_task_t **awaited;
     uint32_t n_awaited;
 } job_t;
@@ -30,7 +47,12 @@ typedef struct job {
 /* Peer 0 is the driver, and worker i is peer i + 1. */
 typedef struct peer {
     uint32_t id, host;
-    bool has_gpu;
+    bool has_gpu, is_paused;
+    presence_t presence, next_presence, reported_presence;
+    uint64_t back_at;
+    meeting_t meeting;
+    bool has_stopped;
+    uint32_t n_arrivals; /* at the ends of phases */
     uint64_t next_id;
     uint64_t inbound_at, outbound_at; /* when its last batch arrives, which keeps them in order */
     list_t queue;                     /* by rank */
@@ -41,7 +63,15 @@ typedef struct peer {
     uint64_t bytes;
 } peer_t;
 
-typedef enum event_kind { TO_SCHEDULER, TO_PEER, TASK_ENDS, FETCH_ENDS } event_kind_t;
+typedef enum event_kind {
+    TO_SCHEDULER,
+    TO_PEER,
+    TASK_ENDS,
+    FETCH_ENDS,
+    PROMISE_IS_DUE,
+    PRESENCE_IS_POLLED,
+    PEER_WAKES
+} event_kind_t;
 
 typedef struct event {
     uint64_t at, order;
@@ -53,7 +83,8 @@ typedef struct event {
 
 struct sim {
     sim_config_t config;
-    uint64_t random, now, last_end;
+    uint64_t random, now, last_end, last_event, last_news;
+    uint64_t n_presences; /* that workers have reported */
     sched_t *sched;
     mailbag_t actions, outbox;
     writer_t outgoing, recording;
@@ -63,7 +94,6 @@ struct sim {
     peer_t **peers;
     size_t n_peers, peers_capacity;
     map_t tasks;
-    bool is_paused;
     sim_totals_t totals;
 };
 
@@ -75,7 +105,8 @@ uint32_t plan_input_count(const sim_plan_t *plan);
 
 /* clients.c */
 sim_task_t *client_submit(sim_t *sim, peer_t *peer, sim_plan_t plan, const sim_task_t *parent);
-void client_on_message(sim_t *sim, const peer_t *peer, uint32_t type, reader_t *body);
+void client_settle_promise(sim_t *sim, uint64_t id);
+void client_on_message(sim_t *sim, peer_t *peer, uint32_t type, reader_t *body);
 void client_check_outcome(const sim_task_t *task);
 
 /* workers.c */
@@ -83,6 +114,21 @@ void worker_on_message(sim_t *sim, peer_t *peer, uint32_t type, reader_t *body);
 void worker_on_input(peer_t *peer, uint64_t id, bool is_good);
 void worker_end_task(sim_t *sim, peer_t *peer);
 void worker_advance(sim_t *sim, peer_t *peer);
+
+/* gangs.c */
+void member_get_ready(sim_t *sim, const peer_t *peer, job_t *job);
+void member_on_go(sim_t *sim, job_t *job, reader_t *body);
+void member_call_mpi(sim_t *sim, job_t *job);
+bool member_is_blocked(const job_t *job);
+
+/* presence.c */
+void presence_update(sim_t *sim, peer_t *peer);
+void presence_report(sim_t *sim, peer_t *peer);
+bool presence_allows(const peer_t *peer, const job_t *job);
+
+/* meetings.c */
+bool meetings_include(const sim_t *sim, const peer_t *peer);
+void meetings_on_met(sim_t *sim, peer_t *peer, uint64_t deserter);
 
 /* objects.c */
 bool objects_has(const peer_t *peer, uint64_t id);
@@ -94,5 +140,10 @@ void objects_end_fetch(sim_t *sim, peer_t *peer, uint64_t id);
 
 /* audit.c */
 void audit(const sched_t *sched, bool has_dispatched);
+
+/* audit_mpi.c */
+void audit_mpi(const sched_t *sched, size_t n_members, bool has_dispatched);
+/* Before a step. */
+void audit_absences(const sched_t *sched, uint64_t silence);
 
 #endif

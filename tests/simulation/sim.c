@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#define LONGEST_STALL (10 * SECOND) /* with nothing to come but the scheduler's alarms */
+
 static uint64_t present_seed;
 
 _Noreturn void sim_fail(const char *condition, const char *file, int line)
@@ -88,6 +90,10 @@ static void step(sim_t *sim, sched_event_t event)
 {
     fault_t fault;
     event.now = sim->now;
+    if (!sim->config.skips_audit)
+        audit_absences(sim->sched, sim->now - sim->last_news);
+    if (event.kind != SCHED_DISPATCH)
+        sim->last_news = sim->now;
     if (!sched_step(sim->sched, &event, &sim->actions, &fault))
         sim_fail(fault.text, "message", (int)event.type);
     if (!sim->config.skips_audit)
@@ -122,33 +128,41 @@ static void tell_peer(sim_t *sim, peer_t *peer, reader_t messages)
     }
 }
 
+static void handle(sim_t *sim, const event_t *event)
+{
+    peer_t *peer = sim->peers[event->peer];
+    const reader_t messages = reader_of(event->batch.data, event->batch.size);
+    if (event->kind == TO_SCHEDULER)
+        tell_scheduler(sim, peer->id, messages);
+    else if (event->kind == TO_PEER)
+        tell_peer(sim, peer, messages);
+    else if (event->kind == TASK_ENDS)
+        worker_end_task(sim, peer);
+    else if (event->kind == FETCH_ENDS)
+        objects_end_fetch(sim, peer, event->id);
+    else if (event->kind == PROMISE_IS_DUE)
+        client_settle_promise(sim, event->id);
+    else if (event->kind == PRESENCE_IS_POLLED)
+        presence_report(sim, peer);
+    if (event->kind != TO_SCHEDULER)
+        worker_advance(sim, peer);
+}
+
 bool sim_step(sim_t *sim)
 {
     carry(sim, &sim->outbox, TO_SCHEDULER);
     carry(sim, &sim->actions, TO_PEER);
-    if (!sim->n_events) {
-        CHECK(sched_task_count(sim->sched) == 0);
+    if (!sim->n_events && !sched_task_count(sim->sched))
         return false;
-    }
-    if (sched_alarm(sim->sched) < sim->events[0].at) {
+    CHECK(sim->n_events || sched_alarm(sim->sched) < sim->last_event + LONGEST_STALL);
+    if (!sim->n_events || sched_alarm(sim->sched) < sim->events[0].at) {
         sim->now = max_u64(sim->now, sched_alarm(sim->sched));
         tell_scheduler(sim, 0, reader_of(NULL, 0));
         return true;
     }
     event_t event = take_event(sim);
-    peer_t *peer = sim->peers[event.peer];
-    const reader_t messages = reader_of(event.batch.data, event.batch.size);
-    sim->now = event.at;
-    if (event.kind == TO_SCHEDULER)
-        tell_scheduler(sim, peer->id, messages);
-    else if (event.kind == TO_PEER)
-        tell_peer(sim, peer, messages);
-    else if (event.kind == TASK_ENDS)
-        worker_end_task(sim, peer);
-    else
-        objects_end_fetch(sim, peer, event.id);
-    if (event.kind != TO_SCHEDULER)
-        worker_advance(sim, peer);
+    sim->now = sim->last_event = event.at;
+    handle(sim, &event);
     writer_free(&event.batch);
     return true;
 }
@@ -165,6 +179,16 @@ const sim_totals_t *sim_totals(const sim_t *sim)
     return &sim->totals;
 }
 
+uint64_t sim_now(const sim_t *sim)
+{
+    return sim->now;
+}
+
+const char *sim_broken_gang(const sim_t *sim, uint64_t *id)
+{
+    return sched_broken_gang(sim->sched, id);
+}
+
 static sched_t *new_scheduler(const sim_config_t *config)
 {
     static const bool needs_gpu[SIM_KINDS] = {[SIM_GPU_KIND] = true};
@@ -176,8 +200,10 @@ static sched_t *new_scheduler(const sim_config_t *config)
 
 static void join(sim_t *sim, const peer_t *peer)
 {
-    const sched_peer_t joined = {
-        .host = peer->host, .works = peer->id > 0, .gpu_streams = peer->has_gpu ? 4 : 0};
+    const sched_peer_t joined = {.host = peer->host,
+                                 .works = peer->id > 0,
+                                 .gpu_streams = peer->has_gpu ? 4 : 0,
+                                 .joins_phases = meetings_include(sim, peer)};
     step(sim, (sched_event_t){.kind = SCHED_PEER_JOINED, .peer = peer->id, .joined = &joined});
 }
 
@@ -250,10 +276,11 @@ void sim_free(sim_t *sim)
     sim_run(sim);
     if (audits)
         audit(sim->sched, true);
-    CHECK(sched_object_count(sim->sched) == 0 && !sim->is_paused);
+    CHECK(sched_object_count(sim->sched) == 0);
     for (size_t i = 0; i < sim->n_peers; i++) {
         peer_t *peer = sim->peers[i];
-        CHECK(!peer->objects.count && !peer->bytes);
+        CHECK(!peer->objects.count && !peer->bytes && !peer->is_paused);
+        CHECK(peer->meeting == MEETING_NONE || peer->has_stopped);
         CHECK(list_is_empty(&peer->queue) && list_is_empty(&peer->stack));
         map_free(&peer->objects);
         free(peer);

@@ -6,18 +6,22 @@
 #include "base/clock.h"
 #include "sched/sched.h"
 
-enum { SIM_KINDS = 4, SIM_GPU_KIND = SIM_KINDS - 1, SIM_MAX_INPUTS = 3 };
+enum { SIM_KINDS = 4, SIM_GPU_KIND = SIM_KINDS - 1, SIM_MAX_INPUTS = 3, SIM_MAX_GANG = 8 };
 
 typedef struct sim_config {
     uint64_t seed;
     uint32_t n_workers;
     uint32_t workers_per_host; /* default 1; the driver has a host of its own */
     uint32_t gpu_every;        /* every so many workers, from the first, has a GPU; 0 for none */
+    uint32_t n_hybrids;        /* so many workers, from the first, join the driver's phases */
     uint64_t latency;          /* the longest that a message takes */
     uint32_t fetch_faults;     /* one in so many fetches fails; 0 for none */
     uint64_t pending_limit;    /* default none */
-    bool skips_audit;          /* of the scheduler's records, which takes long in a large job */
-    bool records;              /* what the scheduler is told, for sim_replay */
+    /* Members call MPI again after their children. No child is pinned then, since it might wait
+     * for a member that waits for its parent. */
+    bool members_meet_again;
+    bool skips_audit; /* of the scheduler's records, which takes long in a large job */
+    bool records;     /* what the scheduler is told, for sim_replay */
 } sim_config_t;
 
 typedef struct sim_task sim_task_t;
@@ -25,21 +29,25 @@ typedef struct sim_task sim_task_t;
 /* What a task is to do. It has one output. */
 typedef struct sim_plan {
     uint32_t kind;
-    uint32_t where; /* a worker plus 1, or 0 for any */
+    uint32_t client; /* a worker plus 1, or 0 for the driver */
+    uint32_t where;  /* a worker plus 1, or 0 for any */
     int32_t priority;
     uint32_t retries, failures; /* it fails this many times */
+    bool fails_in_setup;        /* a member does, before it is ready */
     uint64_t duration, output_size;
     bool on_device;
     sim_task_t *inputs[SIM_MAX_INPUTS]; /* up to the first NULL */
     /* It first submits tasks like itself, down to `nesting` levels, and waits for them. */
     uint32_t nesting, n_children;
     bool varies_children; /* they are pinned, chained and left unawaited at random */
+    sim_task_t *childrens_input;
 } sim_plan_t;
 
 struct sim_task {
     sim_plan_t plan;
     uint64_t id;
     uint32_t level;  /* of nesting */
+    uint32_t phase;  /* in which it was submitted */
     uint32_t worker; /* that ran it last */
     uint32_t n_runs, n_returns;
     uint64_t started_at, ended_at;
@@ -49,6 +57,7 @@ struct sim_task {
     uint32_t n_transfers, n_from_owner; /* of its output */
     struct sim_shuffle *shuffle;
     bool is_split;
+    struct sim_gang *gang;
 };
 
 typedef struct sim_totals {
@@ -57,6 +66,8 @@ typedef struct sim_totals {
     uint64_t most_bytes; /* on one worker */
     uint64_t highest_stack;
     uint64_t n_returned, n_chained;
+    uint64_t n_gangs_started, n_turned_back; /* the latter are members that were ready */
+    uint64_t n_phases, n_deserted;
 } sim_totals_t;
 
 typedef struct sim sim_t;
@@ -70,9 +81,21 @@ sim_task_t *sim_submit(sim_t *sim, sim_plan_t plan);
 sim_task_t *sim_put(sim_t *sim, uint64_t size, bool broadcasts);
 /* `plan` serves the splits and the combines alike; each of its inputs has a split. */
 void sim_shuffle(sim_t *sim, sim_plan_t plan, uint32_t n_partitions, sim_task_t **partitions);
+void sim_gang(sim_t *sim, sim_plan_t plan, uint32_t size, sim_task_t **members);
+/* An object that is put after the plan's `duration`, unless it has `failures`. */
+sim_task_t *sim_promise(sim_t *sim, sim_plan_t plan);
 void sim_cancel(sim_t *sim, sim_task_t *task);
 void sim_release(sim_t *sim, sim_task_t *task);
 bool sim_is_paused(const sim_t *sim);
+
+/* From the end of its present task until `duration` from now, and then it is fully there again. */
+void sim_set_presence(sim_t *sim, uint32_t worker, presence_t presence, uint64_t duration);
+void sim_arrive(sim_t *sim, uint32_t client, meeting_t meeting);
+/* The one that it waits at. One that has stopped stays there. */
+meeting_t sim_meeting(const sim_t *sim, uint32_t client);
+uint64_t sim_now(const sim_t *sim);
+/* As sched_broken_gang. */
+const char *sim_broken_gang(const sim_t *sim, uint64_t *id);
 
 /* One event. False if there is none, and then no task may be left. */
 bool sim_step(sim_t *sim);

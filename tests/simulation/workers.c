@@ -30,7 +30,8 @@ static void give_back(sim_t *sim, peer_t *peer, job_t *job) // NOLINT(misc-no-re
     const uint64_t id = job->run.id;
     message_write(sim_mail(sim, peer), MSG_RETURNED, &id, sizeof id);
     sim->totals.n_returned++;
-    CHECK(++job->task->n_returns < MOST_RETURNS);
+    /* A member comes back whenever one of its gang's workers leaves, and once if it is doomed. */
+    CHECK(++job->task->n_returns < (job->task->gang ? sim->n_presences + 2 : MOST_RETURNS));
     list_remove(&job->link);
     free(job);
     while ((job = find_follower(peer, id)))
@@ -73,8 +74,9 @@ static bool read_input(sim_t *sim, peer_t *peer, job_t *job, uint32_t index, rea
     return job->missing[index] || peer->last_output == id;
 }
 
-static void check_place(const peer_t *peer, const sim_task_t *task)
+static void check_place(const sim_t *sim, const peer_t *peer, const sim_task_t *task)
 {
+    CHECK(task->phase >= sim->totals.n_phases);
     CHECK(!task->plan.where || task->plan.where == peer->id);
     CHECK(peer->has_gpu || task->plan.kind != SIM_GPU_KIND);
     for (uint32_t i = 0; task->shuffle && !task->is_split && i < task->shuffle->n_splits; i++)
@@ -87,8 +89,10 @@ static void accept_run(sim_t *sim, peer_t *peer, reader_t *body)
     job_t *job = calloc(1, sizeof *job);
     CHECK(run && job);
     *job = (job_t){.run = *run, .task = sim_find(sim, run->id)};
-    check_place(peer, job->task);
-    CHECK(run->n_inputs == plan_input_count(&job->task->plan) && run->depth == job->task->level);
+    check_place(sim, peer, job->task);
+    CHECK((run->role == ROLE_MEMBER) == (job->task->gang != NULL));
+    CHECK(run->n_inputs == plan_input_count(&job->task->plan));
+    CHECK(run->depth == job->task->level || (job->task->gang && run->awaited));
     bool can_run = true;
     for (uint32_t i = 0; i < run->n_inputs; i++)
         can_run &= read_input(sim, peer, job, i, body);
@@ -100,12 +104,30 @@ static void accept_run(sim_t *sim, peer_t *peer, reader_t *body)
         give_back(sim, peer, job);
 }
 
+/* A member that is ready has not started yet. */
+static void abandon(sim_t *sim, peer_t *peer, uint64_t id)
+{
+    job_t *job = find_job(&peer->stack, id);
+    if (job && job->stage == JOB_AWAITS_GO) {
+        peer->height--;
+        sim->totals.n_turned_back++;
+    } else {
+        job = find_job(&peer->queue, id);
+    }
+    if (job)
+        give_back(sim, peer, job);
+}
+
 void worker_on_message(sim_t *sim, peer_t *peer, uint32_t type, reader_t *body)
 {
     CHECK(peer->id > 0);
     if (type == MSG_RUN)
         accept_run(sim, peer, body);
-    while ((type == MSG_RECALL || type == MSG_ABANDON) && body->left) {
+    if (type == MSG_GO)
+        member_on_go(sim, find_job(&peer->stack, read_u64(body)), body);
+    if (type == MSG_ABANDON)
+        abandon(sim, peer, read_u64(body));
+    while (type == MSG_RECALL && body->left) {
         job_t *job = find_job(&peer->queue, read_u64(body));
         if (job)
             give_back(sim, peer, job);
@@ -120,7 +142,9 @@ static sim_plan_t plan_child(sim_t *sim, const sim_task_t *parent, sim_task_t *s
     plan.nesting--;
     plan.where = 0;
     memset(plan.inputs, 0, sizeof plan.inputs);
-    if (plan.varies_children && plan.kind != SIM_GPU_KIND && sim_random(&sim->random, 3) == 0)
+    plan.inputs[0] = plan.childrens_input;
+    if (plan.varies_children && plan.kind != SIM_GPU_KIND && !sim->config.members_meet_again &&
+        sim_random(&sim->random, 3) == 0)
         plan.where = 1 + (uint32_t)sim_random(&sim->random, sim->n_peers - 1);
     if (plan.varies_children && sim_random(&sim->random, 3) == 0)
         plan.inputs[0] = sibling;
@@ -145,13 +169,30 @@ static void submit_children(sim_t *sim, peer_t *peer, job_t *job)
     for (uint32_t i = 0; i < job->n_awaited; i++)
         write_u64(batch, job->awaited[i]->id);
     message_end(batch, begun);
-    job->is_waiting = true;
+    job->stage = JOB_AWAITS_CHILDREN;
 }
 
-static void compute(sim_t *sim, const peer_t *peer, const job_t *job)
+static bool fails_at_once(const job_t *job)
 {
-    const uint64_t duration = job->has_bad_input ? 0 : job->task->plan.duration;
+    return job->has_bad_input ||
+           (job->task->gang && job->task->plan.fails_in_setup && job->task->plan.failures);
+}
+
+static void compute(sim_t *sim, const peer_t *peer, job_t *job)
+{
+    job->stage = JOB_COMPUTES;
+    const uint64_t duration = fails_at_once(job) ? 0 : job->task->plan.duration;
     sim_schedule(sim, (event_t){.at = sim->now + duration, .kind = TASK_ENDS, .peer = peer->id});
+}
+
+static void call_function(sim_t *sim, peer_t *peer, job_t *job)
+{
+    job->task->n_runs++;
+    job->task->started_at = sim->now;
+    if (job->task->plan.nesting && !fails_at_once(job))
+        submit_children(sim, peer, job);
+    else
+        compute(sim, peer, job);
 }
 
 static void start(sim_t *sim, peer_t *peer, job_t *job)
@@ -169,13 +210,11 @@ static void start(sim_t *sim, peer_t *peer, job_t *job)
     sim->totals.highest_stack = max_u64(sim->totals.highest_stack, height);
     list_remove(&job->link);
     list_push_back(&peer->stack, &job->link);
-    task->n_runs++;
     task->worker = peer->id - 1;
-    task->started_at = sim->now;
-    if (task->plan.nesting && !job->has_bad_input)
-        submit_children(sim, peer, job);
+    if (task->gang && !fails_at_once(job))
+        member_get_ready(sim, peer, job);
     else
-        compute(sim, peer, job);
+        call_function(sim, peer, job);
 }
 
 static bool try_to_resume(sim_t *sim, const peer_t *peer, job_t *job)
@@ -187,9 +226,23 @@ static bool try_to_resume(sim_t *sim, const peer_t *peer, job_t *job)
     for (uint32_t i = 0; i < job->n_awaited; i++)
         sim_release(sim, job->awaited[i]);
     free(job->awaited);
-    job->is_waiting = false;
-    compute(sim, peer, job);
+    if (job->task->gang && sim->config.members_meet_again)
+        member_call_mpi(sim, job);
+    else
+        compute(sim, peer, job);
     return true;
+}
+
+/* False if it keeps the worker's thread. */
+static bool goes_on_waiting(sim_t *sim, peer_t *peer, job_t *job)
+{
+    if (job->stage == JOB_IN_MPI && !member_is_blocked(job)) {
+        if (job->task->n_runs)
+            compute(sim, peer, job);
+        else
+            call_function(sim, peer, job);
+    }
+    return job->stage == JOB_AWAITS_CHILDREN && !try_to_resume(sim, peer, job);
 }
 
 static job_t *first_ready(peer_t *peer)
@@ -204,12 +257,14 @@ static job_t *first_ready(peer_t *peer)
 
 void worker_advance(sim_t *sim, peer_t *peer)
 {
+    presence_update(sim, peer);
     for (;;) {
         job_t *top = job_of(peer->stack.prev);
-        if (peer->height && (!top->is_waiting || try_to_resume(sim, peer, top)))
+        if (peer->height && !goes_on_waiting(sim, peer, top))
             return;
         job_t *next = first_ready(peer);
-        if (!next || (peer->height && wire_run_rank(&next->run) < wire_run_floor(&top->run)))
+        if (!next || (peer->height ? wire_run_rank(&next->run) < wire_run_floor(&top->run)
+                                   : !presence_allows(peer, next)))
             return;
         start(sim, peer, next);
     }
