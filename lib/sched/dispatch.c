@@ -187,8 +187,8 @@ worker_state_t *dispatch_batch_for(const sched_t *sched, uint32_t number)
 static bool join_batch(sched_t *sched, task_t *task)
 {
     worker_state_t *worker = task ? dispatch_batch_for(sched, task->run.kind) : NULL;
-    if (!worker || task->shuffle || worker->floor != NO_FLOOR || worker_own_task(sched, worker) ||
-        !worker_may_run(sched, worker, task))
+    if (!worker || task->shuffle || task->stolen || worker->floor != NO_FLOOR ||
+        worker_own_task(sched, worker) || !worker_may_run(sched, worker, task))
         return false;
     dispatch_send(sched, task, worker);
     return true;
