@@ -41,3 +41,4 @@ shared_module('spy', 'spy.c',
               override_options: ['b_sanitize=none'])
 
 subdir('jobs')
+subdir('exchange')
