@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 
 import pytest
 from job import wait_until
-from launch import DIRECT, HOST, PROMPTLY, REAL_GPU, STAGED, TIMEOUT, program, run, start
+from launch import DIRECT, HOST, MPIRUN, PROMPTLY, REAL_GPU, STAGED, TIMEOUT, program, run, start
 
 CASES = program("exchange/exchange-cases")
 MOVING_DATA = ["steps", "routes"]
@@ -37,7 +37,7 @@ def test_three_ranks(backend):
 
 @pytest.mark.parametrize("backend", [HOST, STAGED, REAL_GPU], ids=by_name)
 def test_one_rank(backend):
-    check(*suites_for(backend), backend=backend)
+    check(*suites_for(backend), launcher=MPIRUN, backend=backend, check_leaks=True)
 
 
 @pytest.mark.parametrize("ranks", [2, 5])
