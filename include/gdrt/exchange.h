@@ -24,7 +24,7 @@ typedef struct gdrt_exchange_desc {
     const uint64_t *send_counts;
     const uint64_t *send_offsets; /* by default end to end, in rank order */
 
-    void *recv;             /* apart from what is sent; NULL for gdrt_exchange_items alone */
+    void *recv;             /* apart from the pieces sent; or NULL, for gdrt_exchange_items */
     uint64_t recv_capacity; /* in items */
     uint64_t *recv_counts;  /* may be NULL */
     const uint64_t *expected_counts; /* if given, any other count is an error */
@@ -58,7 +58,8 @@ typedef struct gdrt_route_desc {
 GDRT_API gdrt_status_t gdrt_exchange_start(gdrt_exchange_t *exchange,
                                            const gdrt_exchange_desc_t *desc);
 
-/** The same, for records in any order. Host records are packed in this call, after their stream. */
+/** The same, for records in any order. Host records are packed in this call, after their stream,
+ *  so they and their destinations may be reused on return, unless they are in `recv`. */
 GDRT_API gdrt_status_t gdrt_exchange_route(gdrt_exchange_t *exchange,
                                            const gdrt_route_desc_t *desc);
 

@@ -154,6 +154,7 @@ static void call_in_finalize(MPI_Comm_delete_attr_function *function)
     int key;
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, function, &key, NULL);
     MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+    MPI_Comm_free_keyval(&key); /* which lasts as long as its attribute */
 }
 
 void group_abandon(const group_t *group)
