@@ -1,53 +1,10 @@
 /* An MPI program that calls gdrt_main twice, and checks that its process is left as it was. */
 #include "common/exchange.h"
+#include "common/process_state.h"
 
-#include <dirent.h>
 #include <mpi.h>
-#include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
-enum { LAST_STANDARD_SIGNAL = 31 };
-
-typedef struct process_state {
-    uint64_t environment_hash;
-    void (*handlers[LAST_STANDARD_SIGNAL + 1])(int);
-    int blocked[LAST_STANDARD_SIGNAL + 1];
-    cpu_set_t cpus;
-    int n_descriptors;
-} process_state_t;
-
-static int count_entries(const char *path)
-{
-    int count = 0;
-    DIR *folder = opendir(path);
-    while (folder && readdir(folder))
-        count++;
-    if (folder)
-        closedir(folder);
-    return count;
-}
-
-static process_state_t observe(void)
-{
-    process_state_t state = {.n_descriptors = count_entries("/proc/self/fd")};
-    for (char **entry = environ; *entry; entry++)
-        for (const char *c = *entry; *c; c++)
-            state.environment_hash = scramble(state.environment_hash + (unsigned char)*c);
-    sigset_t blocked;
-    sigprocmask(SIG_BLOCK, NULL, &blocked);
-    for (int number = 1; number <= LAST_STANDARD_SIGNAL; number++) {
-        struct sigaction action;
-        sigaction(number, NULL, &action);
-        state.handlers[number] = action.sa_handler;
-        state.blocked[number] = sigismember(&blocked, number);
-    }
-    sched_getaffinity(0, sizeof state.cpus, &state.cpus);
-    return state;
-}
 
 static void require(bool holds, const char *what)
 {
@@ -65,15 +22,11 @@ static int drive(gdrt_t *rt, int argc, char **argv)
 
 static process_state_t host_a_job(int argc, char **argv)
 {
-    const process_state_t before = observe();
+    const process_state_t before = process_observe();
     require(gdrt_main(argc, argv, drive) == 0, "the job failed");
-    const process_state_t after = observe();
-    require(after.environment_hash == before.environment_hash, "the environment has changed");
-    for (int number = 1; number <= LAST_STANDARD_SIGNAL; number++) {
-        require(after.handlers[number] == before.handlers[number], "a signal handler has changed");
-        require(after.blocked[number] == before.blocked[number], "the signal mask has changed");
-    }
-    require(CPU_EQUAL(&after.cpus, &before.cpus), "the CPU mask has changed");
+    const process_state_t after = process_observe();
+    const char *change = process_change(&before, &after);
+    require(!change, change);
     return after;
 }
 

@@ -1,4 +1,5 @@
-common_sources = files('common/exchange.c', 'common/kinds.c', 'common/process.c', 'common/rows.c')
+common_sources = files('common/exchange.c', 'common/kinds.c', 'common/process.c', 'common/process_state.c',
+                       'common/rows.c')
 common_deps = [gdrt_dep, threads_dep]
 common_args = []
 if have_cuda
