@@ -14,7 +14,7 @@ common_dep = declare_dependency(
   link_with: static_library('system-common', common_sources, c_args: common_args, dependencies: common_deps),
   dependencies: common_deps, include_directories: include_directories('.'))
 
-executable('api-suites',
+api_suites = executable('api-suites',
            'api/blends.c', 'api/borrowed.c', 'api/broadcasts.c', 'api/cancels.c', 'api/chains.c', 'api/data.c',
            'api/everywhere.c', 'api/failures.c', 'api/future_misuse.c', 'api/graphs.c', 'api/holds.c',
            'api/huge.c', 'api/joins.c', 'api/kinds.c', 'api/limits.c', 'api/main.c', 'api/maps.c',
@@ -43,3 +43,4 @@ shared_module('spy', 'spy.c',
 
 subdir('jobs')
 subdir('exchange')
+subdir('embedded')
