@@ -25,3 +25,5 @@ FUNNELLED(Allreduce,
 FUNNELLED(Comm_create_group, (MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *made), comm, group,
           tag, made)
 FUNNELLED(Test, (MPI_Request * request, int *is_done, MPI_Status *status), request, is_done, status)
+FUNNELLED(Iprobe, (int source, int tag, MPI_Comm comm, int *has_come, MPI_Status *status), source,
+          tag, comm, has_come, status)

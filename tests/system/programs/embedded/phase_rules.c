@@ -194,6 +194,26 @@ TEST(a_wait_outlasts_its_timeout_by_one_task_at_most)
     end_phase();
 }
 
+TEST(the_end_keeps_the_applications_messages_moving)
+{
+    int message = rank;
+    MPI_Request request;
+    begin_phase();
+    if (rank == 0) {
+        MPI_Irecv(&message, 1, MPI_INT, 1, 0, everyone, &request);
+        flag_raise(flag("posted", 0));
+        end_phase();
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        assert_int_equal(message, 1);
+        return;
+    }
+    if (rank == 1) {
+        assert_true(flag_await(flag("posted", 0)));
+        MPI_Ssend(&message, 1, MPI_INT, 0, 0, everyone);
+    }
+    end_phase();
+}
+
 static const struct CMUnitTest tests[] = {
     ENTRY(a_task_runs_only_once_its_rank_waits_within_a_phase),
     ENTRY(a_rank_that_is_ahead_has_no_task_run_in_anothers_earlier_phase),
@@ -201,6 +221,7 @@ static const struct CMUnitTest tests[] = {
     ENTRY(futures_outlast_their_phase_and_a_failure_shows_only_in_them),
     ENTRY(every_kind_of_submission_is_refused_outside_a_phase),
     ENTRY(a_misplaced_call_is_refused_and_puts_no_rank_out_of_step),
+    ENTRY(the_end_keeps_the_applications_messages_moving),
     ENTRY(a_wait_outlasts_its_timeout_by_one_task_at_most),
 };
 

@@ -74,6 +74,25 @@ static gdrt_status_t route_around_the_ring(gdrt_task_t *task)
     return call_the_roll(task);
 }
 
+/* MPI packs a strided message in the sender's later calls, and this sender makes none. */
+static gdrt_status_t send_and_leave(gdrt_task_t *task)
+{
+    static char strided[2 * MIB], packed[MIB];
+    if (member_of(task) == 1) {
+        MPI_Recv(packed, sizeof packed, MPI_CHAR, 0, 0, gdrt_task_comm(task), MPI_STATUS_IGNORE);
+        return GDRT_OK;
+    }
+    MPI_Datatype type;
+    MPI_Request request;
+    MPI_Type_vector(KIB, KIB, 2 * KIB, MPI_CHAR, &type);
+    MPI_Type_commit(&type);
+    MPI_Send_init(strided, 1, type, 1, 0, gdrt_task_comm(task), &request);
+    MPI_Start(&request);
+    MPI_Request_free(&request);
+    MPI_Type_free(&type);
+    return GDRT_OK;
+}
+
 static int raise_when_freed(MPI_Comm comm, int key, void *name, void *unused)
 {
     (void)comm, (void)key, (void)unused;
@@ -104,6 +123,7 @@ static void register_kinds(void)
 {
     gdrt_register("share_out", share_out);
     gdrt_register("check_item", check_item);
+    gdrt_register("send_and_leave", send_and_leave);
     gdrt_register("delegate", delegate);
     gdrt_register("route_around_the_ring", route_around_the_ring);
     gdrt_register_kind(
@@ -208,6 +228,12 @@ TEST(members_make_an_exchange_on_their_communicator)
         assert_roll_call(submit_team("route_around_the_ring", width, NULL), width);
 }
 
+TEST(a_send_that_a_member_leaves_behind_still_arrives)
+{
+    SKIP_IF(widest() < 2, "there is nobody to send to");
+    assert_ok(gdrt_wait(submit_team("send_and_leave", 2, NULL), PATIENCE_SECONDS));
+}
+
 static void run_a_mixture(uint64_t seed)
 {
     enum { COUNT = 40 };
@@ -251,6 +277,7 @@ static const struct CMUnitTest tests[] = {
     ENTRY(each_task_of_a_map_is_a_team_with_its_own_index_and_item),
     ENTRY(members_submit_and_wait_between_their_mpi_calls),
     ENTRY(members_make_an_exchange_on_their_communicator),
+    ENTRY(a_send_that_a_member_leaves_behind_still_arrives),
     ENTRY(seeded_mixtures_of_teams_and_nested_tasks_finish),
 };
 
