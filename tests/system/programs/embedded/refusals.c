@@ -75,6 +75,13 @@ TEST(a_job_needs_a_worker)
     assert_refused(MPI_COMM_WORLD, &GDRT_START_DESC(.role = GDRT_ROLE_CLIENT), "GDRT_ROLE_CLIENT");
 }
 
+/* Open MPI leaks a string there. */
+__attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:PMPI_Intercomm_create";
+}
+
 TEST(a_null_communicator_and_an_intercommunicator_are_refused)
 {
     assert_refused(MPI_COMM_NULL, NULL, "MPI_COMM_NULL");
