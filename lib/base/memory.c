@@ -1,6 +1,9 @@
 #include "base/memory.h"
 
 #include <sys/mman.h>
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
 
 void *map_aligned(size_t size, size_t alignment)
 {
@@ -28,4 +31,20 @@ bool array_reserve(void *items, size_t *capacity, size_t needed, size_t item_siz
     memcpy(items, &array, sizeof array);
     *capacity = grown;
     return true;
+}
+
+void copy_past_cache(void *to, const void *from, size_t size)
+{
+    size_t done = 0;
+#ifdef __x86_64__
+    enum { LINE = 64 };
+    done = min_u64(-(uintptr_t)to % LINE, size);
+    memcpy(to, from, done);
+    for (; size - done >= LINE; done += LINE)
+        for (size_t at = done; at < done + LINE; at += sizeof(__m128i))
+            _mm_stream_si128((__m128i *)((char *)to + at),
+                             _mm_loadu_si128((const __m128i *)((const char *)from + at)));
+    _mm_sfence();
+#endif
+    memcpy((char *)to + done, (const char *)from + done, size - done);
 }

@@ -32,6 +32,9 @@ static inline void copy_bytes(void *to, const void *from, size_t size)
         memcpy(to, from, size);
 }
 
+/* memcpy, for data that will have left the cache before it is read. */
+void copy_past_cache(void *to, const void *from, size_t size);
+
 static inline void prefetch(const void *record, size_t size)
 {
     enum { CACHE_LINE = 64 };

@@ -12,7 +12,7 @@ chunk_t *chunk_new(gdrt_exchange_t *exchange, uint32_t rank, size_t message_size
     chunk->rank = rank;
     chunk->offset = chunk->size = 0;
     chunk->block = chunk->staging = NULL;
-    memset(&chunk->bulk, 0, offsetof(bulk_t, finished));
+    memset(&chunk->bulk, 0, offsetof(bulk_t, link));
     chunk->bulk.peer = exchange->plan.peers[rank];
     list_init(&chunk->link);
     list_push_back(&exchange->chunks, &chunk->live_link);

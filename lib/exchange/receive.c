@@ -1,8 +1,10 @@
 /* The receiving side of a step, and the piece that a rank keeps. */
 #include "exchange/state.h"
 
-/* Of its own piece at a time, since the copy holds the loop's lock. */
-enum { OWN_SLICE = 4 << 20 };
+enum {
+    OWN_SLICE = 4 << 20, /* of its own piece at a time, since the copy holds the loop's lock */
+    LARGEST_CACHED = 16 << 20, /* of a step; from here on, streaming stores are quicker */
+};
 
 static bool announce(gdrt_exchange_t *exchange, const wire_label_t *label)
 {
@@ -135,7 +137,10 @@ static void keep_own(gdrt_exchange_t *exchange)
             continue;
         }
         const uint64_t size = min_u64(chunk->size, budget);
-        memcpy(place, chunk->data, size);
+        if (step->n_bytes < LARGEST_CACHED)
+            memcpy(place, chunk->data, size);
+        else
+            copy_past_cache(place, chunk->data, size);
         budget -= size;
         step->bytes_missing -= size;
         chunk->data += size;

@@ -66,7 +66,7 @@ typedef struct bulk {
     void (*finished)(struct bulk *bulk);
 
     const char *error;    /* NULL on success */
-    uint64_t nanoseconds; /* that a received transfer took */
+    uint64_t nanoseconds; /* that an expected transfer took; zero it first */
 
     list_t link;
     net_t *net;

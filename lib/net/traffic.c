@@ -128,14 +128,14 @@ void net_send_batch(net_t *net, uint32_t id, writer_t *batch)
 static void bulk_finish(bulk_t *bulk, ucs_status_t status)
 {
     bulk->error = status == UCS_OK ? NULL : ucs_status_string(status);
-    bulk->nanoseconds = clock_now() - bulk->nanoseconds;
+    if (bulk->nanoseconds)
+        bulk->nanoseconds = clock_now() - bulk->nanoseconds;
     list_push_back(&bulk->net->finished, &bulk->link);
 }
 
 static ucp_request_param_t bulk_begin(net_t *net, bulk_t *bulk)
 {
     bulk->net = net;
-    bulk->nanoseconds = clock_now();
     ucp_request_param_t param = {
         .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA |
                         UCP_OP_ATTR_FIELD_MEMORY_TYPE,
@@ -221,6 +221,7 @@ static ucs_status_t on_bulk(void *context, const void *header, size_t header_siz
     bulk_t *bulk = peer ? net_forget(net, peer->id, ticket) : NULL;
     if (!bulk)
         return UCS_OK;
+    bulk->nanoseconds = clock_now();
     /* UCX would abort on a buffer that is too small. */
     if (size != bulk->size || !(arrival->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV))
         bulk_finish(bulk, UCS_ERR_MESSAGE_TRUNCATED);
