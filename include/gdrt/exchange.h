@@ -4,7 +4,8 @@
  *
  * A step goes on in the background. It begins once the work queued on `stream` has finished, and
  * what is queued after its wait sees its result. Until then leave its buffers alone.
- * A rank whose call is refused still takes part, so that the step fails on every rank. */
+ * A rank whose call is refused still takes part, so that the step fails on every rank. It
+ * need not wait, but its next call on the exchange then does. */
 #ifndef GDRT_EXCHANGE_H
 #define GDRT_EXCHANGE_H
 
@@ -76,9 +77,9 @@ GDRT_API gdrt_status_t gdrt_exchange_wait(gdrt_exchange_t *exchange, double time
                                           uint64_t *n_received);
 
 /** The items of a step whose `recv` was NULL or too small, end to end in the step's memory;
- *  otherwise, or if there are none, NULL. They may be changed, and sent by the next step, and are
- *  valid until a later step has succeeded or the exchange is freed. Work that reads them must be
- *  on that step's stream, or have finished. */
+ *  otherwise, or if there are none, NULL. They may be changed, and be a buffer of the next step.
+ *  They last until the exchange is freed, or a later step has received its items elsewhere. Work
+ *  that reads them must be on that step's stream, or have finished. */
 GDRT_API void *gdrt_exchange_items(gdrt_exchange_t *exchange);
 
 /** Register a buffer with the network once, for all the steps that use it. It must stay allocated

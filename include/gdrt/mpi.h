@@ -1,7 +1,7 @@
 /* libgdrt inside an MPI program, and MPI inside a task. This is the one header that needs <mpi.h>,
- * so <gdrt/gdrt.h> leaves it out. MPI_THREAD_FUNNELED is enough: MPI is called only from the thread
- * that called gdrt_start or gdrt_main, and never catches or sends a message of the application's.
- */
+ * so <gdrt/gdrt.h> leaves it out. MPI_THREAD_FUNNELED is enough: except to abort a lost job, MPI is
+ * called only on the thread that called gdrt_start or gdrt_main. It never catches a message of the
+ * application's. */
 #ifndef GDRT_MPI_H
 #define GDRT_MPI_H
 
@@ -24,8 +24,10 @@ typedef enum gdrt_placement {
 } gdrt_placement_t;
 
 /* Takes the place of a pool: each block is asked for when it is needed, and given back as soon as
- * no stream uses it. Any thread may call these at any time, also outside phases. They must not call
- * libgdrt. Device blocks must be aligned to 256 bytes, and be usable on any stream at once. */
+ * no stream uses it. Any thread may call these until gdrt_stop returns, also outside phases, with
+ * the rank's GPU current. Transfers and heartbeats may wait for them, so they must not block for
+ * long, or call libgdrt. Device blocks must be aligned to 256 bytes, and be usable on any stream.
+ */
 typedef struct gdrt_allocator {
     size_t struct_size;
     void *(*allocate)(void *state, size_t size); /* NULL when there is no room */
@@ -57,7 +59,7 @@ GDRT_API gdrt_status_t gdrt_start(MPI_Comm comm, const gdrt_start_desc_t *desc, 
 /** Run tasks until every rank has called this and every task has ended, and then shut down.
  *  Collective, on the thread that called gdrt_start. It ends an open phase, and MPI_Finalize calls
  *  it if you have not. Afterwards futures and exchanges can only be given up. Accepts NULL.
- *  Fails with GDRT_ERR_LOST if a rank has died; the process can then only fail, as in gdrt_main. */
+ *  Fails with GDRT_ERR_LOST if a rank has died; the process then has about 3 s to exit. */
 GDRT_API gdrt_status_t gdrt_stop(gdrt_t *rt);
 
 /** Open a task phase, without waiting. Every rank but those of GDRT_ROLE_WORKER opens and ends the

@@ -82,11 +82,15 @@ static void run_tasks_meanwhile(client_t *client, waiter_t *waiter, uint64_t dea
     }
 }
 
-static void await_as_hybrid(client_t *client, waiter_t *waiter, uint64_t deadline)
+static void await_outside_tasks(client_t *client, waiter_t *waiter, uint64_t deadline)
 {
-    client->deputy.attend(client->deputy.worker, true);
-    run_tasks_meanwhile(client, waiter, deadline);
-    client->deputy.attend(client->deputy.worker, false);
+    const deputy_t *deputy = &client->deputy;
+    if (deputy->attend && deputy->attend(deputy->worker)) {
+        run_tasks_meanwhile(client, waiter, deadline);
+        deputy->leave(deputy->worker);
+    } else {
+        loop_wait(client->config.loop, is_over, waiter, deadline);
+    }
 }
 
 static void await_in_task(gdrt_t *rt, waiter_t *waiter, uint64_t deadline)
@@ -112,10 +116,8 @@ void client_await(gdrt_t *rt, const goal_t *goal, uint64_t deadline)
         return;
     if (rt->task)
         await_in_task(rt, &waiter, deadline);
-    else if (rt->client->deputy.attend)
-        await_as_hybrid(rt->client, &waiter, deadline);
     else
-        loop_wait(rt->client->config.loop, is_over, &waiter, deadline);
+        await_outside_tasks(rt->client, &waiter, deadline);
 }
 
 bool client_explain_wait(const client_t *client, fault_t *fault)

@@ -50,6 +50,14 @@ static void drop_view(void *future, void *unused)
     ((gdrt_future_t *)future)->view = NULL;
 }
 
+void client_free_if_unused(client_t *client)
+{
+    if (client->is_dismantled && !client->futures.count) {
+        idmap_free(&client->futures);
+        records_free(&client->records);
+    }
+}
+
 void client_close(client_t *client)
 {
     if (!client)
@@ -67,10 +75,8 @@ void client_close(client_t *client)
     loans_close(client);
     idmap_each(&client->futures, drop_view, NULL);
     writer_free(&client->awaited_ids);
-    if (!client->futures.count) {
-        idmap_free(&client->futures);
-        records_free(&client->records);
-    }
+    client->is_dismantled = true;
+    client_free_if_unused(client);
     loop_unlock(loop);
 }
 

@@ -56,8 +56,10 @@ typedef struct deputy {
     void *worker;
     bool (*has_task)(void *worker, const gdrt_t *waiting);
     void (*run_task)(void *worker);
-    /* Around a wait outside any task. NULL if the worker has a thread to itself. */
-    void (*attend)(void *worker, bool arrives);
+    /* Around a wait outside any task, unless the first declines. NULL if the worker has a thread.
+     */
+    bool (*attend)(void *worker);
+    void (*leave)(void *worker);
 } deputy_t;
 
 /* Buffers that the application has published. */
@@ -108,6 +110,7 @@ struct client {
 
     fault_t ended;       /* why no more work can be done; GDRT_OK until then */
     _Atomic bool closed; /* the store and the kinds are gone */
+    bool is_dismantled;  /* and only its futures are left */
     _Atomic size_t n_borrowers;
     struct client *older;
 };
@@ -127,6 +130,8 @@ bool client_on_error(client_t *client, reader_t *body, fault_t *fault);
 bool client_on_pause(client_t *client, reader_t *body, fault_t *fault);
 bool client_on_buried(client_t *client, reader_t *body, fault_t *fault);
 bool client_on_pong(client_t *client, fault_t *fault);
+/* Frees the futures' memory, once the client has closed and the last of them has gone. */
+void client_free_if_unused(client_t *client);
 /* Fails every wait and submission from now on, for the first reason given. */
 void client_end(client_t *client, const fault_t *reason);
 

@@ -97,6 +97,7 @@ void gdrt_release(gdrt_future_t *future)
     client_t *client = future->rt->client;
     loop_lock(client->config.loop);
     future_forget(future);
+    client_free_if_unused(client);
     loop_turn_later(client->config.loop);
     loop_unlock(client->config.loop);
 }

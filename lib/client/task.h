@@ -34,7 +34,7 @@ struct gdrt_task {
     uint32_t index, attempt, threads;
     uint32_t n_inputs, n_outputs;
     gpu_stream_t stream;
-    struct gang_comm *comm; /* while the function of a gang's member runs */
+    struct gang_comm *comm; /* of a gang's member, from the start of its function */
     _Atomic bool is_cancelled;
 
     pthread_mutex_t lock;

@@ -27,6 +27,8 @@ typedef enum gpu_stream {
 typedef struct gpu_ops {
     /* Makes the GPU current on this thread, as tasks and UCX need it to be. */
     bool (*make_current)(device_t *device, fault_t *fault);
+    /* For a thread of the library's: its calls are no part of a graph that another is capturing. */
+    void (*own_thread)(void);
     bool (*memory_info)(device_t *device, size_t *free_bytes, size_t *total_bytes, fault_t *fault);
     /* Aligned to KERNEL_ALIGNMENT. Fails with GDRT_ERR_MEMORY, and stays usable, when full. */
     void *(*allocate)(device_t *device, gpu_space_t space, size_t size, fault_t *fault);
@@ -86,7 +88,8 @@ typedef struct gpu_plugin {
     bool (*list)(gpu_identity_t gpus[GPU_MAX_VISIBLE], uint32_t *count, fault_t *fault);
     /* The ordinal of the GPU that the application has made current on this thread. */
     bool (*current)(uint32_t *ordinal, fault_t *fault);
-    /* Makes that one current again. There is nobody to tell of a failure. */
+    /* Makes that one current again, if the process uses it. There is nobody to tell of a failure.
+     */
     void (*restore)(uint32_t ordinal);
     device_t *(*open)(uint32_t ordinal, fault_t *fault);
 } gpu_plugin_t;

@@ -60,6 +60,7 @@ static bool queue_packing(gdrt_exchange_t *exchange, const routing_t *routing, v
         !(packing->counts = pool_take(store->pinned, counts_size(exchange), fault)))
         return false;
     exchange->step.send = packing->packed->data;
+    foreign_clear_error(store);
     if (router->route(store->device, stream, routing, packing->packed->data, packing->scratch->data,
                       packing->counts, fault))
         return true;
@@ -204,6 +205,7 @@ static gdrt_status_t pack_on_host(gdrt_exchange_t *exchange, const routing_t *ro
     if (!ok) {
         step_fail(exchange, &fault);
         tell_receivers(exchange, PACKET_BROKEN);
+        exchange->step.needs_wait = false; /* as for a call that was refused */
     }
     exchange->step.is_packing = false;
     const char *call = exchange->step.call;

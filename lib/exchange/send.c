@@ -37,6 +37,8 @@ void send_packet(chunk_t *chunk, packet_type_t type, uint64_t step)
     chunk->bulk.finished = on_sent;
     const size_t rider_size =
         type == PACKET_DATA ? census_ride(exchange, chunk->rank, chunk->bulk.header.rider) : 0;
+    /* The peer could not hear of the loss of a census or a notice, and would wait for ever. */
+    chunk->bulk.is_vital = rider_size || !chunk->size;
     net_send_packet(exchange->hub->net, &chunk->bulk, rider_size);
 }
 

@@ -71,20 +71,28 @@ activity_t step_poll(gdrt_exchange_t *exchange)
                                                                          : ACTIVITY_NONE;
 }
 
+/* The last step's items stay if this one has put its own in them, or may be tried again. */
+static void settle_items(gdrt_exchange_t *exchange)
+{
+    step_t *step = &exchange->step;
+    object_t *previous = exchange->previous_items;
+    if (!step->target && exchange->fault.status != GDRT_OK) {
+        object_release(step->items);
+        step->items = NULL;
+    } else if (previous &&
+               (step->items || !start_overlaps_recv(step, previous->data, previous->size))) {
+        object_release(previous);
+        exchange->previous_items = NULL;
+    }
+}
+
 static void end_step(gdrt_exchange_t *exchange)
 {
     step_t *step = &exchange->step;
     step->stage = STEP_ENDED;
     list_remove(&exchange->link);
     route_release(exchange);
-    /* A step that has failed may be tried again with the same items. */
-    if (step->target || exchange->fault.status == GDRT_OK) {
-        object_release(exchange->previous_items);
-        exchange->previous_items = NULL;
-    } else {
-        object_release(step->items);
-        step->items = NULL;
-    }
+    settle_items(exchange);
     if (exchange->is_quitting)
         exchange_quit(exchange);
     loop_notify(exchange->loop);

@@ -30,6 +30,8 @@ typedef struct loop_hooks {
     void (*failure)(void *owner, uint32_t peer, const fault_t *fault);
     /* Takes it over. */
     void (*packet)(void *owner, packet_t *packet);
+    /* As the progress thread starts, without the lock. May be NULL. */
+    void (*thread_start)(void *owner);
 } loop_hooks_t;
 
 /* `net` is borrowed. */

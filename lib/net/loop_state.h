@@ -39,7 +39,7 @@ struct loop {
     pthread_cond_t unparked;
     unsigned n_waiters;
     _Atomic uint64_t foreground_turns;
-    _Atomic bool has_waited_awake; /* since the progress thread last looked */
+    _Atomic bool has_awake_waiter; /* only a hint, since there may be several */
 };
 
 activity_t loop_one_turn(loop_t *loop, uint64_t now);

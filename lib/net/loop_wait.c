@@ -175,8 +175,10 @@ void loop_allow_spinning(loop_t *loop)
 
 bool loop_wait_awake(loop_t *loop, bool (*is_done)(void *), void *arg, uint64_t deadline)
 {
-    atomic_store_explicit(&loop->has_waited_awake, true, memory_order_relaxed);
-    return wait_until(loop, is_done, arg, deadline, true);
+    atomic_store_explicit(&loop->has_awake_waiter, true, memory_order_relaxed);
+    const bool done = wait_until(loop, is_done, arg, deadline, true);
+    atomic_store_explicit(&loop->has_awake_waiter, false, memory_order_relaxed);
+    return done;
 }
 
 /* Turns the loop until another thread does. It never spins, since a task may need the core. */
@@ -205,17 +207,17 @@ static void park(loop_t *loop)
 static void *run_progress_thread(void *arg)
 {
     loop_t *loop = arg;
+    if (loop->hooks.thread_start)
+        loop->hooks.thread_start(loop->hooks.owner);
     uint64_t nap_time = TAKE_OVER_TIME;
     for (bool halted = false; !halted;) {
         const uint64_t seen_turns = foreground_turns(loop);
         const struct timespec nap = clock_timespec(nap_time);
         nanosleep(&nap, NULL);
         /* Each look costs a few percent of a millisecond, which shows in back-to-back exchanges. */
-        const bool is_turning = foreground_turns(loop) != seen_turns;
-        nap_time = atomic_exchange(&loop->has_waited_awake, false) && is_turning
-                       ? min_u64(2 * nap_time, SLOWEST_TAKE_OVER)
-                       : TAKE_OVER_TIME;
-        if (is_turning)
+        nap_time =
+            loop->has_awake_waiter ? min_u64(2 * nap_time, SLOWEST_TAKE_OVER) : TAKE_OVER_TIME;
+        if (foreground_turns(loop) != seen_turns)
             continue;
         loop_lock(loop);
         if (loop->n_waiters) /* asleep, and will wake for itself */

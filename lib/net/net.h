@@ -62,6 +62,7 @@ typedef struct bulk {
     void *data;
     size_t size;
     bool on_device;
+    bool is_vital;                /* if it fails, its peer counts as failed */
     registration_t *registration; /* that covers the data, or NULL */
     void (*finished)(struct bulk *bulk);
 

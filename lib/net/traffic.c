@@ -128,6 +128,9 @@ void net_send_batch(net_t *net, uint32_t id, writer_t *batch)
 static void bulk_finish(bulk_t *bulk, ucs_status_t status)
 {
     bulk->error = status == UCS_OK ? NULL : ucs_status_string(status);
+    peer_t *peer = bulk->error && bulk->is_vital ? net_peer(bulk->net, bulk->peer) : NULL;
+    if (peer)
+        peer_fail(peer, status);
     if (bulk->nanoseconds)
         bulk->nanoseconds = clock_now() - bulk->nanoseconds;
     list_push_back(&bulk->net->finished, &bulk->link);

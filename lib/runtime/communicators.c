@@ -29,7 +29,7 @@ static struct gang_comm *open_gang(void *owner, const int *peers, uint32_t size)
     runtime_t *runtime = owner;
     struct communicators *mpi = runtime->group.mpi;
     loop_lock(runtime->loop);
-    loop_set_chore(runtime->loop, stir_mpi);
+    communicators_keep_mpi_moving(runtime);
     loop_unlock(runtime->loop);
     MPI_Group job, members;
     MPI_Comm_group(mpi->job, &job);
@@ -43,14 +43,13 @@ static struct gang_comm *open_gang(void *owner, const int *peers, uint32_t size)
 static void close_gang(void *owner, struct gang_comm *gang, bool has_failed)
 {
     struct communicators *mpi = ((runtime_t *)owner)->group.mpi;
-    if (!has_failed) {
-        MPI_Comm_free(&gang->comm);
-        return;
+    if (has_failed) {
+        MPI_Request *place = &mpi->quarantine[mpi->n_quarantined % QUARANTINED_COMMS];
+        if (mpi->n_quarantined++ >= QUARANTINED_COMMS)
+            MPI_Request_free(place);
+        MPI_Recv_init(NULL, 0, MPI_BYTE, 0, 0, gang->comm, place); /* and is never started */
     }
-    MPI_Comm *place = &mpi->quarantine[mpi->n_quarantined % QUARANTINED_COMMS];
-    if (mpi->n_quarantined++ >= QUARANTINED_COMMS)
-        MPI_Comm_free(place);
-    *place = gang->comm;
+    MPI_Comm_free(&gang->comm);
 }
 
 gang_hooks_t communicators_gang_hooks(runtime_t *runtime)

@@ -16,9 +16,9 @@ struct communicators {
     MPI_Comm job, node;
     bool started_here;
     struct gang_comm gang; /* a worker is in one gang at a time */
-    /* Of gangs that have failed here. MPI would hand their unreceived messages to the next
-     * communicator that reused their context. */
-    MPI_Comm quarantine[QUARANTINED_COMMS];
+    /* Each keeps the context of a gang that has failed here from being used again, since MPI would
+     * hand that gang's unreceived messages to the next communicator that did. */
+    MPI_Request quarantine[QUARANTINED_COMMS];
     size_t n_quarantined; /* ever */
 };
 

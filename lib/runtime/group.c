@@ -124,7 +124,7 @@ void group_close(group_t *group)
     MPI_Finalized(&is_finalised);
     if (!is_finalised) {
         for (size_t i = 0; i < min_u64(mpi->n_quarantined, QUARANTINED_COMMS); i++)
-            MPI_Comm_free(&mpi->quarantine[i]);
+            MPI_Request_free(&mpi->quarantine[i]);
         MPI_Comm_free(&mpi->node);
         MPI_Comm_free(&mpi->job);
         if (mpi->started_here)

@@ -173,22 +173,28 @@ static void check_liveness(runtime_t *runtime)
     }
 }
 
-/* Nothing can get a rank out of an MPI call whose partner has left. */
-static void check_gangs(runtime_t *runtime)
+/* Nothing can get a rank out of an MPI call whose partner has left. But if a cancelled member has
+ * returned without an error, the others may just have more to do. */
+static void check_gang(runtime_t *runtime, bool has_failed)
 {
     job_t *job = &runtime->job;
-    uint64_t gang = 0;
-    const char *cause = sched_broken_gang(runtime->sched, &gang);
-    if (gang != job->broken_gang) {
-        job->broken_gang = gang;
-        job->broken_since = job->awake;
-    }
-    if (cause && job->awake - job->broken_since > job->liveness_timeout)
-        job_lose(
-            runtime,
-            "%.700s; %g s later its other ranks have not returned, and may be waiting in MPI for "
-            "the one that has (they must all return within GDRT_LIVENESS_TIMEOUT)",
-            cause, (double)job->liveness_timeout / 1e9);
+    gang_watch_t *watch = &job->gangs[has_failed];
+    uint64_t id = 0;
+    const char *cause = sched_broken_gang(runtime->sched, has_failed, &id);
+    if (id != watch->id)
+        *watch = (gang_watch_t){id, job->awake + job->liveness_timeout};
+    if (!cause || job->awake <= watch->due)
+        return;
+    watch->due = NEVER;
+    char text[FAULT_TEXT_MAX] = "";
+    text_append(text, sizeof text,
+                "%.700s; one of its ranks returned %g s ago (GDRT_LIVENESS_TIMEOUT), and others "
+                "have not, so they may be waiting for it in MPI",
+                cause, (double)job->liveness_timeout / 1e9);
+    if (has_failed)
+        job_lose(runtime, "%s", text);
+    else
+        log_line(LOG_LEVEL_WARN, "%s", text);
 }
 
 static void flush_stdout(void)
@@ -208,7 +214,7 @@ void job_take_silent_ranks_along(const runtime_t *runtime)
     }
 }
 
-/* The job is lost, and the application's code keeps gdrt_main or gdrt_stop from ending it. */
+/* The job is lost, and the application's code goes on. */
 static void end_process(runtime_t *runtime)
 {
     log_cause(&runtime->job);
@@ -229,8 +235,10 @@ void job_tick(runtime_t *runtime)
     if (job->lost || job->over || !job->liveness_timeout)
         return;
     check_liveness(runtime);
-    if (runtime->sched)
-        check_gangs(runtime);
+    if (runtime->sched) {
+        check_gang(runtime, true);
+        check_gang(runtime, false);
+    }
 }
 
 void job_begin_stop(runtime_t *runtime)

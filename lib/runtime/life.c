@@ -64,7 +64,9 @@ void runtime_halt(runtime_t *runtime, bool ok)
         group_meet(&runtime->group);
         loop_lock(runtime->loop);
     }
-    loop_halt(runtime->loop);
+    /* After a loss the application may go on to wait in MPI, and the loop must then end it. */
+    if (ok || !runtime->embedding.is_on)
+        loop_halt(runtime->loop);
     loop_unlock(runtime->loop);
     exit_guard_watch_thread(NULL);
     if (ok) /* a process whose job was lost must not exit with 0 either */

@@ -193,7 +193,15 @@ static void on_packet(void *owner, packet_t *packet)
                  from, fault.text);
 }
 
+static void on_thread_start(void *owner)
+{
+    const runtime_t *runtime = owner;
+    if (runtime->store->gpu)
+        runtime->device->gpu->own_thread();
+}
+
 loop_hooks_t router_hooks(runtime_t *runtime)
 {
-    return (loop_hooks_t){runtime, on_poll, on_batch, on_settle, on_failure, on_packet};
+    return (loop_hooks_t){runtime,    on_poll,   on_batch,       on_settle,
+                          on_failure, on_packet, on_thread_start};
 }

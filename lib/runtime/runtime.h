@@ -30,6 +30,12 @@ typedef struct watch {
     bool heard, stopped;
 } watch_t;
 
+/* A gang that some of its members have left too early. */
+typedef struct gang_watch {
+    uint64_t id;
+    uint64_t due; /* on the job's `awake` clock */
+} gang_watch_t;
+
 typedef struct job {
     watch_t *watches; /* by peer */
     uint32_t n_watches, n_heard, n_stopped;
@@ -44,7 +50,7 @@ typedef struct job {
     bool has_silent_rank; /* which will not end by itself */
     uint64_t lost_at;
     fault_t cause;
-    uint64_t broken_gang, broken_since; /* its id, and a time on the `awake` clock */
+    gang_watch_t gangs[2]; /* that was cancelled, and that has failed */
 } job_t;
 
 /* How a rank takes part inside an MPI program; all zero under gdrt_main. */

@@ -116,13 +116,16 @@ void gangs_member_ended(sched_t *sched, const task_t *member)
     }
 }
 
-const char *sched_broken_gang(const sched_t *sched, uint64_t *id)
+const char *sched_broken_gang(const sched_t *sched, bool has_failed, uint64_t *id)
 {
-    if (list_is_empty(&sched->broken_gangs))
-        return NULL;
-    const gang_t *gang = CONTAINER_OF(sched->broken_gangs.next, gang_t, link);
-    *id = gang->id;
-    return gang->cause->text;
+    LIST_EACH (link, &sched->broken_gangs) {
+        const gang_t *gang = CONTAINER_OF(link, gang_t, link);
+        if (gang->has_failed == has_failed) {
+            *id = gang->id;
+            return gang->cause->text;
+        }
+    }
+    return NULL;
 }
 
 static bool needs_gpu(const sched_t *sched, const gang_t *gang)

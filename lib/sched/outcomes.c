@@ -255,6 +255,8 @@ bool outcomes_failed(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fau
     worker_state_t *worker = sched->workers[task->worker];
     worker->last_change = sched->now;
     worker_drop_task(sched, task);
+    if (task->gang)
+        task->gang->has_failed = true;
     if (task->cause) {
         task_end(sched, task);
         return true;

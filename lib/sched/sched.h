@@ -54,9 +54,9 @@ bool sched_would_wake(const sched_t *sched, uint32_t kind);
 size_t sched_task_count(const sched_t *sched);
 /* The kind of the task that a worker is taken to be running. False if it has none. */
 bool sched_current_kind(const sched_t *sched, uint32_t peer, uint32_t *kind);
-/* Of the gangs that have failed and are still on some of their workers, the oldest: the id of its
- * first member, and its cause. NULL if there is none. */
-const char *sched_broken_gang(const sched_t *sched, uint64_t *id);
+/* Of the gangs that have failed, or else only been cancelled, and that some members have left and
+ * others not, the oldest: its cause, and the id of its first member. NULL if there is none. */
+const char *sched_broken_gang(const sched_t *sched, bool has_failed, uint64_t *id);
 /* Objects that a client or a task still needs. */
 size_t sched_object_count(const sched_t *sched);
 

@@ -71,6 +71,7 @@ typedef struct gang {
     uint64_t id;
     uint32_t size, n_left, n_sent, n_ready;
     bool is_recalled, is_doomed, has_started;
+    bool has_failed;        /* on some worker, and was not only cancelled */
     cause_t *cause;         /* with which a member has left the others running */
     struct task *members[]; /* NULL once ended; the first stands for all in a queue */
 } gang_t;

@@ -1,20 +1,21 @@
 #include "store/allocator.h"
 
 #include "base/memory.h"
-#include "device/kernels.h"
 
 /* A host block may lie anywhere, so it is aligned within a larger one, behind that one's address.
  */
 enum { HOST_SLACK = KERNEL_ALIGNMENT + sizeof(void *) };
 
-void *allocator_take(const allocator_t *allocator, size_t size, bool on_device, fault_t *fault)
+void *allocator_take(const allocator_t *allocator, device_t *device, size_t size, fault_t *fault)
 {
-    char *given = allocator->allocate(allocator->state, on_device ? size : size + HOST_SLACK);
+    if (device && !device->gpu->make_current(device, fault))
+        return NULL;
+    char *given = allocator->allocate(allocator->state, device ? size : size + HOST_SLACK);
     if (!given) {
         FAIL(fault, GDRT_ERR_MEMORY, "the application's allocator has refused");
         return NULL;
     }
-    if (!on_device) {
+    if (!device) {
         char *block = given + HOST_SLACK - ((uintptr_t)given + HOST_SLACK) % KERNEL_ALIGNMENT;
         memcpy(block - sizeof given, &given, sizeof given);
         return block;
@@ -28,10 +29,13 @@ void *allocator_take(const allocator_t *allocator, size_t size, bool on_device, 
     return NULL;
 }
 
-void allocator_give(const allocator_t *allocator, void *block, size_t size, bool on_device)
+void allocator_give(const allocator_t *allocator, device_t *device, void *block, size_t size)
 {
     void *given = block;
-    if (!on_device)
+    fault_t ignored; /* the block must go back all the same */
+    if (device)
+        device->gpu->make_current(device, &ignored);
+    else
         memcpy(&given, (char *)block - sizeof given, sizeof given);
-    allocator->release(allocator->state, given, on_device ? size : size + HOST_SLACK);
+    allocator->release(allocator->state, given, device ? size : size + HOST_SLACK);
 }

@@ -2,7 +2,7 @@
 #ifndef GDRT_STORE_ALLOCATOR_H
 #define GDRT_STORE_ALLOCATOR_H
 
-#include "base/fault.h"
+#include "device/device.h"
 
 /* A zeroed one stands for none. */
 typedef struct allocator {
@@ -11,8 +11,9 @@ typedef struct allocator {
     void *state;
 } allocator_t;
 
-/* The block is aligned to KERNEL_ALIGNMENT. */
-void *allocator_take(const allocator_t *allocator, size_t size, bool on_device, fault_t *fault);
-void allocator_give(const allocator_t *allocator, void *block, size_t size, bool on_device);
+/* `device` is NULL for host memory, and is otherwise made current for the allocator.
+ * The block is aligned to KERNEL_ALIGNMENT. */
+void *allocator_take(const allocator_t *allocator, device_t *device, size_t size, fault_t *fault);
+void allocator_give(const allocator_t *allocator, device_t *device, void *block, size_t size);
 
 #endif

@@ -1,5 +1,7 @@
 #include "store/foreign.h"
 
+#include "base/log.h"
+
 bool foreign_check_memory(const store_t *store, gdrt_memory_t memory, const void *stream,
                           fault_t *fault)
 {
@@ -49,4 +51,12 @@ bool foreign_await_stream(const store_t *store, gdrt_memory_t memory, void *stre
     const bool ok = store->device->gpu->event_wait(store->device, event, fault);
     store->device->gpu->event_release(store->device, event);
     return ok;
+}
+
+void foreign_clear_error(const store_t *store)
+{
+    fault_t fault;
+    if (store->gpu && !store->device->gpu->check_launches(store->device, &fault))
+        log_line(LOG_LEVEL_WARN, "rank %u: cleared the application's last CUDA error: %s",
+                 store->self, fault.text);
 }

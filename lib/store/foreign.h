@@ -16,4 +16,8 @@ bool foreign_mark_stream(const store_t *store, gdrt_memory_t memory, void *strea
                          fault_t *fault);
 bool foreign_await_stream(const store_t *store, gdrt_memory_t memory, void *stream, fault_t *fault);
 
+/* Takes a CUDA error that the application has left on this thread, which would pass for one of the
+ * launches that follow, and logs it. */
+void foreign_clear_error(const store_t *store);
+
 #endif

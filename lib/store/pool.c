@@ -74,12 +74,16 @@ static bool is_lone_block(const pool_t *pool, size_t size)
     return pool->config.unpooled || (pool->config.space == POOL_HOST && size <= HEAP_BLOCK_MAX);
 }
 
+static device_t *allocators_gpu(const pool_t *pool)
+{
+    return pool->config.space == POOL_HOST ? NULL : pool->config.device;
+}
+
 static void *system_take(const pool_t *pool, size_t size, fault_t *fault)
 {
     device_t *device = pool->config.device;
     if (pool->config.allocator.allocate)
-        return allocator_take(&pool->config.allocator, size, pool->config.space != POOL_HOST,
-                              fault);
+        return allocator_take(&pool->config.allocator, allocators_gpu(pool), size, fault);
     if (pool->config.space != POOL_HOST)
         return device->gpu->allocate(device, gpu_space(pool), size, fault);
     if (!is_lone_block(pool, size))
@@ -94,7 +98,7 @@ static void system_give(const pool_t *pool, void *block, size_t size)
 {
     device_t *device = pool->config.device;
     if (pool->config.allocator.allocate)
-        allocator_give(&pool->config.allocator, block, size, pool->config.space != POOL_HOST);
+        allocator_give(&pool->config.allocator, allocators_gpu(pool), block, size);
     else if (pool->config.space != POOL_HOST)
         device->gpu->release(device, gpu_space(pool), block);
     else if (is_lone_block(pool, size))

@@ -2,12 +2,10 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/thread.h"
+#include "store/foreign.h"
 #include "worker/state.h"
 
-enum {
-    LEAST_STACK = 256 << 10, /* for a task that runs on top of another */
-    LONGEST_CAUSE = 700,     /* leaves room for the name and place of the task that passes it on */
-};
+enum { LONGEST_CAUSE = 700 }; /* leaves room for the name and place of the task that passes it on */
 
 /* An error that was passed up through many tasks has its origin at the end. */
 static const char *shorten_cause(const char *text, const char **ellipsis)
@@ -80,13 +78,10 @@ static void call_function(run_t *run)
     gdrt_t *outer = client_adopt_thread(task->rt);
     if (use->phase != KIND_IN_USE)
         set_up(task, use);
-    const bool is_member = run->head.role == ROLE_MEMBER;
-    if (task->status == GDRT_OK && (!is_member || gang_enter(run))) {
+    if (task->status == GDRT_OK && (run->head.role != ROLE_MEMBER || gang_enter(run))) {
         task->state = use->state;
         const uint64_t earlier_faults = fault_count();
         note_status(task, function(task), earlier_faults);
-        if (is_member)
-            gang_leave(run);
     }
     client_adopt_thread(outer);
 }
@@ -137,15 +132,12 @@ __attribute__((noinline)) static void execute_nested(run_t *run, gdrt_task_t *ou
 {
     device_t *device = run->task.store->device;
     fault_t fault;
-    if (device->gpu && !device->gpu->check_launches(device, &fault)) {
-        if (outer) {
-            pthread_mutex_lock(&outer->lock);
-            task_set_failure(outer, &fault);
-            pthread_mutex_unlock(&outer->lock);
-        } else {
-            log_line(LOG_LEVEL_WARN, "%s: the application has left an error unchecked: %s",
-                     run->worker->config.label, fault.text);
-        }
+    if (!outer) {
+        foreign_clear_error(run->task.store);
+    } else if (device->gpu && !device->gpu->check_launches(device, &fault)) {
+        pthread_mutex_lock(&outer->lock);
+        task_set_failure(outer, &fault);
+        pthread_mutex_unlock(&outer->lock);
     }
     if (thread_stack_left() < LEAST_STACK) {
         FAIL(&fault, GDRT_ERR_MEMORY,

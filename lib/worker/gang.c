@@ -27,12 +27,14 @@ bool gang_enter(run_t *run)
     return true;
 }
 
-void gang_leave(run_t *run)
+/* Freeing may wait for the other members, so the scheduler must first hear of a failure. */
+void gang_leave(worker_t *worker, struct gang_comm *comm, bool has_failed)
 {
-    const gang_hooks_t *hooks = &run->worker->config.gangs;
-    hooks->close(hooks->owner, run->task.comm,
-                 run->task.status != GDRT_OK || run->task.is_cancelled);
-    run->task.comm = NULL;
+    const worker_config_t *config = &worker->config;
+    loop_turn(config->loop);
+    loop_unlock(config->loop);
+    config->gangs.close(config->gangs.owner, comm, has_failed);
+    loop_lock(config->loop);
 }
 
 bool worker_on_go(worker_t *worker, reader_t *body, fault_t *fault)

@@ -1,35 +1,48 @@
 /* Inside an MPI program a worker has no thread of its own, and borrows those that wait. The
  * scheduler offers it tasks only meanwhile, so none is stuck behind the application's work. */
 #include "base/clock.h"
+#include "base/thread.h"
 #include "worker/state.h"
 
 /* A thread that has left counts as present for this long, since it mostly waits again at once. */
 #define GRACE MILLISECOND
-
-void worker_borrow_threads(worker_t *worker)
-{
-    worker->borrows_threads = true;
-    worker->mpi_thread = pthread_self();
-    worker->presence = PRESENCE_AWAY;
-    worker->config.client->deputy.attend = presence_attend;
-}
 
 bool presence_may_call_mpi(const worker_t *worker)
 {
     return pthread_equal(worker->mpi_thread, pthread_self());
 }
 
-void presence_attend(void *arg, bool arrives)
+static presence_t use_of_thread(const worker_t *worker)
+{
+    return presence_may_call_mpi(worker) ? PRESENCE_FULL : PRESENCE_NO_MPI;
+}
+
+/* A thread with a small stack would only fail the tasks that it took. */
+static bool attend(void *arg)
 {
     worker_t *worker = arg;
-    const presence_t use = presence_may_call_mpi(worker) ? PRESENCE_FULL : PRESENCE_NO_MPI;
-    if (arrives) {
-        worker->n_waiting[use]++;
-        return;
-    }
+    if (!presence_may_call_mpi(worker) && thread_stack_left() < (size_t)2 * LEAST_STACK)
+        return false;
+    worker->n_waiting[use_of_thread(worker)]++;
+    return true;
+}
+
+static void leave(void *arg)
+{
+    worker_t *worker = arg;
+    const presence_t use = use_of_thread(worker);
     worker->n_waiting[use]--;
     if (use <= worker->presence)
         worker->last_left = clock_now();
+}
+
+void worker_borrow_threads(worker_t *worker)
+{
+    worker->borrows_threads = true;
+    worker->mpi_thread = pthread_self();
+    worker->presence = PRESENCE_AWAY;
+    worker->config.client->deputy.attend = attend;
+    worker->config.client->deputy.leave = leave;
 }
 
 static presence_t actual_presence(const worker_t *worker)

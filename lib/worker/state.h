@@ -6,7 +6,10 @@
 
 #include "worker/worker.h"
 
-enum { RECENT_OUTPUTS = 16 };
+enum {
+    RECENT_OUTPUTS = 16,
+    LEAST_STACK = 256 << 10, /* for a task that runs on top of a wait */
+};
 
 /* One input of a run, while it is on its way. */
 typedef struct awaited_input {
@@ -90,10 +93,10 @@ void kinds_tear_down(worker_t *worker);
 
 /* gang.c. Without the lock. False if the function is not to run. */
 bool gang_enter(run_t *run);
-void gang_leave(run_t *run);
+/* With the lock, once it has returned and been reported. */
+void gang_leave(worker_t *worker, struct gang_comm *comm, bool has_failed);
 
 /* presence.c */
-void presence_attend(void *worker, bool arrives);
 bool presence_may_call_mpi(const worker_t *worker);
 
 /* report.c. These free the run. */

@@ -54,6 +54,8 @@ static void run_next(void *arg)
     const uint64_t now = clock_now();
     loop_lock(worker->config.loop);
 
+    struct gang_comm *comm = run->task.comm;
+    const bool has_failed = run->task.status != GDRT_OK || run->task.is_cancelled;
     list_remove(&run->link);
     client_take_back_handle(run->task.rt);
     if (run->event) {
@@ -70,6 +72,8 @@ static void run_next(void *arg)
         worker->borrows_threads) /* another thread may be waiting for its turn to run one */
         loop_notify(worker->config.loop);
     send_results(worker, now);
+    if (comm)
+        gang_leave(worker, comm, has_failed);
     loop_do_chore(worker->config.loop, now);
 }
 
@@ -99,7 +103,8 @@ worker_t *worker_new(const worker_config_t *config)
     list_init(&worker->stack);
     for (size_t i = 0; i < GPU_MAX_TASK_STREAMS; i++)
         list_init(&worker->streams[i].draining);
-    config->client->deputy = (deputy_t){worker, has_task_for_waiter, run_next, NULL};
+    config->client->deputy =
+        (deputy_t){.worker = worker, .has_task = has_task_for_waiter, .run_task = run_next};
     return worker;
 }
 

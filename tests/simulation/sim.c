@@ -186,7 +186,8 @@ uint64_t sim_now(const sim_t *sim)
 
 const char *sim_broken_gang(const sim_t *sim, uint64_t *id)
 {
-    return sched_broken_gang(sim->sched, id);
+    const char *cause = sched_broken_gang(sim->sched, true, id);
+    return cause ? cause : sched_broken_gang(sim->sched, false, id);
 }
 
 static sched_t *new_scheduler(const sim_config_t *config)

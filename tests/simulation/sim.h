@@ -94,7 +94,7 @@ void sim_arrive(sim_t *sim, uint32_t client, meeting_t meeting);
 /* The one that it waits at. One that has stopped stays there. */
 meeting_t sim_meeting(const sim_t *sim, uint32_t client);
 uint64_t sim_now(const sim_t *sim);
-/* As sched_broken_gang. */
+/* As sched_broken_gang, for one that has failed, or else one that was cancelled. */
 const char *sim_broken_gang(const sim_t *sim, uint64_t *id);
 
 /* One event. False if there is none, and then no task may be left. */

@@ -2,7 +2,7 @@
 
 import pytest
 from embedded import ENDINGS, check_suites
-from launch import PROMPTLY, run
+from launch import PROMPTLY, run, start
 
 # The other suite holds workers, which a rank that is one itself could not let go.
 FROM_A_WORKER = "team-work,team-failures"
@@ -42,3 +42,12 @@ def test_a_driver_that_gives_up_cancels_a_running_team_and_drops_the_others(flag
     result = run([ENDINGS, "give-up"], ranks=4, env=flags.environment, timeout=PROMPTLY)
     assert (result.status, result.messages) == (7, []), result
     assert len(result.records("left")) == 2 and not result.records("met"), result
+
+
+def test_a_late_failure_and_a_member_that_outlasts_a_cancellation_lose_no_job(flags):
+    env = flags.environment | {"GDRT_LIVENESS_TIMEOUT": "1s"}
+    with start([ENDINGS, "mishaps"], ranks=3, env=env) as job:
+        job.await_output("'linger' was cancelled.*waiting for it in MPI", on_stderr=True)
+        flags.raise_flag("warned")
+        result = job.wait(PROMPTLY).succeeded()
+    assert len(result.messages) == 1 and len(result.records("met")) == 2, result

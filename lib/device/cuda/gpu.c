@@ -44,6 +44,12 @@ static void ignore(cudaError_t error)
         (void)cudaGetLastError();
 }
 
+static void own_thread(void)
+{
+    enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    ignore(cudaThreadExchangeStreamCaptureMode(&mode));
+}
+
 static bool memory_info(device_t *device, size_t *free_bytes, size_t *total_bytes, fault_t *fault)
 {
     return make_current(device, fault) &&
@@ -191,6 +197,7 @@ static bool event_poll(device_t *device, void *event, bool *reached, fault_t *fa
 
 static const gpu_ops_t gpu_ops = {
     .make_current = make_current,
+    .own_thread = own_thread,
     .memory_info = memory_info,
     .allocate = allocate,
     .release = release,

@@ -105,5 +105,5 @@ foreach name : ['join_gather', 'join_table', 'partition_count', 'partition_scatt
                                        command: [nvcc_command, '-MD', '-MF', '@DEPFILE@',
                                                  '-c', '@INPUT@', '-o', '@OUTPUT@'])
 endforeach
-cuda_plugin_deps = [cudart_dep, threads_dep]
+cuda_plugin_deps = [cudart_dep, threads_dep, dl_dep]
 have_cuda = true

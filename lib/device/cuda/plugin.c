@@ -2,6 +2,7 @@
 #include "device/cuda/gpu.h"
 #include "device/cuda/operators.h"
 
+#include <dlfcn.h>
 #include <string.h>
 
 /* Reading a GPU's properties creates no context. */
@@ -45,9 +46,28 @@ static bool find_current(uint32_t *ordinal, fault_t *fault)
     return ok;
 }
 
+/* Only the driver can tell. The runtime has loaded it by now. */
+static bool is_known_unused(uint32_t ordinal)
+{
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD);
+    if (!driver)
+        return false;
+    int (*find_device)(int *device, int ordinal);
+    int (*get_state)(int device, unsigned *flags, int *is_active);
+    *(void **)&find_device = dlsym(driver, "cuDeviceGet");
+    *(void **)&get_state = dlsym(driver, "cuDevicePrimaryCtxGetState");
+    int device, is_active;
+    unsigned flags;
+    const bool is_unused = find_device && get_state && find_device(&device, (int)ordinal) == 0 &&
+                           get_state(device, &flags, &is_active) == 0 && !is_active;
+    dlclose(driver);
+    return is_unused;
+}
+
+/* Selecting a GPU makes a context there, which takes hundreds of megabytes from its users. */
 static void restore_current(uint32_t ordinal)
 {
-    if (cudaSetDevice((int)ordinal) != cudaSuccess)
+    if (!is_known_unused(ordinal) && cudaSetDevice((int)ordinal) != cudaSuccess)
         (void)cudaGetLastError();
 }
 

@@ -21,6 +21,17 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int *leastPriority, int *greatestPr
     return cudaSuccess;
 }
 
+/* Nothing is ever captured, so the mode is only kept. */
+cudaError_t cudaThreadExchangeStreamCaptureMode(enum cudaStreamCaptureMode *mode)
+{
+    static _Thread_local enum cudaStreamCaptureMode present = cudaStreamCaptureModeGlobal;
+    TRY(valid_if(mode != NULL));
+    const enum cudaStreamCaptureMode previous = present;
+    present = *mode;
+    *mode = previous;
+    return cudaSuccess;
+}
+
 cudaError_t cudaStreamCreateWithPriority(cudaStream_t *pStream, unsigned flags, int priority)
 {
     TRY(enter_context());

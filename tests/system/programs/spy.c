@@ -99,6 +99,11 @@ WATCH_MPI(MPI_Ibcast,
 WATCH_MPI(MPI_Init_thread, (int *argc, char ***argv, int required, int *provided),
           (argc, argv, required, provided))
 WATCH_MPI(MPI_Initialized, (int *flag), (flag))
+WATCH_MPI(MPI_Recv_init,
+          (void *buffer, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
+           MPI_Request *request),
+          (buffer, count, type, source, tag, comm, request))
+WATCH_MPI(MPI_Request_free, (MPI_Request *request), (request))
 WATCH_MPI(MPI_Iprobe, (int source, int tag, MPI_Comm comm, int *flag, MPI_Status *status),
           (source, tag, comm, flag, status))
 WATCH_MPI(MPI_Is_thread_main, (int *flag), (flag))

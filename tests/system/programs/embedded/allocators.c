@@ -29,8 +29,6 @@ static void *lend(void *state, size_t size)
     if (ledger->refuses)
         return NULL;
     const size_t offset = ledger->offset;
-    if (ledger->memory == GDRT_MEMORY_DEVICE)
-        choose_usual_gpu();
     uint8_t *start = (uint8_t *)memory_new(size + offset, ledger->memory) + offset;
     pthread_mutex_lock(&lock);
     assert_true(ledger->n_blocks < MOST_BLOCKS);

@@ -101,6 +101,15 @@ static int die_before_the_stop(void)
     return EXIT_SUCCESS;
 }
 
+static int meet_a_silent_rank_after_the_stop(void)
+{
+    gdrt_t *rt = start_as(GDRT_ROLE_HYBRID);
+    if (rank == chosen_rank)
+        raise(SIGSTOP);
+    gdrt_stop(rt);
+    return MPI_Barrier(MPI_COMM_WORLD);
+}
+
 static gdrt_status_t meet(gdrt_task_t *task)
 {
     MPI_Barrier(gdrt_task_comm(task));
@@ -168,14 +177,67 @@ static int give_up_on_teams(void)
     return gdrt_main(0, NULL, drive_and_give_up);
 }
 
+static int free_window(MPI_Comm comm, int key, void *window, void *state)
+{
+    (void)comm, (void)key, (void)state;
+    return MPI_Win_free(window);
+}
+
+/* As a library does that keeps its resources with the communicator, whose free then waits. */
+static gdrt_status_t fail_with_a_window(gdrt_task_t *task)
+{
+    static MPI_Win window;
+    MPI_Comm comm = gdrt_task_comm(task);
+    void *memory;
+    int key;
+    MPI_Win_allocate_shared(64, 1, MPI_INFO_NULL, comm, &memory, &window);
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, free_window, &key, NULL);
+    MPI_Comm_set_attr(comm, key, &window);
+    MPI_Comm_free_keyval(&key);
+    return gdrt_task_worker(task) == 1 ? gdrt_task_fail(task, "the solver diverged") : GDRT_OK;
+}
+
+static gdrt_status_t linger(gdrt_task_t *task)
+{
+    const gdrt_status_t status = solve_until_cancelled(task);
+    REQUIRE(gdrt_task_worker(task) == 1 || flag_await("warned"));
+    return status;
+}
+
+static int drive_past_mishaps(gdrt_t *rt, int argc, char **argv)
+{
+    (void)argc, (void)argv;
+    gdrt_future_t *teams[3];
+    gdrt_submit(rt, &GDRT_TASK_DESC(.kind = "window", .n_ranks = 2), &teams[0]);
+    REQUIRE(gdrt_wait(teams[0], GDRT_FOREVER) == GDRT_ERR_TASK);
+    gdrt_submit(rt, &GDRT_TASK_DESC(.kind = "linger", .n_ranks = 2), &teams[1]);
+    REQUIRE(flag_await("solving"));
+    gdrt_cancel(teams[1]);
+    gdrt_submit(rt, &GDRT_TASK_DESC(.kind = "meet", .n_ranks = 2), &teams[2]);
+    REQUIRE_OK(gdrt_wait(teams[2], GDRT_FOREVER));
+    for (size_t i = 0; i < COUNT_OF(teams); i++)
+        gdrt_release(teams[i]);
+    return EXIT_SUCCESS;
+}
+
+static int survive_mishaps(void)
+{
+    return gdrt_main(0, NULL, drive_past_mishaps);
+}
+
 static const struct {
     const char *name;
     int (*run)(void);
 } endings[] = {
-    {"finalize", finalize_without_a_stop},   {"exit", exit_without_a_stop},
-    {"die-in-loop", die_in_the_mpi_loop},    {"die-before-stop", die_before_the_stop},
-    {"desert-main", desert_under_gdrt_main}, {"desert-phase", desert_in_a_phase},
+    {"finalize", finalize_without_a_stop},
+    {"exit", exit_without_a_stop},
+    {"die-in-loop", die_in_the_mpi_loop},
+    {"die-before-stop", die_before_the_stop},
+    {"desert-main", desert_under_gdrt_main},
+    {"desert-phase", desert_in_a_phase},
     {"give-up", give_up_on_teams},
+    {"mishaps", survive_mishaps},
+    {"silent", meet_a_silent_rank_after_the_stop},
 };
 
 int main(int argc, char **argv)
@@ -183,6 +245,8 @@ int main(int argc, char **argv)
     chosen_rank = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 0;
     gdrt_register("meet", meet);
     gdrt_register("desert", desert);
+    gdrt_register("window", fail_with_a_window);
+    gdrt_register("linger", linger);
     gdrt_register("solve", solve_until_cancelled);
     for (size_t i = 0; argc > 1 && i < COUNT_OF(endings); i++)
         if (strcmp(argv[1], endings[i].name) == 0)

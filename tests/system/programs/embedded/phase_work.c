@@ -4,6 +4,8 @@
 
 #include "api/table_checks.h"
 
+#include <pthread.h>
+
 enum { N_TASKS = 40, N_THREADS = 3 };
 
 static gdrt_status_t nap_briefly(gdrt_task_t *task)
@@ -115,6 +117,27 @@ TEST(a_wait_on_any_thread_runs_tasks)
     end_phase();
 }
 
+static void *poll_for_a_moment(void *future)
+{
+    assert_int_equal(gdrt_wait(future, A_MOMENT), GDRT_ERR_TIMEOUT);
+    return NULL;
+}
+
+TEST(a_thread_with_a_small_stack_leaves_tasks_to_others)
+{
+    begin_phase();
+    gdrt_future_t *made = submit_make(rt, here(), pattern_of(1, KIB), GDRT_MEMORY_HOST);
+    pthread_attr_t small;
+    pthread_t thread;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 256 * KIB);
+    assert_int_equal(pthread_create(&thread, &small, poll_for_a_moment, made), 0);
+    pthread_join(thread, NULL);
+    pthread_attr_destroy(&small);
+    assert_finishes(made);
+    end_phase();
+}
+
 /* The absent rank holds the tasks' input, and may have been sent some of them before it left. */
 static void work_without(int absent, bool helps_at_first)
 {
@@ -211,6 +234,7 @@ static const struct CMUnitTest tests[] = {
     ENTRY(tables_are_joined_in_one_phase_and_read_in_the_next),
     ENTRY(polling_runs_tasks),
     ENTRY(a_wait_on_any_thread_runs_tasks),
+    ENTRY(a_thread_with_a_small_stack_leaves_tasks_to_others),
     ENTRY(a_rank_inside_its_own_mpi_call_holds_up_no_task),
     ENTRY(ranks_that_wait_for_their_tasks_and_then_meet_in_mpi_do_not_deadlock),
     ENTRY(the_end_of_a_phase_gives_back_the_buffers_that_were_released),

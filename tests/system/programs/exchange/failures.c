@@ -161,7 +161,25 @@ static void items_that_the_pool_cannot_hold_fail_their_rank(team_t *all)
     runtime_stop();
 }
 
-const case_t failure_cases[] = {CASE(a_buffer_one_item_short_overflows_on_its_rank_alone, 1),
+static void a_route_that_runs_out_of_memory_needs_no_wait(team_t *all)
+{
+    restart_with_pools_of(all->rank == 0 ? "1MiB" : NULL);
+    team_t team = team_new(rt, all->comm);
+    const team_t on_host = team_on_host(&team);
+    const cargo_t cargo = {
+        .record_size = 64, .n_records = team.rank == 0 ? 50000 : 0, .landing = IN_PLACE};
+    route_t *route = route_new(&on_host, cargo);
+    CHECK_STATUS(route_start(route), team.rank == 0 ? GDRT_ERR_MEMORY : GDRT_OK);
+    if (team.rank != 0)
+        CHECK_STATUS(gdrt_exchange_wait(team.exchange, PATIENCE_SECONDS, NULL), GDRT_ERR_SYSTEM);
+    step_run(step_dense(&on_host, 1, SMALL_PIECE, PLAIN), GDRT_OK);
+    route_free(route);
+    team_free(&team);
+    runtime_stop();
+}
+
+const case_t failure_cases[] = {CASE(a_route_that_runs_out_of_memory_needs_no_wait, 1),
+                                CASE(a_buffer_one_item_short_overflows_on_its_rank_alone, 1),
                                 CASE(every_rank_may_overflow_at_once, 1),
                                 CASE(an_unexpected_count_fails_on_its_receiver, 1),
                                 CASE(and_on_its_sender_if_every_rank_has_expectations, 1),

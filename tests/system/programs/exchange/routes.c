@@ -79,6 +79,33 @@ static void the_items_may_be_changed_and_routed_again(team_t *team)
     route_free(last);
 }
 
+/* The items of another exchange would take the place of any that had been given up. */
+static void the_items_may_be_routed_in_place(team_t *team)
+{
+    const cargo_t cargo = {.record_size = 64, .n_records = 2000, .landing = IN_ITEMS};
+    route_t *first = route_new(team, cargo);
+    CHECK_OK(route_start(first));
+    route_await(first, GDRT_OK);
+    void *items = gdrt_exchange_items(team->exchange);
+    buffer_t staying = buffer_new(team->space, first->n_due * sizeof(int32_t), 0);
+    for (uint64_t i = 0; i < first->n_due; i++)
+        memcpy(staying.expected + i * sizeof(int32_t), &team->rank, sizeof(int32_t));
+    buffer_store(&staying);
+    gdrt_route_desc_t desc = first->desc;
+    desc.records = desc.recv = items;
+    desc.n_records = desc.recv_capacity = first->n_due;
+    desc.destinations = (const int32_t *)staying.data;
+    CHECK_OK(gdrt_exchange_route(team->exchange, &desc));
+    CHECK_OK(gdrt_exchange_wait(team->exchange, PATIENCE_SECONDS, NULL));
+    team_t other = team_new(rt, team->comm);
+    route_run(route_new(&other, (cargo_t){1, 64, 2000, .landing = IN_ITEMS}), GDRT_OK);
+    const size_t size = first->n_due * cargo.record_size;
+    CHECK(space_match(team->space, items, first->due, size) == size);
+    team_free(&other);
+    buffer_free(&staying);
+    route_free(first);
+}
+
 static void host_records_are_packed_in_the_call(team_t *team)
 {
     const team_t on_host = team_on_host(team);
@@ -155,6 +182,7 @@ const case_t route_cases[] = {CASE(random_routes_match_mpi, 1),
                               CASE(no_records_need_no_buffers, 1),
                               CASE(many_records_keep_their_order, 1),
                               CASE(the_items_may_be_changed_and_routed_again, 1),
+                              CASE(the_items_may_be_routed_in_place, 1),
                               CASE(host_records_are_packed_in_the_call, 1),
                               CASE(routes_mix_with_plain_steps_and_with_unlike_memory, 1),
                               CASE(records_that_do_not_fit_are_kept_in_the_items, 1),
