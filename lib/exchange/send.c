@@ -89,13 +89,20 @@ static bool is_staged(const gdrt_exchange_t *exchange, uint64_t size)
     return exchange->step.on_device && (!exchange->plan.is_direct || size <= NET_EAGER_MAX);
 }
 
+static uint64_t chunk_size(const gdrt_exchange_t *exchange, uint64_t size)
+{
+    /* Two eager packets are mostly quicker than a rendezvous, and three are not. */
+    if (size <= (uint64_t)2 * NET_EAGER_MAX && !exchange->step.on_device)
+        return NET_EAGER_MAX;
+    /* The receiver may stage it, even if this rank does not. */
+    return exchange->plan.has_gpus && !exchange->plan.is_direct ? STAGING_CHUNK : size;
+}
+
 void send_range(gdrt_exchange_t *exchange, uint32_t rank, uint64_t offset, const char *data,
                 uint64_t size, object_t *block)
 {
-    const exchange_plan_t *plan = &exchange->plan;
-    const bool is_own = rank == plan->rank;
-    /* The receiver may stage it, even if this rank does not. */
-    const uint64_t most = plan->has_gpus && !plan->is_direct && !is_own ? STAGING_CHUNK : size;
+    const bool is_own = rank == exchange->plan.rank;
+    const uint64_t most = is_own ? size : chunk_size(exchange, size);
     for (uint64_t done = 0; done < size; done += most) {
         chunk_t *chunk = chunk_new(exchange, rank, 0);
         if (!chunk)

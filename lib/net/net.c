@@ -36,6 +36,7 @@ net_t *net_open(const net_config_t *config, fault_t *fault)
     }
     net->header =
         (net_header_t){.token = config->token, .version = WIRE_VERSION, .source = config->self};
+    net->spare_packet = malloc(sizeof(packet_t) + NET_EAGER_MAX); /* it can do without */
     list_init(&net->failures);
     list_init(&net->letters);
     list_init(&net->packets);
@@ -93,6 +94,7 @@ void net_close(net_t *net)
     if (net->context)
         ucx_destroy_context(net->context);
     traffic_free(net);
+    free(net->spare_packet);
     for (size_t id = 0; id < net->peers_capacity; id++) {
         if (net->peers[id])
             free(net->peers[id]->address);

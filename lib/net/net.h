@@ -48,6 +48,7 @@ typedef struct packet {
     uint32_t from;
     wire_label_t label;
     size_t size;
+    bool is_roomy;    /* enough for any eager piece */
     void *rendezvous; /* if its bytes are still with the sender */
     uint64_t bytes[]; /* otherwise */
 } packet_t;
@@ -106,7 +107,7 @@ void net_send_bulk(net_t *net, bulk_t *bulk);
 bulk_t *net_next_finished(net_t *net);
 
 /* A small packet in host memory is sent eagerly, and any other by rendezvous. */
-enum { NET_EAGER_MAX = 8000 }; /* with its header, one of UCX's segments; two are slower */
+enum { NET_EAGER_MAX = 8000 }; /* with its header, one of UCX's segments */
 /* The caller has filled in the label, and so much of the rider, which arrives as a packet too. */
 void net_send_packet(net_t *net, bulk_t *bulk, size_t rider_size);
 packet_t *net_next_packet(net_t *net);

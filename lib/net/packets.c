@@ -15,14 +15,25 @@ void net_send_packet(net_t *net, bulk_t *bulk, size_t rider_size)
 static bool file_packet(peer_t *peer, const wire_label_t *label, const void *bytes, size_t size,
                         void *rendezvous)
 {
-    packet_t *packet = malloc(sizeof *packet + (rendezvous ? 0 : size));
+    enum { QUICKLY_ALLOCATED = 512 };
+    net_t *net = peer->net;
+    const size_t n_bytes = rendezvous ? 0 : size;
+    const bool takes_spare =
+        n_bytes > QUICKLY_ALLOCATED && n_bytes <= NET_EAGER_MAX && net->spare_packet;
+    packet_t *packet = takes_spare ? net->spare_packet : malloc(sizeof *packet + n_bytes);
     if (!packet) {
         peer_fail(peer, UCS_ERR_NO_MEMORY);
         return false;
     }
-    *packet = (packet_t){.from = peer->id, .label = *label, .size = size, .rendezvous = rendezvous};
-    copy_bytes(packet->bytes, bytes, rendezvous ? 0 : size);
-    list_push_back(&peer->net->packets, &packet->link);
+    if (takes_spare)
+        net->spare_packet = NULL;
+    *packet = (packet_t){.from = peer->id,
+                         .label = *label,
+                         .size = size,
+                         .is_roomy = takes_spare,
+                         .rendezvous = rendezvous};
+    copy_bytes(packet->bytes, bytes, n_bytes);
+    list_push_back(&net->packets, &packet->link);
     return true;
 }
 
@@ -62,7 +73,10 @@ void net_drop_packet(net_t *net, packet_t *packet)
 {
     if (packet->rendezvous)
         ucp_am_data_release(net->worker, packet->rendezvous);
-    free(packet);
+    if (packet->is_roomy)
+        net->spare_packet = packet;
+    else
+        free(packet);
 }
 
 registration_t *net_register(net_t *net, const void *data, size_t size, bool on_device,

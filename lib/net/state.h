@@ -35,9 +35,10 @@ struct net {
     list_t failures; /* peers whose failure has not been reported */
 
     list_t letters, packets, finished;
-    list_t parcels;       /* batches that UCX is still reading */
-    struct parcel *spare; /* saves an allocation on each send */
-    map_t expected;       /* bulk_t by ticket */
+    list_t parcels;         /* batches that UCX is still reading */
+    struct parcel *spare;   /* saves an allocation on each send */
+    packet_t *spare_packet; /* a roomy one, since malloc is slow for its size */
+    map_t expected;         /* bulk_t by ticket */
     uint64_t last_ticket;
 };
 
