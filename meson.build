@@ -23,6 +23,7 @@ m_dep = cc.find_library('m', required: false)
 
 subdir('include')
 subdir('lib')
+subdir('bin')
 subdir('benchmarks')
 subdir('cmake-export')
 

@@ -1,6 +1,5 @@
-bench_include = [include_directories('.'), lib_include]
-bench_deps = [gdrt_dep, mpi_dep, m_dep, dl_dep,
-              dependency('jansson', version: '>=2.10', include_type: 'system')]
+bench_include = [include_directories('.'), bin_include, lib_include]
+bench_deps = [terminal_dep, gdrt_dep, mpi_dep, m_dep, dl_dep, jansson_dep]
 bench_sources = files(
   'exchange/buffer.c',
   'exchange/contest.c',
@@ -15,11 +14,8 @@ bench_sources = files(
   'exchange/scores_text.c',
   'exchange/team.c',
   'harness/connect.c',
-  'harness/console.c',
-  'harness/flags.c',
   'harness/futures.c',
   'harness/options.c',
-  'harness/page.c',
   'harness/report_json.c',
   'harness/report_text.c',
   'harness/resident.c',

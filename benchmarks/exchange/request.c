@@ -1,6 +1,6 @@
 #include "exchange/request.h"
 
-#include "harness/console.h"
+#include "terminal/console.h"
 
 #include "base/memory.h"
 #include "base/text.h"

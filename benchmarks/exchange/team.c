@@ -1,6 +1,6 @@
 #include "exchange/team.h"
 
-#include "harness/console.h"
+#include "terminal/console.h"
 
 #include <stdarg.h>
 #include <stdio.h>

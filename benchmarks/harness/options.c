@@ -1,6 +1,6 @@
 #include "harness/options.h"
 
-#include "harness/console.h"
+#include "terminal/console.h"
 
 #include <gdrt/runtime.h>
 #include <stdio.h>

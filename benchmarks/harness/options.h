@@ -2,7 +2,7 @@
 #ifndef GDRT_BENCH_OPTIONS_H
 #define GDRT_BENCH_OPTIONS_H
 
-#include "harness/flags.h"
+#include "terminal/flags.h"
 
 /* Text that was not given is NULL. */
 typedef struct options {

@@ -2,8 +2,8 @@
 #ifndef GDRT_BENCH_REPORT_H
 #define GDRT_BENCH_REPORT_H
 
-#include "harness/page.h"
 #include "harness/series.h"
+#include "terminal/page.h"
 
 #include <jansson.h>
 

@@ -1,7 +1,7 @@
 /* Each builder returns NULL when out of memory, and jansson passes that on to whatever holds it. */
 #include "harness/report.h"
 
-#include "harness/console.h"
+#include "terminal/console.h"
 
 #include <stdio.h>
 

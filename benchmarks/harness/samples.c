@@ -1,6 +1,6 @@
 #include "harness/samples.h"
 
-#include "harness/console.h"
+#include "terminal/console.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "harness/series.h"
 
 #include "harness/connect.h"
-#include "harness/console.h"
 #include "harness/resident.h"
+#include "terminal/console.h"
 
 #include <string.h>
 

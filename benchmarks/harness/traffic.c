@@ -1,6 +1,6 @@
 #include "harness/traffic.h"
 
-#include "harness/console.h"
+#include "terminal/console.h"
 
 #include "base/memory.h"
 

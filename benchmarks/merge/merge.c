@@ -1,9 +1,9 @@
 #include "merge/merge.h"
 
 #include "harness/connect.h"
-#include "harness/console.h"
 #include "harness/report.h"
 #include "merge/tasks.h"
+#include "terminal/console.h"
 
 #include <gdrt/gdrt.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "merge/tasks.h"
 
-#include "harness/console.h"
 #include "harness/futures.h"
+#include "terminal/console.h"
 
 #include "base/text.h"
 

@@ -1,8 +1,8 @@
 #include "peers/peer.h"
 
-#include "harness/console.h"
 #include "harness/samples.h"
 #include "tasks/overhead.h"
+#include "terminal/console.h"
 
 #include <err.h>
 #include <stdarg.h>

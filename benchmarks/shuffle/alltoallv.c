@@ -1,7 +1,7 @@
 #include "shuffle/alltoallv.h"
 
-#include "harness/console.h"
 #include "shuffle/tasks.h"
+#include "terminal/console.h"
 
 #include "base/memory.h"
 

@@ -3,12 +3,12 @@
  */
 #include "tasks/footprint.h"
 
-#include "harness/console.h"
 #include "harness/futures.h"
 #include "harness/resident.h"
 #include "harness/samples.h"
 #include "tasks/overhead.h"
 #include "tasks/words.h"
+#include "terminal/console.h"
 
 #include <gdrt/gdrt.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 #include "tasks/generation.h"
 
-#include "harness/console.h"
 #include "harness/futures.h"
 #include "harness/random.h"
 #include "harness/samples.h"
 #include "tasks/words.h"
+#include "terminal/console.h"
 
 #include "base/memory.h"
 

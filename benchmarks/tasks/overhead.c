@@ -1,9 +1,9 @@
 #include "tasks/overhead.h"
 
-#include "harness/console.h"
 #include "harness/futures.h"
 #include "harness/samples.h"
 #include "tasks/words.h"
+#include "terminal/console.h"
 
 #include <gdrt/gdrt.h>
 #include <stdlib.h>

@@ -1,11 +1,11 @@
 #include "tasks/tasks.h"
 
 #include "harness/connect.h"
-#include "harness/console.h"
 #include "tasks/generation.h"
 #include "tasks/overhead.h"
 #include "tasks/results.h"
 #include "tasks/stencil.h"
+#include "terminal/console.h"
 
 #include "base/memory.h"
 

@@ -1,6 +1,6 @@
 #include "tasks/words.h"
 
-#include "harness/console.h"
+#include "terminal/console.h"
 
 #include "base/memory.h"
 

@@ -15,14 +15,19 @@ typedef struct settings {
     int simd;   /* simd_choice_t */
     int log;    /* log_level_t */
     bool scheduler_works;
+    bool host_workers;
+    bool bind;
+    bool allow_tcp;
     bool pool;
     bool device_direct;
     amount_t host_memory;
     amount_t device_memory;
     uint64_t pending_memory;
     uint64_t gpu_streams;
+    uint64_t workers_per_gpu;
     uint64_t liveness_timeout;
     char interface[SETTING_TEXT_MAX];
+    char scheduler_interface[SETTING_TEXT_MAX];
     char scratch_dir[SETTING_TEXT_MAX];
 } settings_t;
 

@@ -1,6 +1,6 @@
 /* Command-line flags. Tables of them drive both parsing and help. */
-#ifndef GDRT_BENCH_FLAGS_H
-#define GDRT_BENCH_FLAGS_H
+#ifndef GDRT_TERMINAL_FLAGS_H
+#define GDRT_TERMINAL_FLAGS_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -29,7 +29,7 @@ typedef struct flag {
 
 typedef enum flags_outcome { FLAGS_READ, FLAGS_WANT_HELP, FLAGS_REFUSED } flags_outcome_t;
 
-/* Reads what follows the benchmark's name in `argv`; of a repeated flag, the last one counts.
+/* Reads what follows the command's name in `argv`; of a repeated flag, the last one counts.
  * `tables` ends with NULL. A refusal has been printed on return. */
 flags_outcome_t flags_read(const flag_t *const *tables, int argc, char **argv);
 

@@ -1,9 +1,12 @@
 /* Errors, as one line on stderr for the whole job. */
-#ifndef GDRT_BENCH_CONSOLE_H
-#define GDRT_BENCH_CONSOLE_H
+#ifndef GDRT_TERMINAL_CONSOLE_H
+#define GDRT_TERMINAL_CONSOLE_H
 
 #include <gdrt/types.h>
 #include <stdbool.h>
+
+/* The program's name, which its main file defines. */
+extern const char console_program[];
 
 /* Whether the launcher numbered this process 0, or there is no launcher. Needs no MPI. */
 bool console_is_first_rank(void);

@@ -1,4 +1,4 @@
-#include "harness/console.h"
+#include "terminal/console.h"
 
 #include "base/memory.h"
 
@@ -28,7 +28,7 @@ __attribute__((format(printf, 1, 0))) static void print_line(const char *format,
     for (char *c = line; *c; c++)
         if (iscntrl((unsigned char)*c))
             *c = '?';
-    fprintf(stderr, "gdrt-bench: %s\n", line);
+    fprintf(stderr, "%s: %s\n", console_program, line);
 }
 
 bool console_fail(const char *format, ...)

@@ -1,4 +1,4 @@
-#include "harness/page.h"
+#include "terminal/page.h"
 
 #include <ctype.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
-#include "harness/flags.h"
+#include "terminal/flags.h"
 
-#include "harness/console.h"
+#include "terminal/console.h"
 
 #include "base/text.h"
 
@@ -117,7 +117,7 @@ static bool refuse_unknown(const flag_t *const *tables, const char *command, con
             if (text_distance(name, flag->name) <= FARTHEST_TYPO)
                 return console_refuse("%s has no flag '%s'; did you mean %s?", command, name,
                                       flag->name);
-    return console_refuse("%s has no flag '%s'; see 'gdrt-bench %s --help'", command, name,
+    return console_refuse("%s has no flag '%s'; see '%s %s --help'", command, name, console_program,
                           command);
 }
 

@@ -1,6 +1,6 @@
 /* Headings and tables on stdout, as plain text or Markdown. Cells are always shown literally. */
-#ifndef GDRT_BENCH_PAGE_H
-#define GDRT_BENCH_PAGE_H
+#ifndef GDRT_TERMINAL_PAGE_H
+#define GDRT_TERMINAL_PAGE_H
 
 #include <stdbool.h>
 
