@@ -2,6 +2,7 @@ lib_include = include_directories('.')
 lib_sources = files(
   'base/fault.c',
   'base/idmap.c',
+  'base/links.c',
   'base/log.c',
   'base/map.c',
   'base/memory.c',
@@ -47,6 +48,7 @@ lib_sources = files(
   'net/packets.c',
   'net/traffic.c',
   'net/ucx_setup.c',
+  'runtime/charting.c',
   'runtime/communicators.c',
   'runtime/embedded.c',
   'runtime/exit_guard.c',
@@ -61,6 +63,7 @@ lib_sources = files(
   'runtime/seating.c',
   'runtime/startup.c',
   'runtime/stats.c',
+  'runtime/survey.c',
   'runtime/wiring.c',
   'sched/accounts.c',
   'sched/balance.c',
@@ -110,12 +113,16 @@ subdir('device/host')
 subdir('place')
 lib_sources += host_device_sources + place_sources
 lib_deps = [mpi_dep, ucx_dep, hwloc_dep, numa_dep, threads_dep, dl_dep, m_dep]
+lib_args = [
+  '-fexceptions', # to notice one that leaves a task
+  '-DGDRT_BIN_TO_LIB="@0@"'.format('..' / get_option('libdir')),
+]
 
 # Unit tests link this, to reach the symbols that the shared library hides.
 gdrt_internal = static_library('gdrt-internal', lib_sources,
                                include_directories: [public_include, lib_include],
                                dependencies: lib_deps,
-                               c_args: '-fexceptions', # to notice one that leaves a task
+                               c_args: lib_args,
                                gnu_symbol_visibility: 'hidden', pic: true)
 gdrt_internal_dep = declare_dependency(link_with: gdrt_internal, dependencies: lib_deps,
                                        include_directories: [public_include, lib_include])

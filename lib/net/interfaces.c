@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { NAME_SIZE = 80 };
+enum { NAMES_TEXT_MAX = 512 };
 
 typedef struct path {
     char text[PATH_MAX];
@@ -28,21 +28,9 @@ static bool exists(const char *sysfs, const char *class, const char *name)
            access(path_of(sysfs, class, name, "").text, F_OK) == 0;
 }
 
-/* -1 if it cannot be read. */
-static long read_attribute(const char *sysfs, const char *interface, const char *attribute)
-{
-    char text[32];
-    FILE *file = fopen(path_of(sysfs, "net", interface, attribute).text, "re");
-    if (!file)
-        return -1;
-    const bool got = fgets(text, sizeof text, file);
-    (void)fclose(file);
-    return got ? strtol(text, NULL, 0) : -1;
-}
-
 static bool is_up(const char *sysfs, const char *interface)
 {
-    const long flags = read_attribute(sysfs, interface, "/flags");
+    const long flags = links_read_number(path_of(sysfs, "net", interface, "/flags").text);
     return flags >= 0 && flags & IFF_UP;
 }
 
@@ -53,13 +41,13 @@ static int is_listed(const struct dirent *entry)
 
 /* Appends a folder's entries. With `sysfs`, they are interfaces, and only those that are up count.
  */
-static void append_entries(const char *folder, const char *sysfs, char text[INTERFACES_TEXT_MAX])
+static void append_entries(const char *folder, const char *sysfs, char text[NAMES_TEXT_MAX])
 {
     struct dirent **entries;
     const int count = scandir(folder, &entries, is_listed, alphasort);
     for (int i = 0; i < count; i++) {
         if (!sysfs || is_up(sysfs, entries[i]->d_name))
-            text_append(text, INTERFACES_TEXT_MAX, "%s%s", *text ? ", " : "", entries[i]->d_name);
+            text_append(text, NAMES_TEXT_MAX, "%s%s", *text ? ", " : "", entries[i]->d_name);
         free(entries[i]);
     }
     if (count >= 0)
@@ -69,70 +57,137 @@ static void append_entries(const char *folder, const char *sysfs, char text[INTE
 static bool fail_with_choices(const char *sysfs, const char *setting, const char *value,
                               const char *problem, fault_t *fault)
 {
-    char choices[INTERFACES_TEXT_MAX] = "";
+    char choices[NAMES_TEXT_MAX] = "";
     append_entries(path_of(sysfs, "net", "", "").text, sysfs, choices);
     append_entries(path_of(sysfs, "infiniband", "", "").text, NULL, choices);
     return FAIL(fault, GDRT_ERR_INVALID, "%s=%.200s, but %s (it has %s)", setting, value, problem,
                 *choices ? choices : "none");
 }
 
-/* Takes the next name off a list such as "ib0, mlx5_1:1", and its port if it has one. */
-static bool next_name(const char **list, char name[NAME_SIZE], long *port)
+static bool is_usable(const char *sysfs, const char *name)
 {
-    *list += strspn(*list, ", \t");
-    const size_t length = strcspn(*list, ", \t");
-    *name = '\0';
-    text_append(name, NAME_SIZE, "%.*s", (int)length, *list);
-    *list += length;
-    char *colon = strchr(name, ':');
-    *port = colon ? strtol(colon + 1, NULL, 10) : 1;
-    if (colon)
-        *colon = '\0';
-    return length > 0;
+    return exists(sysfs, "infiniband", name) || (exists(sysfs, "net", name) && is_up(sysfs, name));
 }
 
-static void append_interface(const char *sysfs, const char *name, char devices[INTERFACES_TEXT_MAX])
+static bool check_names(const char *sysfs, const char *setting, const char *names, fault_t *fault)
 {
-    char cards[INTERFACES_TEXT_MAX] = "";
-    append_entries(path_of(sysfs, "net", name, "/device/infiniband").text, NULL, cards);
-    if (*cards) {
-        const long port = read_attribute(sysfs, name, "/dev_port");
-        text_append(devices, INTERFACES_TEXT_MAX, "%.*s:%ld,", (int)strcspn(cards, ","), cards,
-                    port < 0 ? 1 : port + 1);
-    }
-    text_append(devices, INTERFACES_TEXT_MAX, "%s", name);
-}
-
-bool interfaces_resolve(const char *sysfs, const char *names, char devices[INTERFACES_TEXT_MAX],
-                        fault_t *fault)
-{
-    static const char setting[] = "GDRT_INTERFACE";
-    static const char missing[] = "this node has no such interface";
-    char name[NAME_SIZE];
+    char name[LINK_WORD_SIZE];
     long port;
-    *devices = '\0';
-    for (const char *rest = names; next_name(&rest, name, &port);) {
-        text_append(devices, INTERFACES_TEXT_MAX, "%s", *devices ? "," : "");
-        if (exists(sysfs, "infiniband", name))
-            text_append(devices, INTERFACES_TEXT_MAX, "%s:%ld", name, port);
-        else if (!exists(sysfs, "net", name))
-            return fail_with_choices(sysfs, setting, names, missing, fault);
-        else if (!is_up(sysfs, name))
-            return fail_with_choices(sysfs, setting, names, "on this node it is down", fault);
-        else
-            append_interface(sysfs, name, devices);
-    }
-    return *devices || fail_with_choices(sysfs, setting, names, missing, fault);
+    const char *rest = names;
+    links_next_name(&rest, name, &port);
+    while (is_usable(sysfs, name))
+        if (!links_next_name(&rest, name, &port))
+            return true;
+    return !*names ||
+           fail_with_choices(sysfs, setting, names,
+                             exists(sysfs, "net", name) ? "on this node it is down"
+                                                        : "this node has no such interface",
+                             fault);
 }
 
-bool interfaces_check_ucx_list(const char *sysfs, const char *list, fault_t *fault)
+/* UCX itself would only warn of a list that names nothing that exists. */
+static bool check_ucx_list(const char *sysfs, const char *list, fault_t *fault)
 {
     if (!*list || *list == '^' || text_is_word(list, "all") || !exists(sysfs, "net", "lo"))
         return true;
-    char name[NAME_SIZE];
+    char name[LINK_WORD_SIZE];
     long port;
-    for (const char *rest = list; next_name(&rest, name, &port);)
-        if (exists(sysfs, "infiniband", name) || is_up(sysfs, name))
+    for (const char *rest = list; links_next_name(&rest, name, &port);)
+        if (is_usable(sysfs, name))
             return true;
     return fail_with_choices(sysfs, "UCX_NET_DEVICES", list, "this node has no such device", fault);
+}
+
+/* `port` is 0 for an interface. */
+static void add_device(interface_list_t *devices, const char *name, long port)
+{
+    char listed[LINK_WORD_SIZE];
+    long listed_port;
+    for (const char *rest = devices->text; links_next_name(&rest, listed, &listed_port);)
+        if (strcmp(listed, name) == 0 && listed_port == port)
+            return;
+    text_append(devices->text, sizeof devices->text, "%s%s", *devices->text ? "," : "", name);
+    if (port)
+        text_append(devices->text, sizeof devices->text, ":%ld", port);
+}
+
+static void add_interface(const char *sysfs, const char *name, interface_list_t *devices)
+{
+    char cards[NAMES_TEXT_MAX] = "";
+    append_entries(path_of(sysfs, "net", name, "/device/infiniband").text, NULL, cards);
+    cards[strcspn(cards, ",")] = '\0';
+    const long port = links_read_number(path_of(sysfs, "net", name, "/dev_port").text);
+    if (*cards)
+        add_device(devices, cards, port < 0 ? 1 : port + 1);
+    add_device(devices, name, 0);
+}
+
+/* Passes over those that this node lacks. */
+static void add_named(const char *sysfs, const char *names, interface_list_t *devices)
+{
+    char name[LINK_WORD_SIZE];
+    long port;
+    while (links_next_name(&names, name, &port)) {
+        if (exists(sysfs, "infiniband", name))
+            add_device(devices, name, port ? port : 1);
+        else if (is_usable(sysfs, name))
+            add_interface(sysfs, name, devices);
+    }
+}
+
+/* Some peer may be on none but another network, and UCX may have no driver for a card. It prefers
+ * the fastest that reaches a peer, so these cost nothing otherwise. */
+static void add_other_networks(const interface_node_t *node, const char *nearest,
+                               interface_list_t *devices)
+{
+    const link_t *own = NULL;
+    for (size_t i = 0; i < node->n_links; i++)
+        if (strcmp(node->links[i].name, nearest) == 0)
+            own = &node->links[i];
+    for (size_t i = 0; i < node->n_links; i++) {
+        const link_t *link = &node->links[i];
+        if (!link->is_internal &&
+            (!own || memcmp(link->network, own->network, sizeof own->network) != 0))
+            add_device(devices, link->name, 0);
+    }
+}
+
+static void add_nearest(const interface_node_t *node, const interface_wishes_t *wishes,
+                        const char *named, interface_list_t *devices)
+{
+    if (wishes->single_host && !*named) {
+        add_device(devices, "lo", 0);
+        return;
+    }
+    add_named(node->sysfs, *wishes->nearest ? wishes->nearest : named, devices);
+    if (*devices->text && !*named)
+        add_other_networks(node, wishes->nearest, devices);
+}
+
+bool interfaces_choose_on(const interface_node_t *node, const interface_wishes_t *wishes,
+                          interface_list_t *devices, fault_t *fault)
+{
+    const bool is_apart = wishes->schedules && !wishes->works && *wishes->scheduler;
+    *devices->text = '\0';
+    if ((!is_apart && !check_names(node->sysfs, "GDRT_INTERFACE", wishes->workers, fault)) ||
+        (wishes->schedules &&
+         !check_names(node->sysfs, "GDRT_SCHEDULER_INTERFACE", wishes->scheduler, fault)))
+        return false;
+    if (wishes->ucx)
+        return check_ucx_list(node->sysfs, wishes->ucx, fault);
+    add_nearest(node, wishes, is_apart ? wishes->scheduler : wishes->workers, devices);
+    /* Rank 0 must be able to reach a worker, which may have no other address on its network. */
+    if (*devices->text && !is_apart)
+        add_named(node->sysfs, wishes->scheduler, devices);
+    return true;
+}
+
+bool interfaces_choose(const interface_wishes_t *wishes, interface_list_t *devices, fault_t *fault)
+{
+    interface_node_t node = {.sysfs = "/sys/class"};
+    link_t *links = *wishes->nearest && !wishes->single_host ? links_list(&node.n_links) : NULL;
+    node.links = links;
+    const bool ok = interfaces_choose_on(&node, wishes, devices, fault);
+    free(links);
+    return ok;
 }

@@ -1,19 +1,34 @@
-/* From the interface that a user names to the devices that UCX knows. */
+/* From the interfaces that the user names and the planner picks to the devices that UCX opens. */
 #ifndef GDRT_NET_INTERFACES_H
 #define GDRT_NET_INTERFACES_H
 
 #include "base/fault.h"
+#include "base/links.h"
 
-enum { INTERFACES_TEXT_MAX = 512 };
+typedef struct interface_wishes {
+    const char *workers, *scheduler; /* GDRT_INTERFACE and GDRT_SCHEDULER_INTERFACE, or "" */
+    const char *ucx;                 /* UCX_NET_DEVICES, or NULL */
+    const char *nearest;             /* the seat's, or "" */
+    bool works, schedules, single_host;
+} interface_wishes_t;
 
-/* `sysfs` is "/sys/class", except in tests. */
+/* A value for UCX_NET_DEVICES, or "" to leave the choice to UCX. */
+typedef struct interface_list {
+    char text[1024];
+} interface_list_t;
 
-/* Turns GDRT_INTERFACE's names into a value for UCX_NET_DEVICES. An interface on an RDMA card, such
- * as ib0, brings that card along. Fails with the valid choices if one is missing or down. */
-bool interfaces_resolve(const char *sysfs, const char *names, char devices[INTERFACES_TEXT_MAX],
-                        fault_t *fault);
+/* An interface on an RDMA card, such as ib0, brings that card along. Fails with the valid choices
+ * if one that the user named is missing or down. */
+bool interfaces_choose(const interface_wishes_t *wishes, interface_list_t *devices, fault_t *fault);
 
-/* Fails if the user's UCX_NET_DEVICES names nothing that exists; UCX itself would only warn. */
-bool interfaces_check_ucx_list(const char *sysfs, const char *list, fault_t *fault);
+typedef struct interface_node {
+    const char *sysfs; /* "/sys/class" */
+    const link_t *links;
+    size_t n_links;
+} interface_node_t;
+
+/* The same, on any node. */
+bool interfaces_choose_on(const interface_node_t *node, const interface_wishes_t *wishes,
+                          interface_list_t *devices, fault_t *fault);
 
 #endif

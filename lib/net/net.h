@@ -20,8 +20,7 @@ typedef struct net_token {
 typedef struct net_config {
     uint32_t self;
     net_token_t token;
-    const char *interface; /* as the user named it, or "" */
-    bool single_host;
+    const char *devices; /* from interfaces_choose */
     uint32_t expected_peers;
 } net_config_t;
 
@@ -81,7 +80,7 @@ typedef struct bulk {
 
 net_t *net_open(const net_config_t *config, fault_t *fault);
 /* Right after net_open: the devices and transports that were asked for and are missing, or "". */
-void net_unmet_settings(char warning[FAULT_TEXT_MAX]);
+void net_unmet_settings(char warning[FAULT_TEXT_MAX], bool user_named_devices);
 /* Drops whatever is still in transit. Accepts NULL. */
 void net_close(net_t *net);
 

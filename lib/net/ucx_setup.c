@@ -1,7 +1,6 @@
 /* UCX's configuration, log and signal handlers. The user's own UCX_* settings always win. */
 #include "base/log.h"
 #include "base/text.h"
-#include "net/interfaces.h"
 #include "net/state.h"
 
 #include <pthread.h>
@@ -9,12 +8,11 @@
 #include <ucs/debug/debug.h>
 #include <ucs/debug/log_def.h>
 
-#define SYSFS "/sys/class"
-
 static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool is_quiet;
 static char first_complaint[FAULT_TEXT_MAX / 2];
-static char unavailable[FAULT_TEXT_MAX]; /* what it was told to use, and has not found */
+/* What it was told to use, and has not found. */
+static char missing_devices[FAULT_TEXT_MAX / 2], missing_transports[FAULT_TEXT_MAX / 2];
 
 /* Merely loading UCX makes a process survive SIGHUP, so a closed terminal would leave ranks behind.
  * This runs before main, and so cannot undo a handler of the application's. */
@@ -39,8 +37,9 @@ forward_log(const char *file, unsigned line, const char *function, ucs_log_level
     pthread_mutex_lock(&log_lock);
     if (!*first_complaint)
         memcpy(first_complaint, text, strlen(text) + 1);
+    char *missing = strstr(text, "network device") ? missing_devices : missing_transports;
     if (is_quiet && strstr(text, " not available"))
-        text_append(unavailable, sizeof unavailable, "%s%s", *unavailable ? "; " : "UCX: ", text);
+        text_append(missing, sizeof missing_devices, "%s%s", *missing ? "; " : "", text);
     log_line(is_quiet ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARN, "UCX: %s", text);
     pthread_mutex_unlock(&log_lock);
     return UCS_LOG_FUNC_RC_STOP;
@@ -56,20 +55,25 @@ void ucx_set_quiet(bool quiet)
     pthread_mutex_lock(&log_lock);
     is_quiet = quiet;
     if (quiet)
-        *first_complaint = *unavailable = '\0';
+        *first_complaint = *missing_devices = *missing_transports = '\0';
     pthread_mutex_unlock(&log_lock);
 }
 
-void net_unmet_settings(char warning[FAULT_TEXT_MAX])
+void net_unmet_settings(char warning[FAULT_TEXT_MAX], bool user_named_devices)
 {
     pthread_mutex_lock(&log_lock);
-    memcpy(warning, unavailable, sizeof unavailable);
+    const char *devices = user_named_devices ? missing_devices : "";
+    *warning = '\0';
+    if (*devices || *missing_transports)
+        text_append(warning, FAULT_TEXT_MAX, "UCX: %s%s%s", devices,
+                    *devices && *missing_transports ? "; " : "", missing_transports);
     pthread_mutex_unlock(&log_lock);
 }
 
 bool ucx_explain(fault_t *fault, const char *action, ucs_status_t status)
 {
-    static const char *const likely_causes[] = {"UCX_TLS", "UCX_NET_DEVICES", "GDRT_INTERFACE"};
+    static const char *const likely_causes[] = {"UCX_TLS", "UCX_NET_DEVICES", "GDRT_INTERFACE",
+                                                "GDRT_SCHEDULER_INTERFACE"};
     fault_format(fault, GDRT_ERR_SYSTEM, "UCX cannot %s: %s", action, ucs_status_string(status));
     for (size_t i = 0; i < COUNT_OF(likely_causes); i++)
         if (getenv(likely_causes[i]))
@@ -93,19 +97,6 @@ static void suggest(ucp_config_t *config, const char *key, const char *value)
 {
     if (!user_sets(key))
         ucp_config_modify(config, key, value);
-}
-
-static bool choose_devices(ucp_config_t *ucx, const net_config_t *config, fault_t *fault)
-{
-    char devices[INTERFACES_TEXT_MAX] = "";
-    if (*config->interface && !interfaces_resolve(SYSFS, config->interface, devices, fault))
-        return false;
-    const char *users_list = getenv("UCX_NET_DEVICES");
-    if (users_list)
-        return interfaces_check_ucx_list(SYSFS, users_list, fault);
-    if (*devices || config->single_host)
-        suggest(ucx, "NET_DEVICES", *devices ? devices : "lo");
-    return true;
 }
 
 /* A transport's key takes its prefix from UCX 1.17 on. The wrong form is accepted, and ignored. */
@@ -134,18 +125,16 @@ static bool init_context(const net_config_t *config, ucp_context_h *context, fau
     ucs_status_t status = ucp_config_read(NULL, NULL, &ucx);
     if (status != UCS_OK)
         return ucx_explain(fault, "read its UCX_* settings", status);
-    bool ok = choose_devices(ucx, config, fault);
-    if (ok) {
-        tune(ucx);
-        const ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES |
-                                                   UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
-                                     .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP,
-                                     .estimated_num_eps = config->expected_peers};
-        status = ucp_init(&params, ucx, context);
-        ok = status == UCS_OK || ucx_explain(fault, "start", status);
-    }
+    if (*config->devices)
+        suggest(ucx, "NET_DEVICES", config->devices);
+    tune(ucx);
+    const ucp_params_t params = {.field_mask =
+                                     UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
+                                 .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP,
+                                 .estimated_num_eps = config->expected_peers};
+    status = ucp_init(&params, ucx, context);
     ucp_config_release(ucx);
-    return ok;
+    return status == UCS_OK || ucx_explain(fault, "start", status);
 }
 
 bool ucx_create_context(const net_config_t *config, ucp_context_h *context, fault_t *fault)

@@ -1,9 +1,8 @@
-/* Moves the calling thread to its seat, and back. */
-#include "place/cpus.h"
-#include "place/topology.h"
+/* Moves the calling thread to its seat, and back. These are the system's own calls: hwloc's report
+ * success and do nothing under HWLOC_XMLFILE, and libnuma's print when a container forbids them. */
+#include "place/planner.h"
 
 #include <errno.h>
-#include <hwloc/linux.h>
 #include <numaif.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,65 +12,75 @@ struct place_binding {
     bool set_memory_policy;
 };
 
-/* Not hwloc_set_cpubind: under HWLOC_XMLFILE that reports success and does nothing. */
-static bool bind_thread(const place_topology_t *topology, const place_cpus_t *cpus, fault_t *fault)
+static bool read_mask(place_cpus_t *cpus, fault_t *fault)
 {
-    hwloc_bitmap_t bitmap = hwloc_bitmap_alloc();
-    if (!bitmap || hwloc_bitmap_from_ulongs(bitmap, PLACE_CPU_WORDS, cpus->words) != 0) {
-        hwloc_bitmap_free(bitmap);
-        return FAIL_NO_HEAP(fault);
-    }
-    const int error = hwloc_linux_set_tid_cpubind(topology->hwloc, 0, bitmap) == 0 ? 0 : errno;
-    hwloc_bitmap_free(bitmap);
-    if (error == 0)
-        return true;
-    char list[128];
-    place_cpus_format(cpus, list, sizeof list);
-    return FAIL(fault, GDRT_ERR_SYSTEM,
-                "cannot bind to CPUs %s (%s); check that the job's cgroup or container has them",
-                list, strerror(error));
-}
-
-static unsigned count_nodes(const place_numa_t *numa)
-{
-    unsigned count = 0;
-    for (unsigned i = 0; i < PLACE_MAX_NUMA / 64; i++)
-        count += (unsigned)__builtin_popcountll(numa->words[i]);
-    return count;
-}
-
-/* A preference, so that a full node overflows and nobody is killed. For a seat that spans nodes the
- * kernel's default, the node of the CPU that touches a page, is the best there is.
- * These are libnuma's quiet calls: its others print when a container forbids them. */
-static bool prefer_memory(const place_numa_t *numa)
-{
-    int mode;
-    if (count_nodes(numa) != 1 || get_mempolicy(&mode, NULL, 0, NULL, 0) != 0 ||
-        mode != MPOL_DEFAULT)
-        return false;
-    /* The kernel reads one bit fewer than it is told. */
-    return set_mempolicy(MPOL_PREFERRED, numa->words, PLACE_MAX_NUMA + 1) == 0;
-}
-
-static bool save_mask(place_binding_t *binding, fault_t *fault)
-{
-    return cpus_read_mask(0, &binding->previous_cpus) ||
+    return cpus_read_mask(0, cpus) ||
            FAIL(fault, GDRT_ERR_SYSTEM, "cannot read this thread's CPU mask: %s", strerror(errno));
 }
 
-place_binding_t *place_apply(const place_topology_t *topology, const place_seat_t *seat,
-                             fault_t *fault)
+/* The kernel drops the CPUs that the cgroup lacks, and says nothing while one is left. */
+static bool bind_thread(place_seat_t *seat, place_warnings_t *warnings, fault_t *fault)
+{
+    char wanted[128], granted[128];
+    place_cpus_format(&seat->cpus, wanted, sizeof wanted);
+    if (!cpus_set_thread_mask(&seat->cpus))
+        return FAIL(fault, GDRT_ERR_SYSTEM,
+                    "cannot bind to CPUs %s (%s); check that the job's cgroup or container has "
+                    "them, or set GDRT_BIND=no",
+                    wanted, strerror(errno));
+    place_cpus_t actual;
+    if (!read_mask(&actual, fault))
+        return false;
+    if (cpus_equal(&actual, &seat->cpus))
+        return true;
+    place_cpus_format(&actual, granted, sizeof granted);
+    place_warn(warnings, PLACE_BINDING_CHANGED,
+               "a rank was bound to CPUs %s, but the system gives it %s; check the job's cgroup or "
+               "container, or set GDRT_BIND=no",
+               wanted, granted);
+    seat->cpus = actual;
+    if (seat->threads > cpus_count(&actual))
+        seat->threads = cpus_count(&actual);
+    return true;
+}
+
+/* -1 if the system will not say. The kernel takes one bit fewer than it is told. */
+static int read_policy(place_numa_t *nodes)
+{
+    int mode;
+    return get_mempolicy(&mode, nodes->words, PLACE_MAX_NUMA + 1, NULL, 0) == 0 ? mode : -1;
+}
+
+/* A preference, so that a full node overflows and nobody is killed. For a seat that spans nodes the
+ * kernel's default is the best there is. True if the policy was changed. */
+static bool prefer_memory(place_seat_t *seat)
+{
+    place_numa_t nodes = {0};
+    const bool is_set = seat->memory == PLACE_MEMORY_PREFERRED &&
+                        read_policy(&nodes) == MPOL_DEFAULT &&
+                        set_mempolicy(MPOL_PREFERRED, seat->numa.words, PLACE_MAX_NUMA + 1) == 0;
+    const int mode = read_policy(&nodes);
+    if (numa_count(&nodes) > 0)
+        seat->numa = nodes;
+    if (!is_set && seat->memory != PLACE_MEMORY_KEPT)
+        seat->memory = mode > MPOL_DEFAULT ? PLACE_MEMORY_KEPT : PLACE_MEMORY_LOCAL;
+    return is_set;
+}
+
+place_binding_t *place_apply(place_seat_t *seat, place_warnings_t *warnings, fault_t *fault)
 {
     place_binding_t *binding = calloc(1, sizeof *binding);
     if (!binding) {
         FAIL_NO_HEAP(fault);
         return NULL;
     }
-    if (!save_mask(binding, fault) || !bind_thread(topology, &seat->cpus, fault)) {
+    if (!read_mask(&binding->previous_cpus, fault) ||
+        (!cpus_equal(&binding->previous_cpus, &seat->cpus) &&
+         !bind_thread(seat, warnings, fault))) {
         free(binding);
         return NULL;
     }
-    binding->set_memory_policy = prefer_memory(&seat->numa);
+    binding->set_memory_policy = prefer_memory(seat);
     return binding;
 }
 

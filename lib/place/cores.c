@@ -28,19 +28,14 @@ typedef struct deal {
     uint32_t *n_owned;  /* for each worker */
 } deal_t;
 
-static void list_cores(deal_t *deal, place_cpus_t usable)
+static void list_cores(deal_t *deal, const place_cpus_t *usable)
 {
     const place_topology_t *topology = deal->planner->topology;
     for (uint32_t i = 0; i < topology->n_cores; i++) {
         const place_cpus_t *cpus = &topology->cores[i].cpus;
-        if (cpus_overlap(cpus, &usable))
+        if (cpus_overlap(cpus, usable))
             deal->cores[deal->n_cores++].cpus = *cpus;
-        cpus_remove_all(&usable, cpus);
     }
-    /* A stale HWLOC_XMLFILE can leave CPUs out. Each then counts as a core. */
-    for (unsigned cpu = 0; cpu < PLACE_MAX_CPUS; cpu++)
-        if (cpus_has(&usable, cpu))
-            cpus_add(&deal->cores[deal->n_cores++].cpus, cpu);
 }
 
 static interest_t interest_in(const planner_rank_t *worker, const core_t *core)
@@ -76,7 +71,7 @@ static bool deal_init(deal_t *deal, planner_t *planner, fault_t *fault)
                      .n_owned = calloc(planner->n_workers + 1, sizeof *deal->n_owned)};
     if (!deal->cores || !deal->interests || !deal->n_owned)
         return FAIL_NO_HEAP(fault);
-    list_cores(deal, usable);
+    list_cores(deal, &usable);
     for (uint32_t c = 0; c < deal->n_cores; c++)
         describe_core(deal, c);
     return true;
@@ -141,14 +136,28 @@ static void give_other_cores(deal_t *deal)
     }
 }
 
+/* Workers line up as their GPUs hang from the cores, then by rank. Cores without one come last. */
+static uint64_t order_of_owner(const deal_t *deal, const core_t *core)
+{
+    if (core->owner == NO_OWNER)
+        return UINT64_MAX;
+    hwloc_obj_t gpu = deal->planner->ranks[core->owner].gpu;
+    hwloc_obj_t first =
+        gpu ? hwloc_get_non_io_ancestor_obj(deal->planner->topology->hwloc, gpu) : NULL;
+    while (first && first->first_child)
+        first = first->first_child;
+    return (uint64_t)(first ? first->logical_index : PLACE_MAX_CPUS) << 32 | (uint32_t)core->owner;
+}
+
 /* Dealing in turn interleaves the workers. Sorting the owners of like cores gives each worker
- * neighbours, which share caches and memory. Cores without an owner sort last. */
+ * neighbours, which share caches and memory. */
 static void make_contiguous(deal_t *deal)
 {
     for (uint32_t i = 0; i < deal->n_cores; i++) {
         for (uint32_t j = i + 1; j < deal->n_cores; j++) {
             core_t *early = &deal->cores[i], *late = &deal->cores[j];
-            if (early->kind != late->kind || (uint32_t)early->owner <= (uint32_t)late->owner)
+            if (early->kind != late->kind ||
+                order_of_owner(deal, early) <= order_of_owner(deal, late))
                 continue;
             const int32_t owner = early->owner;
             early->owner = late->owner;
@@ -176,8 +185,7 @@ static void seat_as_guest(deal_t *deal, uint32_t worker)
     seat_on(&deal->planner->ranks[worker], best);
 }
 
-/* A mask that the rank has to itself, and that is less than the machine, was somebody's choice. */
-static bool is_bound(const planner_t *planner, const planner_rank_t *rank)
+bool planner_is_bound(const planner_t *planner, const planner_rank_t *rank)
 {
     if (rank->request->default_binding || cpus_within(&planner->topology->cpus, &rank->allowed))
         return false;
@@ -195,7 +203,7 @@ static void seat_workers(deal_t *deal)
             seat_on(&planner->ranks[deal->cores[c].owner], &deal->cores[c]);
     for (uint32_t w = 0; w < planner->n_workers; w++) {
         planner_rank_t *worker = &planner->ranks[w];
-        if (is_bound(planner, worker))
+        if (planner_is_bound(planner, worker))
             worker->seat->cpus = worker->allowed;
         else if (deal->n_owned[w] == 0)
             seat_as_guest(deal, w);
@@ -224,28 +232,43 @@ static bool has_odd_core(const deal_t *deal, uint32_t worker)
     return false;
 }
 
-static void seat_on_odd_core(deal_t *deal, planner_rank_t *scheduler)
+/* A GPU is kept busy by a thread for tasks and one for transfers, and the scheduler's pace matters
+ * more to it than a further core. */
+static bool has_more_than_needed(const deal_t *deal, uint32_t worker)
+{
+    enum { CORES_FOR_A_GPU = 2 };
+    const planner_rank_t *rank = &deal->planner->ranks[worker];
+    const uint32_t granted = rank->request->cpus_granted;
+    if (granted > 0)
+        return deal->n_owned[worker] > granted;
+    return rank->seat->gpu != PLACE_NO_GPU && deal->n_owned[worker] > CORES_FOR_A_GPU;
+}
+
+static bool seat_on_spare_core(deal_t *deal, planner_rank_t *scheduler,
+                               bool (*can_spare)(const deal_t *, uint32_t worker))
 {
     for (uint32_t c = 0; c < deal->n_cores; c++) {
         core_t *core = &deal->cores[c];
         if (core->owner == NO_OWNER || !cpus_overlap(&core->cpus, &scheduler->allowed) ||
-            !has_odd_core(deal, (uint32_t)core->owner))
+            planner_is_bound(deal->planner, &deal->planner->ranks[core->owner]) ||
+            !can_spare(deal, (uint32_t)core->owner))
             continue;
         cpus_remove_all(&deal->planner->ranks[core->owner].seat->cpus, &core->cpus);
         deal->n_owned[core->owner]--;
         core->owner = NO_OWNER;
         seat_on(scheduler, core);
-        return;
+        return true;
     }
+    return false;
 }
 
 static void seat_scheduler(deal_t *deal, planner_rank_t *scheduler)
 {
     place_cpus_t *cpus = &scheduler->seat->cpus;
-    if (!is_bound(deal->planner, scheduler)) {
+    if (!planner_is_bound(deal->planner, scheduler)) {
         seat_on_unused_cores(deal, scheduler);
-        if (cpus_count(cpus) == 0)
-            seat_on_odd_core(deal, scheduler);
+        if (cpus_count(cpus) == 0 && !seat_on_spare_core(deal, scheduler, has_odd_core))
+            seat_on_spare_core(deal, scheduler, has_more_than_needed);
     }
     if (cpus_count(cpus) == 0)
         *cpus = scheduler->allowed;

@@ -1,4 +1,5 @@
-/* Operations on sets of CPUs. They are plain values, so that planning allocates none. */
+/* Operations on sets of CPUs and of NUMA nodes. They are plain values, so that planning allocates
+ * none. */
 #ifndef GDRT_PLACE_CPUS_H
 #define GDRT_PLACE_CPUS_H
 
@@ -62,6 +63,24 @@ static inline unsigned cpus_count(const place_cpus_t *cpus)
     unsigned count = 0;
     for (unsigned i = 0; i < PLACE_CPU_WORDS; i++)
         count += (unsigned)__builtin_popcountll(cpus->words[i]);
+    return count;
+}
+
+static inline bool numa_has(const place_numa_t *numa, unsigned node)
+{
+    return (numa->words[node / 64] >> (node % 64)) & 1;
+}
+
+static inline void numa_add(place_numa_t *numa, unsigned node)
+{
+    numa->words[node / 64] |= UINT64_C(1) << (node % 64);
+}
+
+static inline unsigned numa_count(const place_numa_t *numa)
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < PLACE_MAX_NUMA / 64; i++)
+        count += (unsigned)__builtin_popcountll(numa->words[i]);
     return count;
 }
 

@@ -1,17 +1,29 @@
-/* Gives each worker a GPU of its own, among those that it can see, and near its CPUs if there is
- * any way to. Ordinals mean nothing across ranks: under --gpus-per-task=1 they are all 0. */
+/* Gives each worker a GPU, among those that it can see, and near its CPUs and a NIC if there is any
+ * way to. Ordinals mean nothing across ranks: under --gpus-per-task=1 they are all 0.
+ *
+ * Workers are matched to slots: a GPU has one for each worker that may share it, and each worker
+ * has one that stands for the host. */
+#include "base/memory.h"
 #include "place/matching.h"
 #include "place/planner.h"
 
-#include <stdlib.h>
-#include <string.h>
+typedef struct card {
+    place_gpu_t gpu;
+    hwloc_obj_t device;
+    place_locality_t locality;
+    uint32_t n_before, n_alike; /* the cards with the same CPUs near: earlier ones, and all */
+    uint32_t n_cores;           /* near it, that any worker may use */
+    uint32_t n_users;
+} card_t;
 
-/* The node's GPUs, each once, in the order in which the workers list them. */
-typedef struct gpu_list {
-    place_gpu_t *gpus;
-    uint32_t n_gpus;
+typedef struct gpu_deal {
+    planner_t *planner;
+    card_t *cards; /* each GPU once, in the order in which the workers list them */
+    uint32_t n_cards;
+    place_cpus_t allowed; /* to any worker */
     uint32_t n_claimants;
-} gpu_list_t;
+    uint32_t n_slots; /* on each card */
+} gpu_deal_t;
 
 static bool has_uuid(const place_gpu_t *gpu)
 {
@@ -26,110 +38,222 @@ static bool same_gpu(const place_gpu_t *a, const place_gpu_t *b)
     return strncmp(a->bus_id, b->bus_id, sizeof a->bus_id) == 0;
 }
 
-/* Gives n_gpus if it is not listed. */
-static uint32_t find_gpu(const gpu_list_t *list, const place_gpu_t *gpu)
+/* Gives n_cards if it is not listed. */
+static uint32_t find_card(const gpu_deal_t *deal, const place_gpu_t *gpu)
 {
     uint32_t i = 0;
-    while (i < list->n_gpus && !same_gpu(&list->gpus[i], gpu))
+    while (i < deal->n_cards && !same_gpu(&deal->cards[i].gpu, gpu))
         i++;
     return i;
 }
 
-static bool list_gpus(const planner_t *planner, gpu_list_t *list, fault_t *fault)
+static int32_t ordinal_of(const place_request_t *request, const place_gpu_t *gpu)
 {
+    for (uint32_t i = 0; i < request->n_gpus; i++)
+        if (same_gpu(&request->gpus[i], gpu))
+            return (int32_t)i;
+    return PLACE_NO_GPU;
+}
+
+static uint32_t slots_for(const place_request_t *request)
+{
+    return (uint32_t)max_u64(request->wishes.workers_per_gpu, 1);
+}
+
+static void add_card(gpu_deal_t *deal, const place_gpu_t *gpu)
+{
+    const place_topology_t *topology = deal->planner->topology;
+    card_t *card = &deal->cards[deal->n_cards++];
+    *card = (card_t){.gpu = *gpu, .device = topology_find_gpu(topology, gpu)};
+    card->locality = topology_locality(topology, card->device);
+    const place_cpus_t usable = cpus_common(&card->locality.near, &deal->allowed);
+    card->n_cores = place_count_cores(topology, &usable);
+    for (card_t *other = deal->cards; other < card; other++) {
+        if (cpus_equal(&other->locality.near, &card->locality.near)) {
+            other->n_alike++;
+            card->n_before++;
+        }
+    }
+    card->n_alike = card->n_before + 1;
+}
+
+static bool list_cards(gpu_deal_t *deal, fault_t *fault)
+{
+    const planner_t *planner = deal->planner;
     size_t n_mentions = 0;
-    for (uint32_t w = 0; w < planner->n_workers; w++)
+    for (uint32_t w = 0; w < planner->n_workers; w++) {
         n_mentions += planner->ranks[w].request->n_gpus;
-    *list = (gpu_list_t){.gpus = calloc(n_mentions + 1, sizeof *list->gpus)};
-    if (!list->gpus)
+        cpus_add_all(&deal->allowed, &planner->ranks[w].allowed);
+    }
+    if (!(deal->cards = array_new(n_mentions, sizeof *deal->cards)))
         return FAIL_NO_HEAP(fault);
     for (uint32_t w = 0; w < planner->n_workers; w++) {
         const place_request_t *request = planner->ranks[w].request;
-        list->n_claimants += request->n_gpus > 0;
+        deal->n_claimants += request->n_gpus > 0;
+        deal->n_slots = (uint32_t)max_u64(deal->n_slots, slots_for(request));
         for (uint32_t i = 0; i < request->n_gpus; i++)
-            if (find_gpu(list, &request->gpus[i]) == list->n_gpus)
-                list->gpus[list->n_gpus++] = request->gpus[i];
+            if (find_card(deal, &request->gpus[i]) == deal->n_cards)
+                add_card(deal, &request->gpus[i]);
     }
     return true;
 }
 
-static place_cpus_t allowed_near(const planner_t *planner, const planner_rank_t *worker,
-                                 const place_gpu_t *gpu)
+/* Each outweighs those before it, on any number of workers that a node will have. */
+typedef enum drawback {
+    OFF_CENTRE, /* by up to three degrees */
+    FAR_FROM_NICS,
+    CROWDED, /* the GPUs before it take all the cores near it */
+    FAR_FROM_CPUS,
+    SHARED,
+    NO_GPU,
+} drawback_t;
+
+static int64_t weight(drawback_t drawback)
 {
-    char bus_id[sizeof gpu->bus_id + 1] = {0};
-    memcpy(bus_id, gpu->bus_id, sizeof gpu->bus_id);
-    place_cpus_t near;
-    if (!place_topology_near(planner->topology, bus_id, &near))
-        return worker->allowed;
-    return cpus_common(&near, &worker->allowed);
+    enum { BITS = 9 };
+    return INT64_C(1) << (BITS * drawback);
 }
 
-/* One GPU with no CPU near it outweighs any number that are near only the lesser part of a mask. */
-static int32_t distance(const planner_t *planner, const planner_rank_t *worker,
-                        const place_gpu_t *gpu)
+static int64_t cost_of_card(const planner_rank_t *worker, const card_t *card,
+                            const place_cpus_t *near_nics)
 {
-    const place_cpus_t near = allowed_near(planner, worker, gpu);
+    const place_locality_t *locality = &card->locality;
+    const place_cpus_t near = cpus_common(&locality->near, &worker->allowed);
     const unsigned n_near = cpus_count(&near);
-    if (n_near == 0)
-        return (int32_t)planner->n_workers + 1;
-    return 2 * n_near < cpus_count(&worker->allowed);
+    const int off_centre = !cpus_overlap(&locality->attached, &worker->allowed) +
+                           !cpus_overlap(&locality->package, &worker->allowed) +
+                           (2 * n_near < cpus_count(&worker->allowed));
+    const bool lacks_nic = cpus_count(near_nics) && !cpus_overlap(near_nics, &locality->near);
+    return off_centre * weight(OFF_CENTRE) + lacks_nic * weight(FAR_FROM_NICS) +
+           (n_near == 0) * weight(FAR_FROM_CPUS);
 }
 
-static bool fail_short_of_gpus(const gpu_list_t *list, uint32_t rank, fault_t *fault)
+static void allow_slots(const gpu_deal_t *deal, matching_t *matching, uint32_t w)
 {
-    const char *plural = list->n_gpus == 1 ? "" : "s";
-    if (list->n_claimants > list->n_gpus)
+    const planner_t *planner = deal->planner;
+    const planner_rank_t *worker = &planner->ranks[w];
+    const place_request_t *request = worker->request;
+    const place_cpus_t near_nics = planner_cpus_near_nics(planner, worker);
+    for (uint32_t i = 0; i < request->n_gpus; i++) {
+        const uint32_t index = find_card(deal, &request->gpus[i]);
+        const card_t *card = &deal->cards[index];
+        const int64_t cost = cost_of_card(worker, card, &near_nics);
+        for (uint32_t slot = 0; slot < slots_for(request); slot++) {
+            const bool is_crowded = slot * card->n_alike + card->n_before >= card->n_cores;
+            matching_allow(matching, w, slot * deal->n_cards + index,
+                           cost + is_crowded * weight(CROWDED) + slot * weight(SHARED));
+        }
+    }
+    if (request->wishes.host_workers)
+        matching_allow(matching, w, deal->n_slots * deal->n_cards + w, weight(NO_GPU));
+}
+
+static bool fail_short_of_gpus(const gpu_deal_t *deal, uint32_t rank, fault_t *fault)
+{
+    const uint32_t room = deal->n_cards * deal->n_slots;
+    const uint32_t sharers = (deal->n_claimants + deal->n_cards - 1) / deal->n_cards;
+    char sharing[64] = "";
+    if (sharers <= SETTING_COUNT_MAX)
+        text_append(sharing, sizeof sharing, "GDRT_WORKERS_PER_GPU=%u to share, ", sharers);
+    if (deal->n_claimants > room)
         return FAIL(fault, GDRT_ERR_INVALID,
                     "this node has %u workers but only %u GPU%s for them; start at most %u "
-                    "worker%s on it, ask for more GPUs, or set GDRT_DEVICE=host",
-                    list->n_claimants, list->n_gpus, plural, list->n_gpus, plural);
+                    "worker%s on it, ask for more GPUs, or set %sGDRT_HOST_WORKERS=1 to run the "
+                    "rest on CPUs, or GDRT_DEVICE=host",
+                    deal->n_claimants, deal->n_cards, deal->n_cards == 1 ? "" : "s", room,
+                    room == 1 ? "" : "s", sharing);
     return FAIL(fault, GDRT_ERR_INVALID,
                 "this node has %u workers and %u GPUs, but other workers need every GPU that rank "
                 "%u can see; give the ranks different GPUs or all of them (CUDA_VISIBLE_DEVICES, "
-                "--gpu-bind), or set GDRT_DEVICE=host",
-                list->n_claimants, list->n_gpus, rank);
+                "--gpu-bind), or set GDRT_WORKERS_PER_GPU, GDRT_HOST_WORKERS=1 or GDRT_DEVICE=host",
+                deal->n_claimants, deal->n_cards, rank);
 }
 
-static bool match_workers(const planner_t *planner, const gpu_list_t *list, matching_t *matching,
-                          fault_t *fault)
+static bool match_workers(const gpu_deal_t *deal, matching_t *matching, fault_t *fault)
 {
+    const planner_t *planner = deal->planner;
+    for (uint32_t w = 0; w < planner->n_workers; w++) {
+        const place_request_t *request = planner->ranks[w].request;
+        if (request->n_gpus == 0)
+            continue;
+        allow_slots(deal, matching, w);
+        if (!matching_add_row(matching, w))
+            return fail_short_of_gpus(deal, request->rank, fault);
+    }
     for (uint32_t w = 0; w < planner->n_workers; w++) {
         const planner_rank_t *worker = &planner->ranks[w];
-        const place_request_t *request = worker->request;
-        for (uint32_t i = 0; i < request->n_gpus; i++)
-            matching_allow(matching, w, find_gpu(list, &request->gpus[i]),
-                           distance(planner, worker, &request->gpus[i]));
-        if (request->n_gpus > 0 && !matching_add_row(matching, w))
-            return fail_short_of_gpus(list, request->rank, fault);
+        const uint32_t column = (uint32_t)matching_column(matching, w);
+        if (worker->request->n_gpus && column < deal->n_slots * deal->n_cards)
+            worker->seat->gpu =
+                ordinal_of(worker->request, &deal->cards[column % deal->n_cards].gpu);
     }
     return true;
 }
 
-static void seat_workers(planner_t *planner, const gpu_list_t *list, const matching_t *matching)
+static bool are_alike(const planner_rank_t *a, const planner_rank_t *b)
 {
+    const place_request_t *first = a->request, *second = b->request;
+    return first->n_gpus == second->n_gpus && cpus_equal(&a->allowed, &b->allowed) &&
+           memcmp(first->gpus, second->gpus, first->n_gpus * sizeof *first->gpus) == 0 &&
+           slots_for(first) == slots_for(second) &&
+           first->wishes.host_workers == second->wishes.host_workers &&
+           strcmp(first->wishes.interfaces, second->wishes.interfaces) == 0;
+}
+
+/* Workers that could swap take their GPUs in the order of CUDA_VISIBLE_DEVICES, and the host last.
+ */
+static void put_in_order(planner_t *planner)
+{
+    for (uint32_t i = 0; i < planner->n_workers; i++) {
+        for (uint32_t j = i + 1; j < planner->n_workers; j++) {
+            place_seat_t *early = planner->ranks[i].seat, *late = planner->ranks[j].seat;
+            if ((uint32_t)early->gpu <= (uint32_t)late->gpu ||
+                !are_alike(&planner->ranks[i], &planner->ranks[j]))
+                continue;
+            const int32_t gpu = early->gpu;
+            early->gpu = late->gpu;
+            late->gpu = gpu;
+        }
+    }
+}
+
+static void seat_workers(gpu_deal_t *deal)
+{
+    planner_t *planner = deal->planner;
+    planner->n_gpus = deal->n_cards;
     for (uint32_t w = 0; w < planner->n_workers; w++) {
         planner_rank_t *worker = &planner->ranks[w];
-        for (uint32_t i = 0; i < worker->request->n_gpus; i++) {
-            const place_gpu_t *gpu = &worker->request->gpus[i];
-            if ((int32_t)find_gpu(list, gpu) != matching_column(matching, w))
-                continue;
-            worker->seat->gpu = (int32_t)i;
-            worker->near = allowed_near(planner, worker, gpu);
-            break;
+        if (worker->seat->gpu == PLACE_NO_GPU)
+            continue;
+        card_t *card = &deal->cards[find_card(deal, &worker->request->gpus[worker->seat->gpu])];
+        planner->n_gpus_used += card->n_users++ == 0;
+        worker->gpu = card->device;
+        worker->near = cpus_common(&card->locality.near, &worker->allowed);
+    }
+    for (uint32_t w = 0; w < planner->n_workers; w++) {
+        place_seat_t *seat = planner->ranks[w].seat;
+        for (uint32_t i = 0; seat->gpu != PLACE_NO_GPU && i < deal->n_cards; i++) {
+            const int32_t ordinal = ordinal_of(planner->ranks[w].request, &deal->cards[i].gpu);
+            seat->gpu_is_apart |= ordinal == PLACE_NO_GPU && deal->cards[i].n_users;
+            if (ordinal == seat->gpu)
+                seat->gpu_users = deal->cards[i].n_users;
         }
     }
 }
 
 bool planner_assign_gpus(planner_t *planner, fault_t *fault)
 {
-    gpu_list_t list;
-    if (!list_gpus(planner, &list, fault))
+    gpu_deal_t deal = {.planner = planner};
+    if (!list_cards(&deal, fault))
         return false;
-    matching_t *matching = matching_new(planner->n_workers, list.n_gpus, fault);
-    const bool matched = matching && match_workers(planner, &list, matching, fault);
-    if (matched)
-        seat_workers(planner, &list, matching);
+    matching_t *matching =
+        matching_new(planner->n_workers, deal.n_slots * deal.n_cards + planner->n_workers, fault);
+    const bool matched = matching && match_workers(&deal, matching, fault);
+    if (matched) {
+        put_in_order(planner);
+        seat_workers(&deal);
+    }
     matching_free(matching);
-    free(list.gpus);
+    free(deal.cards);
     return matched;
 }

@@ -6,13 +6,13 @@
 
 typedef struct column {
     int32_t holder;      /* a row, or MATCHING_NONE */
-    int32_t chain_cost;  /* of the cheapest chain found that ends here */
+    int64_t chain_cost;  /* of the cheapest chain found that ends here */
     int32_t chain_taker; /* the row that takes this column in that chain */
 } column_t;
 
 struct matching {
     uint32_t n_columns;
-    int32_t *costs; /* row by row */
+    int64_t *costs; /* row by row */
     int32_t *column_of_row;
     column_t *columns;
 };
@@ -52,12 +52,12 @@ void matching_free(matching_t *matching)
     free(matching);
 }
 
-static int32_t *costs_of(const matching_t *matching, uint32_t row)
+static int64_t *costs_of(const matching_t *matching, uint32_t row)
 {
     return &matching->costs[(size_t)row * matching->n_columns];
 }
 
-void matching_allow(matching_t *matching, uint32_t row, uint32_t column, int32_t cost)
+void matching_allow(matching_t *matching, uint32_t row, uint32_t column, int64_t cost)
 {
     costs_of(matching, row)[column] = cost;
 }
@@ -68,9 +68,9 @@ int32_t matching_column(const matching_t *matching, uint32_t row)
 }
 
 /* Tries each column for `row`, as the next link of a chain that has cost `so_far`. */
-static bool extend_chains(matching_t *matching, uint32_t row, int32_t so_far)
+static bool extend_chains(matching_t *matching, uint32_t row, int64_t so_far)
 {
-    const int32_t *costs = costs_of(matching, row);
+    const int64_t *costs = costs_of(matching, row);
     bool improved = false;
     for (uint32_t i = 0; i < matching->n_columns; i++) {
         column_t *column = &matching->columns[i];
@@ -91,7 +91,7 @@ static bool move_holders(matching_t *matching)
         if (column->holder == MATCHING_NONE || column->chain_cost == MATCHING_FORBIDDEN)
             continue;
         const uint32_t holder = (uint32_t)column->holder;
-        const int32_t refund = costs_of(matching, holder)[i];
+        const int64_t refund = costs_of(matching, holder)[i];
         improved |= extend_chains(matching, holder, column->chain_cost - refund);
     }
     return improved;
@@ -99,7 +99,8 @@ static bool move_holders(matching_t *matching)
 
 static int32_t cheapest_free_column(const matching_t *matching)
 {
-    int32_t best = MATCHING_NONE, best_cost = MATCHING_FORBIDDEN;
+    int32_t best = MATCHING_NONE;
+    int64_t best_cost = MATCHING_FORBIDDEN;
     for (uint32_t i = 0; i < matching->n_columns; i++) {
         const column_t *column = &matching->columns[i];
         if (column->holder == MATCHING_NONE && column->chain_cost < best_cost) {

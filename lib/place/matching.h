@@ -5,7 +5,8 @@
 
 #include "base/fault.h"
 
-enum { MATCHING_FORBIDDEN = INT32_MAX, MATCHING_NONE = -1 };
+#define MATCHING_FORBIDDEN INT64_MAX
+enum { MATCHING_NONE = -1 };
 
 typedef struct matching matching_t;
 
@@ -14,7 +15,7 @@ matching_t *matching_new(uint32_t n_rows, uint32_t n_columns, fault_t *fault);
 void matching_free(matching_t *matching);
 
 /* `cost` is not negative. */
-void matching_allow(matching_t *matching, uint32_t row, uint32_t column, int32_t cost);
+void matching_allow(matching_t *matching, uint32_t row, uint32_t column, int64_t cost);
 
 /* Seats one more row, moving earlier ones if that is needed or cheaper. Among equal choices it
  * takes the first free column. False if the rows so far cannot all have a column. */

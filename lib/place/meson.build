@@ -1,11 +1,16 @@
 place_sources = files(
   'apply.c',
+  'chart.c',
   'cores.c',
   'cpus.c',
+  'find_gpus.c',
+  'find_nics.c',
   'gpus.c',
   'matching.c',
+  'nics.c',
   'observe.c',
   'openmp.c',
   'plan.c',
+  'report.c',
   'topology.c',
 )

@@ -1,9 +1,12 @@
 /* Works out what a rank was given, from its mask and from the traces that launchers leave. */
+#include "place/chart.h"
 #include "place/cpus.h"
 #include "place/openmp.h"
 
 #include <errno.h>
 #include <fnmatch.h>
+#include <numaif.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -56,14 +59,14 @@ static void observe_mpirun(place_request_t *request)
         getenv("OMPI_MCA_orte_bound_at_launch") && started_directly() && !user_chose_binding();
 }
 
-static uint32_t slurm_cpus_per_task(void)
+static uint32_t count_in(const char *variable, uint32_t most)
 {
-    const char *text = getenv("SLURM_CPUS_PER_TASK");
+    const char *text = getenv(variable);
     if (!text)
         return 0;
     char *end;
     const unsigned long count = strtoul(text, &end, 10);
-    return *end == '\0' && count <= PLACE_MAX_CPUS ? (uint32_t)count : 0;
+    return *end == '\0' && count <= most ? (uint32_t)count : 0;
 }
 
 bool place_request_observe(place_request_t *request, fault_t *fault)
@@ -73,9 +76,48 @@ bool place_request_observe(place_request_t *request, fault_t *fault)
                     "cannot read this thread's CPU mask (%s); at most %d CPUs are supported",
                     strerror(errno), PLACE_MAX_CPUS);
     request->default_binding = false;
-    request->cpus_granted = slurm_cpus_per_task();
+    request->cpus_granted = count_in("SLURM_CPUS_PER_TASK", PLACE_MAX_CPUS);
+    if (get_mempolicy(NULL, request->numa.words, PLACE_MAX_NUMA + 1, NULL, MPOL_F_MEMS_ALLOWED) !=
+        0)
+        request->numa = (place_numa_t){0};
     request->openmp_binds = openmp_undo_narrowing(&request->cpus);
     request->job_cpus = request->cpus;
     observe_mpirun(request);
     return true;
+}
+
+static int compare_hosts(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+/* The file names a host once for each of its ranks. */
+static uint32_t count_hosts(FILE *file)
+{
+    void *seen = NULL;
+    uint32_t count = 0;
+    for (char name[256]; fscanf(file, "%255s%*[^\n]", name) == 1;) {
+        char *host = *name == '#' ? NULL : strdup(name);
+        char **kept = host ? tsearch(host, &seen, compare_hosts) : NULL;
+        if (kept && *kept == host)
+            count++;
+        else
+            free(host);
+    }
+    tdestroy(seen, free);
+    return count;
+}
+
+/* A step of srun's has the nodes that were asked for. */
+place_allocation_t place_allocation_observe(void)
+{
+    const char *path = getenv("PBS_NODEFILE");
+    FILE *file = path ? fopen(path, "re") : NULL;
+    if (!file)
+        return (place_allocation_t){
+            getenv("OMPI_COMM_WORLD_SIZE") ? count_in("SLURM_JOB_NUM_NODES", UINT32_MAX) : 0,
+            false};
+    const place_allocation_t allocation = {count_hosts(file), true};
+    (void)fclose(file);
+    return allocation;
 }

@@ -1,8 +1,22 @@
-/* The steps of a plan, in order: GPUs, cores, memory, and what the user should know about it. */
+/* The steps of a plan, in order: GPUs, cores, memory, NICs, and what the user should know. */
+#include "base/memory.h"
 #include "place/planner.h"
 
-#include <stdlib.h>
-#include <string.h>
+static bool check_cpus(const place_topology_t *topology, const planner_rank_t *rank, fault_t *fault)
+{
+    place_cpus_t unknown = rank->allowed;
+    cpus_remove_all(&unknown, &topology->cpus);
+    if (cpus_count(&unknown) == 0)
+        return true;
+    char list[128];
+    place_cpus_format(&unknown, list, sizeof list);
+    const char *variable = topology->foreign_variable;
+    return FAIL(fault, GDRT_ERR_INVALID,
+                "rank %u may use CPUs %s, which the topology lacks, so that is another machine's; "
+                "%s %s",
+                rank->request->rank, list, variable ? "unset" : "make one on the node with",
+                variable ? variable : "`lstopo node.xml`");
+}
 
 static bool check_request(const place_request_t *request, fault_t *fault)
 {
@@ -19,122 +33,64 @@ static bool check_request(const place_request_t *request, fault_t *fault)
 static void add_rank(planner_t *planner, const place_request_t *request, place_seat_t *seat)
 {
     planner_rank_t *rank = &planner->ranks[planner->n_ranks++];
-    *seat = (place_seat_t){.gpu = PLACE_NO_GPU};
+    memset(seat, 0, sizeof *seat);
+    seat->gpu = PLACE_NO_GPU;
     *rank = (planner_rank_t){.request = request, .seat = seat, .allowed = request->cpus};
-    if (request->default_binding)
+    if (request->default_binding && !request->wishes.unbound)
         cpus_add_all(&rank->allowed, &request->job_cpus);
     rank->near = rank->allowed;
 }
 
-static uint32_t count_cores(const place_topology_t *topology, const place_cpus_t *cpus)
-{
-    place_cpus_t unknown = *cpus;
-    cpus_remove_all(&unknown, &topology->cpus);
-    uint32_t count = cpus_count(&unknown);
-    for (uint32_t c = 0; c < topology->n_cores; c++)
-        count += cpus_overlap(&topology->cores[c].cpus, cpus);
-    return count;
-}
-
-static void finish_seat(const place_topology_t *topology, const planner_rank_t *rank)
+/* An unbound worker's team is still its share, or the teams would crowd each other. */
+static void count_threads(const place_topology_t *topology, const planner_rank_t *rank)
 {
     place_seat_t *seat = rank->seat;
     const uint32_t granted = rank->request->cpus_granted;
-    seat->threads = count_cores(topology, &seat->cpus);
+    seat->threads = place_count_cores(topology, &seat->cpus);
     if (granted > 0 && seat->threads > granted)
         seat->threads = granted;
+}
+
+static void choose_memory(const place_topology_t *topology, const planner_rank_t *rank)
+{
+    place_seat_t *seat = rank->seat;
+    const place_numa_t *allowed = &rank->request->numa;
     for (uint32_t c = 0; c < topology->n_cores; c++) {
         const place_core_t *core = &topology->cores[c];
-        if (cpus_overlap(&core->cpus, &seat->cpus))
-            seat->numa.words[core->numa / 64] |= UINT64_C(1) << (core->numa % 64);
+        if (cpus_overlap(&core->cpus, &seat->cpus) &&
+            (numa_count(allowed) == 0 || numa_has(allowed, core->numa)))
+            numa_add(&seat->numa, core->numa);
     }
+    if (numa_count(&seat->numa) == 0)
+        seat->numa = *allowed;
+    seat->memory = rank->request->wishes.unbound  ? PLACE_MEMORY_KEPT
+                   : numa_count(&seat->numa) == 1 ? PLACE_MEMORY_PREFERRED
+                                                  : PLACE_MEMORY_LOCAL;
 }
 
-__attribute__((format(printf, 2, 3))) static void add_warning(char warning[FAULT_TEXT_MAX],
-                                                              const char *format, ...)
+static bool run_steps(planner_t *planner, fault_t *fault)
 {
-    char text[FAULT_TEXT_MAX / 4];
-    va_list args;
-    va_start(args, format);
-    (void)vsnprintf(text, sizeof text, format, args);
-    va_end(args);
-    const size_t used = strlen(warning);
-    (void)snprintf(warning + used, FAULT_TEXT_MAX - used, "%s%s", used ? ". Also, " : "", text);
-}
-
-static void warn_of_distant_gpus(const planner_t *planner, char warning[FAULT_TEXT_MAX])
-{
-    const planner_rank_t *first = NULL;
-    uint32_t count = 0;
-    for (uint32_t w = 0; w < planner->n_workers; w++) {
-        const planner_rank_t *worker = &planner->ranks[w];
-        if (!cpus_overlap(&worker->seat->cpus, &worker->near) && count++ == 0)
-            first = worker;
-    }
-    if (first)
-        add_warning(warning,
-                    "%u of this node's %u workers can have no core next to their GPU (rank %u, GPU "
-                    "%.15s), which slows copies; ask for whole nodes or for the GPUs' own cores",
-                    count, planner->n_workers, first->request->rank,
-                    first->request->gpus[first->seat->gpu].bus_id);
-}
-
-static void warn_of_idle_cores(const planner_t *planner, char warning[FAULT_TEXT_MAX])
-{
-    place_cpus_t allowed = {0}, job = {0};
-    for (uint32_t r = 0; r < planner->n_ranks; r++) {
-        cpus_add_all(&allowed, &planner->ranks[r].allowed);
-        cpus_add_all(&job, &planner->ranks[r].request->job_cpus);
-    }
-    cpus_add_all(&job, &allowed);
-    const uint32_t n_job = count_cores(planner->topology, &job);
-    const uint32_t n_idle = n_job - count_cores(planner->topology, &allowed);
-    if (n_idle > 0 && planner->n_workers > 0)
-        add_warning(warning,
-                    "the ranks' binding leaves %u of this node's %u cores idle; to use them, give "
-                    "mpirun --bind-to none",
-                    n_idle, n_job);
-}
-
-static void warn_of_openmp_overlap(const planner_t *planner, char warning[FAULT_TEXT_MAX])
-{
-    place_cpus_t pinned = {0};
-    for (uint32_t w = 0; w < planner->n_workers; w++) {
-        const place_request_t *request = planner->ranks[w].request;
-        if (!request->openmp_binds)
-            continue;
-        if (cpus_overlap(&request->cpus, &pinned)) {
-            add_warning(warning,
-                        "OpenMP pins the threads of rank %u and of another worker to the same "
-                        "CPUs; unset OMP_PROC_BIND and OMP_PLACES, or have the launcher bind each "
-                        "rank to cores of its own",
-                        request->rank);
-            return;
-        }
-        cpus_add_all(&pinned, &request->cpus);
-    }
-}
-
-static bool run_steps(planner_t *planner, char warning[FAULT_TEXT_MAX], fault_t *fault)
-{
+    for (uint32_t r = 0; r < planner->n_ranks; r++)
+        if (!check_request(planner->ranks[r].request, fault) ||
+            !check_cpus(planner->topology, &planner->ranks[r], fault))
+            return false;
     if (!planner_assign_gpus(planner, fault) || !planner_assign_cores(planner, fault))
         return false;
-    for (uint32_t r = 0; r < planner->n_ranks; r++)
-        finish_seat(planner->topology, &planner->ranks[r]);
-    warn_of_distant_gpus(planner, warning);
-    warn_of_idle_cores(planner, warning);
-    warn_of_openmp_overlap(planner, warning);
-    return true;
+    for (uint32_t r = 0; r < planner->n_ranks; r++) {
+        const planner_rank_t *rank = &planner->ranks[r];
+        count_threads(planner->topology, rank);
+        if (rank->request->wishes.unbound)
+            rank->seat->cpus = rank->allowed;
+        choose_memory(planner->topology, rank);
+    }
+    return planner_assign_nics(planner, fault);
 }
 
 bool place_plan(const place_topology_t *topology, const place_request_t *requests, uint32_t n_ranks,
-                place_seat_t *seats, char warning[FAULT_TEXT_MAX], fault_t *fault)
+                place_seat_t *seats, place_report_t *report, fault_t *fault)
 {
-    warning[0] = '\0';
-    for (uint32_t r = 0; r < n_ranks; r++)
-        if (!check_request(&requests[r], fault))
-            return false;
-    planner_t planner = {.topology = topology, .ranks = calloc(n_ranks + 1, sizeof *planner.ranks)};
+    memset(report, 0, sizeof *report);
+    planner_t planner = {.topology = topology, .ranks = array_new(n_ranks, sizeof *planner.ranks)};
     if (!planner.ranks)
         return FAIL_NO_HEAP(fault);
     for (uint32_t r = 0; r < n_ranks; r++)
@@ -144,7 +100,25 @@ bool place_plan(const place_topology_t *topology, const place_request_t *request
     for (uint32_t r = 0; r < n_ranks; r++)
         if (!requests[r].works)
             add_rank(&planner, &requests[r], &seats[r]);
-    const bool planned = run_steps(&planner, warning, fault);
+    const bool planned = run_steps(&planner, fault);
+    if (planned)
+        planner_report(&planner, report);
     free(planner.ranks);
     return planned;
+}
+
+place_wishes_t place_wishes_from(const settings_t *settings, const char *ucx_devices, bool works,
+                                 uint32_t rank)
+{
+    place_wishes_t wishes;
+    memset(&wishes, 0, sizeof wishes);
+    wishes.workers_per_gpu = (uint32_t)settings->workers_per_gpu;
+    wishes.host_workers = settings->host_workers;
+    wishes.unbound = !settings->bind;
+    const bool is_apart = rank == 0 && !works && *settings->scheduler_interface;
+    text_append(wishes.interfaces, sizeof wishes.interfaces, "%s",
+                ucx_devices ? ucx_devices
+                : is_apart  ? settings->scheduler_interface
+                            : settings->interface);
+    return wishes;
 }

@@ -1,5 +1,6 @@
 #include "place/topology.h"
 
+#include "base/memory.h"
 #include "place/cpus.h"
 
 #include <errno.h>
@@ -19,44 +20,51 @@ static void skip_costly_components(hwloc_topology_t hwloc)
                                             names[i]);
 }
 
-static bool has_gpu_driver(void)
-{
-    return access("/sys/module/nvidia", F_OK) == 0 || access("/sys/module/amdgpu", F_OK) == 0;
-}
-
-static void choose_objects(hwloc_topology_t hwloc, bool from_file)
+static void choose_objects(hwloc_topology_t hwloc, bool with_devices)
 {
     /* Ranks may each have a cgroup of their own, and must still see the same machine. */
     hwloc_topology_set_flags(hwloc, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
     hwloc_topology_set_cache_types_filter(hwloc, HWLOC_TYPE_FILTER_KEEP_NONE);
     hwloc_topology_set_type_filter(hwloc, HWLOC_OBJ_L3CACHE, HWLOC_TYPE_FILTER_KEEP_STRUCTURE);
-    /* Scanning the PCI bus is the slowest part, and the nodes with most ranks have no GPU. */
-    if (from_file || has_gpu_driver())
-        hwloc_topology_set_type_filter(hwloc, HWLOC_OBJ_PCI_DEVICE,
-                                       HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
-}
-
-static bool discover_machine(hwloc_topology_t hwloc, fault_t *fault)
-{
-    skip_costly_components(hwloc);
-    if (hwloc_topology_load(hwloc) != 0)
-        return FAIL(fault, GDRT_ERR_SYSTEM,
-                    "hwloc cannot read this machine's topology (%s); check that /sys is mounted "
-                    "and that any HWLOC_* settings are right",
-                    strerror(errno));
-    return true;
+    if (with_devices)
+        hwloc_topology_set_io_types_filter(hwloc, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
 }
 
 static bool read_file(hwloc_topology_t hwloc, const char *path, fault_t *fault)
 {
     if (access(path, R_OK) != 0)
-        return FAIL(fault, GDRT_ERR_INVALID, "cannot read the topology file %s: %s", path,
-                    strerror(errno));
+        return FAIL(fault, GDRT_ERR_INVALID,
+                    "cannot read the topology file %.600s: %s; make one on the node with `lstopo "
+                    "node.xml`",
+                    path, strerror(errno));
     if (hwloc_topology_set_xml(hwloc, path) != 0 || hwloc_topology_load(hwloc) != 0)
         return FAIL(fault, GDRT_ERR_INVALID,
-                    "%s is not a topology that this hwloc can read; make one on the node with "
+                    "%.600s is not a topology that hwloc %s can read; make one on the node with "
                     "`lstopo node.xml`",
-                    path);
+                    path, HWLOC_VERSION);
+    return true;
+}
+
+static bool discover_machine(place_topology_t *topology, fault_t *fault)
+{
+    topology->is_live = true;
+    /* Left to itself, hwloc goes on without a file that it cannot read. */
+    const char *path = getenv("HWLOC_XMLFILE");
+    if (path && *path) {
+        topology->foreign_variable = "HWLOC_XMLFILE";
+        if (read_file(topology->hwloc, path, fault))
+            return true;
+        fault_prefix(fault, "HWLOC_XMLFILE");
+        return false;
+    }
+    if (getenv("HWLOC_SYNTHETIC"))
+        topology->foreign_variable = "HWLOC_SYNTHETIC";
+    skip_costly_components(topology->hwloc);
+    if (hwloc_topology_load(topology->hwloc) != 0)
+        return FAIL(fault, GDRT_ERR_SYSTEM,
+                    "hwloc cannot read this machine's topology (%s); check that /sys is mounted "
+                    "and that any HWLOC_* settings are right",
+                    strerror(errno));
     return true;
 }
 
@@ -99,7 +107,18 @@ static bool list_cores(place_topology_t *topology, fault_t *fault)
     return true;
 }
 
-place_topology_t *place_topology_load(const char *xml_path, fault_t *fault)
+static void list_allowed(place_topology_t *topology)
+{
+    place_inventory_t *inventory = &topology->inventory;
+    const place_cpus_t allowed =
+        cpus_from_bitmap(hwloc_topology_get_allowed_cpuset(topology->hwloc));
+    inventory->cpus = cpus_common(&allowed, &topology->cpus);
+    for (unsigned i = 0; i < COUNT_OF(inventory->numa.words); i++)
+        inventory->numa.words[i] =
+            hwloc_bitmap_to_ith_ulong(hwloc_topology_get_allowed_nodeset(topology->hwloc), i);
+}
+
+static place_topology_t *load(const char *xml_path, bool with_devices, fault_t *fault)
 {
     place_topology_t *topology = calloc(1, sizeof *topology);
     if (!topology || hwloc_topology_init(&topology->hwloc) != 0) {
@@ -107,13 +126,27 @@ place_topology_t *place_topology_load(const char *xml_path, fault_t *fault)
         FAIL_NO_HEAP(fault);
         return NULL;
     }
-    choose_objects(topology->hwloc, xml_path != NULL);
-    const bool loaded = xml_path ? read_file(topology->hwloc, xml_path, fault)
-                                 : discover_machine(topology->hwloc, fault);
-    if (loaded && list_cores(topology, fault))
-        return topology;
-    place_topology_free(topology);
-    return NULL;
+    choose_objects(topology->hwloc, with_devices);
+    const bool loaded =
+        xml_path ? read_file(topology->hwloc, xml_path, fault) : discover_machine(topology, fault);
+    if (!loaded || !list_cores(topology, fault) ||
+        (with_devices && !topology_list_nics(topology, fault))) {
+        place_topology_free(topology);
+        return NULL;
+    }
+    list_allowed(topology);
+    topology_list_gpus(topology);
+    return topology;
+}
+
+place_topology_t *place_topology_load(const char *xml_path, fault_t *fault)
+{
+    return load(xml_path, true, fault);
+}
+
+place_topology_t *place_topology_load_briefly(fault_t *fault)
+{
+    return load(NULL, false, fault);
 }
 
 void place_topology_free(place_topology_t *topology)
@@ -122,14 +155,68 @@ void place_topology_free(place_topology_t *topology)
         return;
     hwloc_topology_destroy(topology->hwloc);
     free(topology->cores);
+    free(topology->nics);
     free(topology);
 }
 
-bool place_topology_near(const place_topology_t *topology, const char *bus_id, place_cpus_t *near)
+const place_inventory_t *place_topology_inventory(const place_topology_t *topology)
 {
-    hwloc_obj_t device = hwloc_get_pcidev_by_busidstring(topology->hwloc, bus_id);
+    return &topology->inventory;
+}
+
+const place_cpus_t *place_topology_cpus(const place_topology_t *topology)
+{
+    return &topology->cpus;
+}
+
+uint32_t place_count_cores(const place_topology_t *topology, const place_cpus_t *cpus)
+{
+    uint32_t count = 0;
+    for (uint32_t c = 0; c < topology->n_cores; c++)
+        count += cpus_overlap(&topology->cores[c].cpus, cpus);
+    return count;
+}
+
+hwloc_obj_t topology_find_gpu(const place_topology_t *topology, const place_gpu_t *gpu)
+{
+    char bus_id[sizeof gpu->bus_id + 1] = {0};
+    memcpy(bus_id, gpu->bus_id, sizeof gpu->bus_id);
+    return hwloc_get_pcidev_by_busidstring(topology->hwloc, bus_id);
+}
+
+place_locality_t topology_locality(const place_topology_t *topology, hwloc_obj_t device)
+{
     if (!device)
-        return false;
-    *near = cpus_from_bitmap(hwloc_get_non_io_ancestor_obj(topology->hwloc, device)->cpuset);
-    return true;
+        return (place_locality_t){topology->cpus, topology->cpus, topology->cpus};
+    hwloc_obj_t holder = hwloc_get_non_io_ancestor_obj(topology->hwloc, device);
+    place_locality_t locality = {.attached = cpus_from_bitmap(holder->cpuset)};
+    place_numa_t numa = {0};
+    for (uint32_t c = 0; c < topology->n_cores; c++)
+        if (cpus_overlap(&topology->cores[c].cpus, &locality.attached))
+            numa_add(&numa, topology->cores[c].numa);
+    for (uint32_t c = 0; c < topology->n_cores; c++)
+        if (numa_has(&numa, topology->cores[c].numa))
+            cpus_add_all(&locality.near, &topology->cores[c].cpus);
+    hwloc_obj_t package =
+        hwloc_get_ancestor_obj_by_type(topology->hwloc, HWLOC_OBJ_PACKAGE, holder);
+    locality.package = package ? cpus_from_bitmap(package->cpuset) : locality.near;
+    return locality;
+}
+
+static unsigned count_ancestors(hwloc_obj_t object)
+{
+    unsigned count = 0;
+    while ((object = object->parent))
+        count++;
+    return count;
+}
+
+/* hwloc_get_common_ancestor_obj is not for devices, which have no ordinary depth. */
+unsigned topology_shared_depth(hwloc_obj_t a, hwloc_obj_t b)
+{
+    for (; a; a = a->parent)
+        for (hwloc_obj_t above = b; above; above = above->parent)
+            if (above == a)
+                return count_ancestors(a);
+    return 0;
 }

@@ -2,9 +2,11 @@
 
 #include "base/memory.h"
 
+#include <ctype.h>
 #include <dlfcn.h>
 #include <glob.h>
 #include <limits.h>
+#include <link.h>
 #include <unistd.h>
 
 #define PLUGIN_FILE "libgdrt-cuda.so"
@@ -25,27 +27,56 @@ static bool launcher_gave_gpus(void)
     return count && strtol(count, NULL, 10) > 0;
 }
 
-static bool node_has_gpus(void)
+static uint32_t count_device_files(void)
 {
     glob_t found;
     if (glob("/dev/nvidia[0-9]*", 0, NULL, &found) != 0)
-        return false;
-    bool usable = false;
+        return 0;
+    uint32_t count = 0;
     for (size_t i = 0; i < found.gl_pathc; i++)
-        usable |= access(found.gl_pathv[i], R_OK | W_OK) == 0;
+        count += access(found.gl_pathv[i], R_OK | W_OK) == 0;
     globfree(&found);
-    return usable;
+    return count;
 }
 
-/* The plug-in lies next to the library, so an installation can be moved. */
+uint32_t gpus_count_granted(device_choice_t choice)
+{
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES"), *slurms = getenv("SLURM_GPUS_ON_NODE");
+    if (choice == DEVICE_HOST)
+        return 0;
+    if (slurms)
+        return (uint32_t)min_u64(strtoul(slurms, NULL, 10), GPU_MAX_VISIBLE);
+    if (!visible) /* a cgroup may deny a file that access() allows */
+        return getenv("SLURM_JOB_ID") || getenv("PBS_JOBID") ? 0 : count_device_files();
+    uint32_t count = !names_no_gpu(visible);
+    while ((visible = strchr(visible, ',')) && isalnum((unsigned char)*++visible))
+        count++;
+    return count;
+}
+
+/* The plug-in lies next to the library, so an installation can be moved. The gdrt command has the
+ * library inside it, and looks where the library is in an installation and in a build. */
 static void find_plugin(char path[PATH_MAX])
 {
     static const char anchor;
-    Dl_info library;
-    const char *slash = dladdr(&anchor, &library) ? strrchr(library.dli_fname, '/') : NULL;
-    *path = '\0';
-    text_append(path, PATH_MAX, "%.*s" PLUGIN_FILE,
-                slash ? (int)(slash + 1 - library.dli_fname) : 0, slash ? library.dli_fname : "");
+    static const char *const ways[] = {"", GDRT_BIN_TO_LIB "/", "../lib/"};
+    char file[PATH_MAX] = "";
+    Dl_info info;
+    struct link_map *object;
+    const bool is_library =
+        dladdr1(&anchor, &info, (void **)&object, RTLD_DL_LINKMAP) && *object->l_name;
+    if (is_library)
+        text_append(file, sizeof file, "%s", object->l_name);
+    else if (readlink("/proc/self/exe", file, sizeof file - 1) < 0)
+        *file = '\0';
+    const char *slash = strrchr(file, '/');
+    for (size_t i = !is_library; i < (is_library ? 1 : COUNT_OF(ways)); i++) {
+        *path = '\0';
+        text_append(path, PATH_MAX, "%.*s%s" PLUGIN_FILE, slash ? (int)(slash + 1 - file) : 0, file,
+                    ways[i]);
+        if (access(path, F_OK) == 0)
+            return;
+    }
 }
 
 /* It is never unloaded, since the CUDA runtime keeps threads and exit handlers. */
@@ -85,7 +116,7 @@ bool gpus_discover(gpus_t *gpus, device_choice_t choice, char notice[FAULT_TEXT_
     } else if (access(path, F_OK) != 0) {
         FAIL(fault, GDRT_ERR_DEVICE, "libgdrt was built without a CUDA toolkit");
     } else if (!list_gpus(gpus, path, fault)) {
-        is_broken = node_has_gpus();
+        is_broken = count_device_files() > 0;
     } else if (!gpus->count) {
         FAIL(fault, GDRT_ERR_DEVICE, "the driver sees no GPU%s%.200s",
              visible ? " with CUDA_VISIBLE_DEVICES=" : "", visible ? visible : "");
@@ -98,7 +129,7 @@ bool gpus_discover(gpus_t *gpus, device_choice_t choice, char notice[FAULT_TEXT_
     *notice = '\0';
     text_append(notice, FAULT_TEXT_MAX,
                 "no GPU, so using host workers; GDRT_DEVICE=host hides this line");
-    if (is_hidden || node_has_gpus())
+    if (is_hidden || count_device_files())
         text_append(notice, FAULT_TEXT_MAX, " (%s)", fault->text);
     return true;
 }

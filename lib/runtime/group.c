@@ -198,6 +198,11 @@ static void await_collective(const group_t *group, MPI_Request *request)
     }
 }
 
+static MPI_Comm comm_of(const group_t *group, group_scope_t scope)
+{
+    return scope == WHOLE_JOB ? group->mpi->job : group->mpi->node;
+}
+
 // NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it does not know MPI_Test
 
 static int reduce(const group_t *group, int value, MPI_Op operation)
@@ -219,15 +224,28 @@ void group_gather(const group_t *group, group_scope_t scope, const void *mine, v
         return;
     }
     MPI_Iallgather(mine, (int)size_each, MPI_BYTE, all, (int)size_each, MPI_BYTE,
-                   scope == WHOLE_JOB ? group->mpi->job : group->mpi->node, &request);
+                   comm_of(group, scope), &request);
     await_collective(group, &request);
 }
 
-static void broadcast_from(const group_t *group, int root, void *data, size_t size)
+void group_collect(const group_t *group, const void *mine, void *all, size_t size_each)
+{
+    MPI_Request request;
+    if (!group->mpi) {
+        memcpy(all, mine, size_each);
+        return;
+    }
+    MPI_Igather(mine, (int)size_each, MPI_BYTE, all, (int)size_each, MPI_BYTE, 0, group->mpi->job,
+                &request);
+    await_collective(group, &request);
+}
+
+static void broadcast_from(const group_t *group, group_scope_t scope, int root, void *data,
+                           size_t size)
 {
     MPI_Request request;
     if (group->mpi) {
-        MPI_Ibcast(data, (int)size, MPI_BYTE, root, group->mpi->job, &request);
+        MPI_Ibcast(data, (int)size, MPI_BYTE, root, comm_of(group, scope), &request);
         await_collective(group, &request);
     }
 }
@@ -239,9 +257,9 @@ void group_meet(const group_t *group)
     reduce(group, 0, MPI_SUM);
 }
 
-void group_broadcast(const group_t *group, void *data, size_t size)
+void group_broadcast(const group_t *group, group_scope_t scope, void *data, size_t size)
 {
-    broadcast_from(group, 0, data, size);
+    broadcast_from(group, scope, 0, data, size);
 }
 
 /* Returns the rank that has spoken, or INT_MAX if none has anything to say. */
@@ -265,7 +283,7 @@ bool group_agree(const group_t *group, bool ok, const fault_t *fault)
     fault_t first = {0};
     if (!ok)
         FAIL(&first, fault->status, "%s: %.900s", group->label.text, fault->text);
-    broadcast_from(group, speaker, &first, sizeof first);
+    broadcast_from(group, WHOLE_JOB, speaker, &first, sizeof first);
     fault_publish(&first);
     return false;
 }

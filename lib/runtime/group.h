@@ -50,7 +50,9 @@ void group_notice(const group_t *group, log_level_t level, const char *text);
 
 void group_gather(const group_t *group, group_scope_t scope, const void *mine, void *all,
                   size_t size_each);
-/* From rank 0. */
-void group_broadcast(const group_t *group, void *data, size_t size);
+/* To rank 0; the other ranks' `all` is not used. */
+void group_collect(const group_t *group, const void *mine, void *all, size_t size_each);
+/* From the scope's first rank. */
+void group_broadcast(const group_t *group, group_scope_t scope, void *data, size_t size);
 
 #endif

@@ -21,7 +21,7 @@ static bool resolve(const char *setting, amount_t amount, uint64_t whole, uint64
 }
 
 bool resources_resolve_limits(const settings_t *settings, uint32_t workers_on_node,
-                              store_config_t *store, fault_t *fault)
+                              uint32_t workers_on_gpu, store_config_t *store, fault_t *fault)
 {
     const uint64_t node_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     if (!resolve("GDRT_HOST_MEMORY", settings->host_memory, node_bytes / workers_on_node,
@@ -35,8 +35,8 @@ bool resources_resolve_limits(const settings_t *settings, uint32_t workers_on_no
         return false;
     /* Kernels and UCX need some device memory beside the pool. */
     const uint64_t spare = free_bytes - free_bytes / 64;
-    return resolve("GDRT_DEVICE_MEMORY", settings->device_memory, total_bytes, spare,
-                   "that its GPU has to spare", &store->device_limit, fault);
+    return resolve("GDRT_DEVICE_MEMORY", settings->device_memory, total_bytes / workers_on_gpu,
+                   spare, "that its GPU has to spare", &store->device_limit, fault);
 }
 
 bool resources_check_scratch(const settings_t *settings, fault_t *fault)

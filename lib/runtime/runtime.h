@@ -7,8 +7,8 @@
 #include "base/settings.h"
 #include "client/client.h"
 #include "exchange/hub.h"
+#include "place/chart.h"
 #include "place/openmp.h"
-#include "place/place.h"
 #include "runtime/group.h"
 #include "sched/sched.h"
 #include "worker/worker.h"
@@ -73,6 +73,7 @@ typedef struct runtime {
     member_t *members; /* by rank */
     place_binding_t *binding;
     place_seat_t seat;
+    place_chart_t *chart; /* on rank 0 only */
     bool has_own_core;
     openmp_team_t callers_team;
     char gpu_bus_id[16];
@@ -130,6 +131,8 @@ gang_hooks_t communicators_gang_hooks(runtime_t *runtime);
 
 /* startup.c. Collective; on failure the cause has been logged, and every rank fails. */
 bool runtime_start(runtime_t *runtime);
+/* Likewise, but no further than the chart, whose warnings it does not log. */
+bool runtime_take_seats(runtime_t *runtime);
 
 /* wiring.c */
 bool runtime_wire(runtime_t *runtime, fault_t *fault);

@@ -17,7 +17,8 @@ typedef struct seating {
     uint32_t ordinals[GPU_MAX_VISIBLE]; /* of the GPUs in its request */
     neighbour_t *neighbours;
     place_request_t *requests;
-    char warning[FAULT_TEXT_MAX];
+    place_seat_t *seats;
+    place_report_t report; /* the node's on its first rank; on the others, only of their binding */
 } seating_t;
 
 static bool adopts_gpu(const startup_t *startup)
@@ -102,24 +103,48 @@ static bool make_request(seating_t *seating, place_request_t *request)
     memset(request, 0, sizeof *request);
     request->rank = seating->group->rank;
     request->works = computes(startup);
+    request->gpus_granted = gpus_count_granted(startup->runtime->settings.device);
+    request->wishes = place_wishes_from(&startup->runtime->settings, getenv("UCX_NET_DEVICES"),
+                                        request->works, request->rank);
     if (!place_request_observe(request, &startup->fault))
         return false;
     if (!startup->runtime->embedding.adopts)
         return offer_gpus(seating, request);
     request->default_binding = request->openmp_binds = false;
+    request->wishes.unbound = true;
     request->job_cpus = request->cpus;
     return true;
 }
 
-static place_seat_t adopt_seat(const seating_t *seating, const place_seat_t *planned)
+static bool needs_devices(const seating_t *seating)
 {
-    const int openmp_threads = openmp_find_team(planned->threads).previous_threads;
-    return (place_seat_t){
-        .gpu = adopts_gpu(seating->startup)
-                   ? (int32_t)seating->startup->runtime->embedding.callers_gpu
-                   : PLACE_NO_GPU,
-        .threads = (uint32_t)min_u64(planned->threads, openmp_threads ? openmp_threads : INT32_MAX),
-        .cpus = seating->requests[seating->group->node_rank].cpus};
+    const group_t *group = seating->group;
+    bool has_gpus = false;
+    for (uint32_t i = 0; i < group->node_size; i++)
+        has_gpus |= seating->requests[i].n_gpus > 0;
+    return has_gpus || group->node_size < group->size || seating->startup->only_surveys;
+}
+
+/* One rank does it for the node, since reading the topology takes locks in the kernel. */
+static bool plan_node(seating_t *seating)
+{
+    fault_t *fault = &seating->startup->fault;
+    place_topology_t *topology = needs_devices(seating) ? place_topology_load(NULL, fault)
+                                                        : place_topology_load_briefly(fault);
+    const bool ok = topology && place_plan(topology, seating->requests, seating->group->node_size,
+                                           seating->seats, &seating->report, fault);
+    place_topology_free(topology);
+    return ok;
+}
+
+static void adopt_seat(const seating_t *seating, place_seat_t *seat)
+{
+    const int openmp_threads = openmp_find_team(seat->threads).previous_threads;
+    seat->threads = (uint32_t)min_u64(seat->threads, openmp_threads ? openmp_threads : INT32_MAX);
+    if (adopts_gpu(seating->startup)) {
+        seat->gpu = (int32_t)seating->startup->runtime->embedding.callers_gpu;
+        seat->gpu_users = 1;
+    }
 }
 
 static bool is_apart(const place_seat_t *seats, const group_t *group)
@@ -132,40 +157,28 @@ static bool is_apart(const place_seat_t *seats, const group_t *group)
 
 static bool take_seat(seating_t *seating)
 {
-    runtime_t *runtime = seating->startup->runtime;
-    const group_t *group = seating->group;
-    fault_t *fault = &seating->startup->fault;
-    seating->startup->node_leader = seating->requests[0].rank;
-    place_seat_t *seats = array_new(group->node_size, sizeof *seats);
-    place_topology_t *topology = NULL;
-    if (!seats)
-        FAIL_NO_HEAP(fault);
-    else if ((topology = place_topology_load(NULL, fault)) &&
-             place_plan(topology, seating->requests, group->node_size, seats, seating->warning,
-                        fault)) {
-        place_seat_t *planned = &seats[group->node_rank];
-        if (planned->gpu != PLACE_NO_GPU)
-            planned->gpu = (int32_t)seating->ordinals[planned->gpu];
-        runtime->seat = runtime->embedding.adopts ? adopt_seat(seating, planned) : *planned;
-        runtime->has_own_core = is_apart(seats, group);
-        runtime->binding = place_apply(topology, &runtime->seat, fault);
-    }
-    place_topology_free(topology);
-    free(seats);
+    startup_t *startup = seating->startup;
+    runtime_t *runtime = startup->runtime;
+    place_seat_t *seat = &runtime->seat;
+    startup->node_leader = seating->requests[0].rank;
+    *seat = seating->seats[seating->group->node_rank];
+    if (seat->gpu != PLACE_NO_GPU)
+        seat->gpu = (int32_t)seating->ordinals[seat->gpu];
+    if (runtime->embedding.adopts)
+        adopt_seat(seating, seat);
+    if (seat->gpu != PLACE_NO_GPU)
+        memcpy(runtime->gpu_bus_id, startup->gpus.visible[seat->gpu].bus_id,
+               sizeof runtime->gpu_bus_id);
+    runtime->has_own_core = is_apart(seating->seats, seating->group);
+    runtime->binding = place_apply(seat, &seating->report.warnings, &startup->fault);
     return runtime->binding;
 }
 
-/* The plan's warning comes from the node's first rank that follows the plan. */
-static const char *choose_warning(const seating_t *seating)
+static const char *warn_of_adopted_gpu(const seating_t *seating)
 {
     const gpus_t *gpus = &seating->startup->gpus;
     const neighbour_t *me = &seating->neighbours[seating->group->node_rank];
-    const neighbour_t *first = seating->neighbours;
-    while (first < me && first->adopts)
-        first++;
-    if (!me->adopts)
-        return first == me ? seating->warning : "";
-    if (!me->is_dedicated || !gpus->count || count_adopters(seating, &me->gpu) < 2)
+    if (!me->adopts || !me->is_dedicated || !gpus->count || count_adopters(seating, &me->gpu) < 2)
         return "";
     for (uint32_t ordinal = 0; ordinal < gpus->count; ordinal++)
         if (!count_adopters(seating, &gpus->visible[ordinal]))
@@ -174,24 +187,43 @@ static const char *choose_warning(const seating_t *seating)
     return "";
 }
 
+/* What is idle is for the application to judge, where it owns the job. */
+static void keep_to_own_business(seating_t *seating)
+{
+    place_report_t *report = &seating->report;
+    report->n_gpus = report->n_idle_gpus = report->n_scheduler_cores = 0;
+    bool follows_plan = false;
+    for (uint32_t i = 0; i < seating->group->node_size; i++)
+        follows_plan |= !seating->neighbours[i].adopts;
+    if (!follows_plan)
+        *report->warnings.lines[PLACE_IDLE_CORES] = '\0';
+}
+
 static bool settle(seating_t *seating)
 {
     startup_t *startup = seating->startup;
+    const group_t *group = seating->group;
     char notice[FAULT_TEXT_MAX] = "";
-    const bool has_room = seating->neighbours && seating->requests;
+    const bool has_room = seating->neighbours && seating->requests && seating->seats;
     if (!startup_agree(startup,
                        has_room ? find_gpus(seating, notice) : FAIL_NO_HEAP(&startup->fault)))
         return false;
-    group_notice(seating->group, LOG_LEVEL_INFO, notice);
+    group_notice(group, LOG_LEVEL_INFO, notice);
     meet_neighbours(seating);
     place_request_t mine;
     if (!startup_agree(startup, make_request(seating, &mine)))
         return false;
-    group_gather(seating->group, THIS_NODE, &mine, seating->requests, sizeof mine);
+    group_gather(group, THIS_NODE, &mine, seating->requests, sizeof mine);
+    if (!startup_agree(startup, group->node_rank != 0 || plan_node(seating)))
+        return false;
+    group_broadcast(group, THIS_NODE, seating->seats, group->node_size * sizeof *seating->seats);
     if (!startup_agree(startup, take_seat(seating)))
         return false;
-    group_notice(seating->group, LOG_LEVEL_WARN, choose_warning(seating));
-    return true;
+    if (startup->runtime->embedding.is_on) {
+        keep_to_own_business(seating);
+        group_notice(group, LOG_LEVEL_WARN, warn_of_adopted_gpu(seating));
+    }
+    return charting_draw(startup, &seating->report);
 }
 
 bool seating_settle(startup_t *startup)
@@ -200,9 +232,11 @@ bool seating_settle(startup_t *startup)
     seating_t seating = {.startup = startup,
                          .group = startup->group,
                          .neighbours = array_new(count, sizeof(neighbour_t)),
-                         .requests = array_new(count, sizeof(place_request_t))};
+                         .requests = array_new(count, sizeof(place_request_t)),
+                         .seats = array_new(count, sizeof(place_seat_t))};
     const bool ok = settle(&seating);
     free(seating.neighbours);
     free(seating.requests);
+    free(seating.seats);
     return ok;
 }

@@ -2,6 +2,7 @@
 #include "runtime/startup.h"
 
 #include "client/own_kinds.h"
+#include "net/interfaces.h"
 #include "runtime/resources.h"
 #include "table/operators.h"
 
@@ -10,6 +11,21 @@
 
 /* In liveness timeouts. There are no heartbeats yet, and CUDA can be slow to start. */
 enum { STARTUP_ALLOWANCE = 4 };
+
+/* Before the plan there is no nearest NIC, and this only checks the names. */
+static bool choose_interfaces(startup_t *startup, interface_list_t *devices)
+{
+    const runtime_t *runtime = startup->runtime;
+    const interface_wishes_t wishes = {.workers = runtime->settings.interface,
+                                       .scheduler = runtime->settings.scheduler_interface,
+                                       .ucx = getenv("UCX_NET_DEVICES"),
+                                       .nearest = runtime->seat.interface,
+                                       .works = startup->works || runtime->embedding.is_on,
+                                       .schedules = runtime_schedules(runtime),
+                                       .single_host =
+                                           startup->group->node_size == startup->group->size};
+    return interfaces_choose(&wishes, devices, &startup->fault);
+}
 
 static bool read_settings(startup_t *startup)
 {
@@ -22,7 +38,9 @@ static bool read_settings(startup_t *startup)
                          ? runtime->embedding.works
                          : !runtime_schedules(runtime) || startup->group->size == 1 ||
                                runtime->settings.scheduler_works;
-    return resources_check_scratch(&runtime->settings, &startup->fault);
+    interface_list_t devices;
+    return resources_check_scratch(&runtime->settings, &startup->fault) &&
+           choose_interfaces(startup, &devices);
 }
 
 static bool list_kinds(startup_t *startup)
@@ -65,7 +83,7 @@ static bool compare_kinds(const kinds_t *mine, reader_t theirs, fault_t *fault)
 
 static bool share_charter(startup_t *startup)
 {
-    group_broadcast(startup->group, &startup->charter, sizeof startup->charter);
+    group_broadcast(startup->group, WHOLE_JOB, &startup->charter, sizeof startup->charter);
     startup->runtime->job_id = startup->charter.job_id;
     const size_t size = startup->charter.kind_names_size;
     void *names = runtime_schedules(startup->runtime)
@@ -73,7 +91,7 @@ static bool share_charter(startup_t *startup)
                       : malloc(size);
     bool ok = startup_agree(startup, names || FAIL_NO_HEAP(&startup->fault));
     if (ok) {
-        group_broadcast(startup->group, names, size);
+        group_broadcast(startup->group, WHOLE_JOB, names, size);
         ok = startup_agree(startup, compare_kinds(&startup->runtime->kinds, reader_of(names, size),
                                                   &startup->fault));
     }
@@ -107,8 +125,6 @@ static bool open_device(startup_t *startup)
             host_device_open(seat->threads, simd_caps[runtime->settings.simd], &startup->fault);
         return runtime->device;
     }
-    memcpy(runtime->gpu_bus_id, startup->gpus.visible[seat->gpu].bus_id,
-           sizeof runtime->gpu_bus_id);
     /* UCX looks for the current GPU when it opens its transports. */
     device_t *device = runtime->device =
         startup->gpus.plugin->open((uint32_t)seat->gpu, &startup->fault);
@@ -124,8 +140,9 @@ static bool open_store(startup_t *startup)
                              .unpooled = !runtime->settings.pool,
                              .host_allocator = runtime->embedding.host_allocator,
                              .device_allocator = runtime->embedding.device_allocator};
-    if (startup->works && !resources_resolve_limits(&runtime->settings, startup->workers_on_node,
-                                                    &config, &startup->fault))
+    if (startup->works &&
+        !resources_resolve_limits(&runtime->settings, startup->workers_on_node,
+                                  runtime->seat.gpu_users, &config, &startup->fault))
         return false;
     runtime->store = store_new(&config, &startup->fault);
     if (!runtime->store && config.device_limit)
@@ -138,10 +155,12 @@ static bool open_net(startup_t *startup)
 {
     runtime_t *runtime = startup->runtime;
     const group_t *group = startup->group;
+    interface_list_t devices;
+    if (!choose_interfaces(startup, &devices))
+        return false;
     const net_config_t config = {.self = group->rank,
                                  .token = startup->charter.token,
-                                 .interface = runtime->settings.interface,
-                                 .single_host = group->node_size == group->size,
+                                 .devices = devices.text,
                                  .expected_peers = group->size};
     runtime->members = array_new(group->size, sizeof *runtime->members);
     if (!runtime->members)
@@ -154,9 +173,16 @@ static bool open_resources(startup_t *startup)
 {
     if (!startup_agree(startup, open_device(startup) && open_store(startup) && open_net(startup)))
         return false;
+    const runtime_t *runtime = startup->runtime;
     char warning[FAULT_TEXT_MAX];
-    net_unmet_settings(warning);
+    net_unmet_settings(warning, *runtime->settings.interface || getenv("UCX_NET_DEVICES"));
     group_notice(startup->group, LOG_LEVEL_WARN, warning);
+    group_notice(startup->group, LOG_LEVEL_INFO,
+                 runtime->seat.gpu_is_apart && runtime->settings.device_direct
+                     ? "the workers of this node cannot see each other's GPUs, so GPU data is "
+                       "staged through the host; use --gpus-per-node in place of --gpus-per-task, "
+                       "or set GDRT_DEVICE_DIRECT=no to hide this line"
+                     : "");
     return true;
 }
 
@@ -195,8 +221,9 @@ static bool meet_peers(startup_t *startup)
     me.gpu_streams = runtime->store->gpu ? (uint32_t)runtime->settings.gpu_streams : 0;
     me.works = startup->works;
     me.joins_phases = runtime->embedding.joins_phases;
-    me.stages = runtime->store->gpu &&
-                !(runtime->settings.device_direct && net_moves_device_memory(runtime->net));
+    me.stages =
+        runtime->store->gpu && (!runtime->settings.device_direct || runtime->seat.gpu_is_apart ||
+                                !net_moves_device_memory(runtime->net));
     me.address_size = (uint32_t)address_size;
     group_gather(group, WHOLE_JOB, &me, runtime->members, sizeof me);
 
@@ -235,11 +262,12 @@ static void log_seat(const runtime_t *runtime)
 {
     char cpus[256];
     place_cpus_format(&runtime->seat.cpus, cpus, sizeof cpus);
-    log_line(LOG_LEVEL_DEBUG, "%s: %s%s%s on CPUs %s", runtime->group.label.text,
+    log_line(LOG_LEVEL_DEBUG, "%s: %s%s%s on CPUs %s%s%s", runtime->group.label.text,
              runtime->worker            ? runtime->device->name
              : runtime->embedding.is_on ? "client"
                                         : "scheduler",
-             *runtime->gpu_bus_id ? " " : "", runtime->gpu_bus_id, cpus);
+             *runtime->gpu_bus_id ? " " : "", runtime->gpu_bus_id, cpus,
+             *runtime->seat.nic ? ", near " : "", runtime->seat.nic);
 }
 
 bool runtime_start(runtime_t *runtime)
@@ -250,5 +278,13 @@ bool runtime_start(runtime_t *runtime)
     writer_free(&startup.kind_names);
     if (ok)
         log_seat(runtime);
+    return ok;
+}
+
+bool runtime_take_seats(runtime_t *runtime)
+{
+    startup_t startup = {.runtime = runtime, .group = &runtime->group, .only_surveys = true};
+    const bool ok = configure(&startup) && seating_settle(&startup);
+    writer_free(&startup.kind_names);
     return ok;
 }

@@ -18,6 +18,7 @@ typedef struct startup {
     runtime_t *runtime;
     const group_t *group;
     bool works;
+    bool only_surveys; /* it stops once the ranks are seated */
     charter_t charter;
     writer_t kind_names;
     gpus_t gpus;
@@ -32,5 +33,7 @@ static inline bool startup_agree(const startup_t *startup, bool ok)
 
 /* seating.c. Collective. Finds the rank's GPU and cores, and binds the calling thread to those. */
 bool seating_settle(startup_t *startup);
+/* charting.c. Collective. Gives rank 0 the job's chart, and logs its warnings. */
+bool charting_draw(startup_t *startup, place_report_t *report);
 
 #endif

@@ -178,5 +178,6 @@ void runtime_dismantle(runtime_t *runtime)
         runtime->device->close(runtime->device);
     free(runtime->job.watches);
     free(runtime->members);
+    free(runtime->chart);
     free(runtime->kinds.items);
 }

@@ -18,6 +18,7 @@ static place_seat_t seat_here(void)
     assert_int_equal(getcpu(&cpu, &numa), 0);
     place_seat_t seat = {.gpu = PLACE_NO_GPU, .threads = 1};
     cpus_add(&seat.cpus, cpu);
+    seat.memory = PLACE_MEMORY_PREFERRED;
     seat.numa.words[numa / 64] = UINT64_C(1) << (numa % 64);
     return seat;
 }
@@ -60,8 +61,8 @@ static void binds_the_thread_and_its_children_until_restored(void **state)
 {
     node_t *node = any_node(state);
     const place_cpus_t before = current_mask();
-    const place_seat_t seat = seat_here();
-    place_binding_t *binding = place_apply(node->topology, &seat, &node->fault);
+    place_seat_t seat = seat_here();
+    place_binding_t *binding = place_apply(&seat, &node->report.warnings, &node->fault);
     assert_non_null(binding);
     assert_mask(seat.cpus);
 
@@ -79,8 +80,8 @@ static void prefers_the_seats_memory_until_restored(void **state)
 {
     start_from_default_policy();
     node_t *node = any_node(state);
-    const place_seat_t seat = seat_here();
-    place_binding_t *binding = place_apply(node->topology, &seat, &node->fault);
+    place_seat_t seat = seat_here();
+    place_binding_t *binding = place_apply(&seat, &node->report.warnings, &node->fault);
     place_numa_t nodes = {0};
     assert_int_equal(memory_policy(&nodes), MPOL_PREFERRED);
     assert_memory_equal(&nodes, &seat.numa, sizeof nodes);
@@ -92,9 +93,9 @@ static void leaves_the_users_memory_policy_alone(void **state)
 {
     start_from_default_policy();
     node_t *node = any_node(state);
-    const place_seat_t seat = seat_here();
+    place_seat_t seat = seat_here();
     assert_int_equal(set_mempolicy(MPOL_INTERLEAVE, seat.numa.words, PLACE_MAX_NUMA), 0);
-    place_binding_t *binding = place_apply(node->topology, &seat, &node->fault);
+    place_binding_t *binding = place_apply(&seat, &node->report.warnings, &node->fault);
     place_numa_t nodes;
     assert_int_equal(memory_policy(&nodes), MPOL_INTERLEAVE);
     place_restore(binding);
@@ -107,7 +108,7 @@ static void a_memory_policy_that_is_refused_is_harmless(void **state)
     node_t *node = any_node(state);
     place_seat_t seat = seat_here();
     seat.numa = (place_numa_t){.words = {[PLACE_MAX_NUMA / 64 - 1] = 1}};
-    place_binding_t *binding = place_apply(node->topology, &seat, &node->fault);
+    place_binding_t *binding = place_apply(&seat, &node->report.warnings, &node->fault);
     assert_non_null(binding);
     assert_mask(seat.cpus);
     place_restore(binding);
@@ -117,8 +118,8 @@ static void cpus_that_are_refused_are_an_error_that_changes_nothing(void **state
 {
     node_t *node = any_node(state);
     const place_cpus_t before = current_mask();
-    const place_seat_t seat = {.cpus = cpus_parse("4094-4095")};
-    place_binding_t *binding = place_apply(node->topology, &seat, &node->fault);
+    place_seat_t seat = {.cpus = cpus_parse("4094-4095")};
+    place_binding_t *binding = place_apply(&seat, &node->report.warnings, &node->fault);
     assert_null(binding);
     assert_contains(node->fault.text, "cannot bind to CPUs 4094-4095");
     place_restore(binding);

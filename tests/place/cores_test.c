@@ -152,13 +152,12 @@ static void openmp_places_are_reported_only_if_they_overlap(void **state)
     assert_contains(node->warning, "OMP_PROC_BIND");
 }
 
-static void cpus_missing_from_the_topology_are_shared_out_too(void **state)
+static void cpus_missing_from_the_topology_show_that_it_is_another_machines(void **state)
 {
     node_t *node = node_with_cores(state, 2, 1);
     node_add_workers(node, 2, "0-1,4094-4095", 0);
-    node_plan(node);
-    assert_cpus(node->seats[1].cpus, "4094-4095");
-    assert_int_equal(node->seats[1].threads, 2);
+    assert_false(node_try_plan(node));
+    assert_contains(node->fault.text, "CPUs 4094-4095, which the topology lacks");
 }
 
 static void impossible_requests_are_refused(void **state)
@@ -188,7 +187,7 @@ int main(void)
         NODE_TEST(any_other_binding_is_kept_and_idle_cores_are_reported),
         NODE_TEST(threads_are_at_most_those_granted),
         NODE_TEST(openmp_places_are_reported_only_if_they_overlap),
-        NODE_TEST(cpus_missing_from_the_topology_are_shared_out_too),
+        NODE_TEST(cpus_missing_from_the_topology_show_that_it_is_another_machines),
         NODE_TEST(impossible_requests_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

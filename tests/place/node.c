@@ -54,8 +54,14 @@ void node_add_workers(node_t *node, unsigned count, const char *cpus, unsigned n
 
 bool node_try_plan(node_t *node)
 {
-    return place_plan(node->topology, node->requests, node->n_ranks, node->seats, node->warning,
-                      &node->fault);
+    const bool ok = place_plan(node->topology, node->requests, node->n_ranks, node->seats,
+                               &node->report, &node->fault);
+    *node->warning = '\0';
+    for (int concern = 0; concern < PLACE_CONCERN_COUNT; concern++)
+        if (*node->report.warnings.lines[concern])
+            text_append(node->warning, sizeof node->warning, "%s%s", *node->warning ? "\n" : "",
+                        node->report.warnings.lines[concern]);
+    return ok;
 }
 
 void node_plan(node_t *node)

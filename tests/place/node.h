@@ -11,7 +11,8 @@ typedef struct node {
     uint32_t n_ranks;
     place_request_t requests[NODE_MAX_RANKS];
     place_seat_t seats[NODE_MAX_RANKS];
-    char warning[FAULT_TEXT_MAX];
+    place_report_t report;
+    char warning[sizeof(place_warnings_t)]; /* the report's, a line each */
     fault_t fault;
 } node_t;
 

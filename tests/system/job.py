@@ -91,7 +91,9 @@ def _live_members(session):
 class Job:
     """Use it in a `with` block; whatever still runs at the block's end is ended."""
 
-    def __init__(self, argv, env):
+    def __init__(self, argv, env, own_doing=""):
+        """`own_doing` matches a line on stderr that the rig causes, which results leave out."""
+        self._own_doing = re.compile(own_doing, re.MULTILINE)
         self.command = shlex.join(argv)
         self._folder = tempfile.TemporaryDirectory(prefix="gdrt-output-")
         self._stdout = Path(self._folder.name, "stdout")
@@ -146,7 +148,7 @@ class Job:
             self.command,
             self._process.returncode,
             self._stdout.read_text(errors="replace"),
-            self._stderr.read_text(errors="replace"),
+            self._own_doing.sub("", self._stderr.read_text(errors="replace")),
             time.monotonic() - self._started,
         )
 

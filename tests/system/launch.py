@@ -27,6 +27,9 @@ SCRUBBED_PREFIXES = ("GDRT_", "UCX_", "SLURM_", "PBS_", "PMIX_", "OMP_", "CUDA_E
 # This one must: UCX's memory hooks crash under ThreadSanitizer.
 KEPT = {"UCX_MEM_EVENTS"} if SANITIZED == "thread" else set()
 
+# Unless a test says how many GPUs it wants, there are enough for any program, and so some to spare.
+SPARE_GPUS = r"^gdrt: warning: \d+ of the job's \d+ GPUs (is|are) idle;.*\n"
+
 
 def program(name):
     """One of the programs in tests/system/programs."""
@@ -186,7 +189,8 @@ def start(
         *_rank_wrapper(rank_env or {}, preload),
         *argv,
     ]
-    return Job([str(word) for word in command], environment)
+    has_spares = backend.device == "cuda" and not backend.gpus
+    return Job([str(word) for word in command], environment, SPARE_GPUS if has_spares else "")
 
 
 def run(argv, *, timeout=TIMEOUT, **how):

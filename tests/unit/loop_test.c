@@ -34,7 +34,7 @@ static int open_loop(void **state)
     (void)state;
     fault_t fault;
     const loop_hooks_t hooks = {.poll = stay_busy, .settle = do_nothing};
-    rig.net = net_open(&(net_config_t){.interface = "", .single_host = true}, &fault);
+    rig.net = net_open(&(net_config_t){.devices = "lo"}, &fault);
     rig.loop = rig.net ? loop_new(rig.net, &hooks, &fault) : NULL;
     rig.busy_until = clock_now() + PATIENCE;
     rig.has_turned = rig.may_stop = false;

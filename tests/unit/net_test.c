@@ -24,8 +24,7 @@ static int open_nets(void **state)
         fault_t fault;
         const net_config_t config = {.self = i == STRANGER ? SENDER : i,
                                      .token = {{7, i == STRANGER}},
-                                     .interface = "",
-                                     .single_host = true,
+                                     .devices = "lo",
                                      .expected_peers = 2};
         if (!(nets[i] = net_open(&config, &fault)))
             return -1;

@@ -96,6 +96,10 @@ WATCH_MPI(MPI_Ibcast,
           (void *buffer, int count, MPI_Datatype type, int root, MPI_Comm comm,
            MPI_Request *request),
           (buffer, count, type, root, comm, request))
+WATCH_MPI(MPI_Igather,
+          (const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount,
+           MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request),
+          (sendbuf, sendcount, sendtype, recvbuf, recvcount, recvtype, root, comm, request))
 WATCH_MPI(MPI_Init_thread, (int *argc, char ***argv, int required, int *provided),
           (argc, argv, required, provided))
 WATCH_MPI(MPI_Initialized, (int *flag), (flag))
