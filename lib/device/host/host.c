@@ -15,18 +15,24 @@ static host_call_t begin_call(device_t *device, const kernel_env_t *env, fault_t
 }
 
 static bool partition(device_t *device, const kernel_env_t *env, const relation_t *input,
-                      uint32_t n_partitions, bool for_join, fault_t *fault)
+                      const partition_spec_t *spec, fault_t *fault)
 {
     const host_call_t call = begin_call(device, env, fault);
-    return host_partition(&call, input, n_partitions, for_join);
+    return host_partition(&call, input, spec);
 }
 
 static bool join(device_t *device, const kernel_env_t *env, const relation_t *left,
-                 const relation_t *right, uint32_t n_partitions, fault_t *fault)
+                 const relation_t *right, const join_spec_t *spec, fault_t *fault)
 {
-    (void)n_partitions; /* the join splits buckets with a hash of its own */
     const host_call_t call = begin_call(device, env, fault);
-    return host_join(&call, left, right);
+    return host_join(&call, left, right, spec->type);
+}
+
+static bool pick(device_t *device, const kernel_env_t *env, const relation_t *input,
+                 const uint64_t *rows, uint64_t n_rows, fault_t *fault)
+{
+    const host_call_t call = begin_call(device, env, fault);
+    return host_pick(&call, input, rows, n_rows);
 }
 
 static void close_host(device_t *device)
@@ -51,7 +57,11 @@ static const simd_t *best_simd(host_simd_t cap)
 
 device_t *host_device_open(unsigned threads, host_simd_t simd, fault_t *fault)
 {
-    static const kernels_t kernels = {.partition = partition, .join = join};
+    static const kernels_t kernels = {
+        .partition = partition,
+        .join = join,
+        .pick = pick,
+    };
     host_t *host = malloc(sizeof *host);
     team_t *team = team_create(threads ? threads : 1);
     if (!host || !team) {

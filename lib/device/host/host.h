@@ -18,9 +18,11 @@ typedef struct host_call {
     fault_t *fault;
 } host_call_t;
 
-bool host_partition(const host_call_t *call, const relation_t *input, uint32_t n_partitions,
-                    bool for_join);
-bool host_join(const host_call_t *call, const relation_t *left, const relation_t *right);
+bool host_partition(const host_call_t *call, const relation_t *input, const partition_spec_t *spec);
+bool host_join(const host_call_t *call, const relation_t *left, const relation_t *right,
+               join_type_t type);
+bool host_pick(const host_call_t *call, const relation_t *input, const uint64_t *rows,
+               uint64_t n_rows);
 
 static inline void *host_scratch(const host_call_t *call, size_t size)
 {
