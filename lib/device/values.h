@@ -135,12 +135,24 @@ HASH_FUNCTION uint64_t load_unaligned(const uint8_t *from, size_t size)
     return word;
 }
 
+/* A longer run's words are summed, not chained, so that a GPU's threads can share them. */
+enum { LONG_RUN_BYTES = 256 };
+
+HASH_FUNCTION uint64_t long_run_term(uint64_t word, uint64_t offset)
+{
+    return word_fold(word + offset * HASH_MULTIPLIER_2, 0);
+}
+
 /* Reads no byte outside the run: its last word overlaps the one before. */
 HASH_FUNCTION uint64_t run_word(byte_run_t run)
 {
     const uint8_t *at = run.start;
     uint64_t word = run.size, last = 0;
-    if (run.size >= 8) {
+    if (run.size > LONG_RUN_BYTES) {
+        for (uint64_t done = 0; done + 8 < run.size; done += 8)
+            word += long_run_term(load_unaligned(at + done, 8), done);
+        last = load_unaligned(at + run.size - 8, 8);
+    } else if (run.size >= 8) {
         for (uint64_t done = 0; done + 8 < run.size; done += 8)
             word = word_fold(word, load_unaligned(at + done, 8));
         last = load_unaligned(at + run.size - 8, 8);
