@@ -1,32 +1,207 @@
 #include "reference.h"
 
 #include "check.h"
-#include "device/hash.h"
 
-typedef struct keyed_row {
-    uint64_t key;
-    uint64_t terms;
-} keyed_row_t;
+#include <inttypes.h>
+#include <math.h>
+
+#define NULL_HASH UINT64_C(0x1234567)
 
 /* A row's hash is a mix of one term for each value, which depends on its place in the row. */
-static uint64_t row_terms(const sample_t *sample, const slab_t *slab, uint64_t row,
-                          uint64_t first_place, bool with_key)
+typedef struct keyed_row {
+    uint64_t key; /* a hash, long enough to stand for the keys themselves */
+    bool has_null_key;
+    bool matched;
+    uint64_t terms;      /* in a pair */
+    uint64_t lone_terms; /* without the other side */
+} keyed_row_t;
+
+static double half_value(uint16_t bits)
+{
+    const unsigned exponent = bits >> 10 & 31, fraction = bits & 1023;
+    double magnitude = fraction ? NAN : INFINITY;
+    if (exponent < 31)
+        magnitude = (exponent ? 1024.0 + fraction : 2.0 * fraction) * (1U << exponent) * 0x1p-25;
+    return bits >> 15 ? -magnitude : magnitude;
+}
+
+double reference_float(cell_t cell)
+{
+    union {
+        uint16_t half;
+        float single;
+        double full;
+    } value = {.full = 0};
+    memcpy(&value, cell.bytes, cell.size);
+    return cell.size == 2 ? half_value(value.half) : cell.size == 4 ? value.single : value.full;
+}
+
+static int compare_floats(double a, double b)
+{
+    if (isnan(a) || isnan(b))
+        return !isnan(b) - !isnan(a);
+    return (a > b) - (a < b);
+}
+
+int reference_compare(value_type_t type, cell_t a, cell_t b)
+{
+    if (type.kind == VALUE_FLOAT)
+        return compare_floats(reference_float(a), reference_float(b));
+    const bool is_integer = type.kind == VALUE_SIGNED || type.kind == VALUE_UNSIGNED;
+    for (uint64_t i = 0; i < a.size && i < b.size; i++) {
+        const uint64_t at = is_integer ? a.size - 1 - i : i;
+        if (a.bytes[at] == b.bytes[at])
+            continue;
+        if (type.kind == VALUE_SIGNED && i == 0)
+            return (int8_t)a.bytes[at] < (int8_t)b.bytes[at] ? -1 : 1;
+        return a.bytes[at] < b.bytes[at] ? -1 : 1;
+    }
+    return (a.size > b.size) - (a.size < b.size);
+}
+
+static uint64_t hash_bits(cell_t cell)
+{
+    if (cell.is_null)
+        return NULL_HASH;
+    uint64_t hash = sample_mix(cell.size + 1);
+    uint64_t done = 0;
+    for (; done + 8 <= cell.size; done += 8)
+        hash = sample_mix(hash ^ load_unaligned(cell.bytes + done, 8)) + 1;
+    uint64_t rest = 0;
+    for (; done < cell.size; done++)
+        rest = rest << 8 | cell.bytes[done];
+    return hash + rest;
+}
+
+static uint64_t hash_value(value_type_t type, cell_t cell)
+{
+    if (cell.is_null || type.kind != VALUE_FLOAT)
+        return hash_bits(cell);
+    double value = reference_float(cell);
+    value = isnan(value) ? NAN : value == 0 ? 0 : value;
+    return hash_bits((cell_t){(const uint8_t *)&value, sizeof value, false});
+}
+
+static uint64_t term(uint64_t hash, uint64_t place)
+{
+    return sample_mix(hash + (place + 1) * UINT64_C(0x2545f4914f6cdd1d));
+}
+
+static bool has_null_key(const sample_t *sample, const slab_t *slab, uint64_t row)
+{
+    for (uint32_t key = 0; key < sample->n_keys; key++)
+        if (value_is_null(&slab->columns[sample->keys[key]], row))
+            return true;
+    return false;
+}
+
+static uint64_t row_terms(const sample_t *sample, const slab_t *slab, uint64_t row, bool by_value)
 {
     uint64_t terms = 0;
-    uint64_t place = first_place;
-    for (uint32_t column = 0; column < sample->n_columns; column++)
-        if (with_key || column != sample->key)
-            terms += sample_mix(sample_value(sample, slab, column, row) + sample_mix(++place));
+    for (uint32_t column = 0; column < sample->n_columns; column++) {
+        const cell_t cell = sample_cell(sample, slab, column, row);
+        terms += term(by_value ? hash_value(sample->types[column], cell) : hash_bits(cell), column);
+    }
     return terms;
+}
+
+static void digest_add(digest_t *digest, uint64_t terms)
+{
+    digest->rows++;
+    digest->sum += sample_mix(terms);
+}
+
+static digest_t digest_rows(const sample_t *sample, bool by_value, bool with_null_keys)
+{
+    digest_t digest = {0};
+    for (uint32_t i = 0; i < sample->n_slabs; i++)
+        for (uint64_t row = 0; row < sample->slabs[i].rows; row++)
+            if (with_null_keys || !has_null_key(sample, &sample->slabs[i], row))
+                digest_add(&digest, row_terms(sample, &sample->slabs[i], row, by_value));
+    return digest;
 }
 
 digest_t digest_of(const sample_t *sample)
 {
-    digest_t digest = {.rows = sample_rows(sample)};
-    for (const slab_t *slab = sample->slabs; slab < sample->slabs + sample->n_slabs; slab++)
-        for (uint64_t row = 0; row < slab->rows; row++)
-            digest.sum += sample_mix(row_terms(sample, slab, row, 0, true));
-    return digest;
+    return digest_rows(sample, false, true);
+}
+
+digest_t digest_of_values(const sample_t *sample)
+{
+    return digest_rows(sample, true, true);
+}
+
+digest_t digest_without_null_keys(const sample_t *sample)
+{
+    return digest_rows(sample, false, false);
+}
+
+void assert_same_digest(const char *label, digest_t found, digest_t expected)
+{
+    if (found.rows != expected.rows || found.sum != expected.sum)
+        fail_msg("%s: %" PRIu64 " rows for %" PRIu64 ", with %s values", label, found.rows,
+                 expected.rows, found.sum == expected.sum ? "the right" : "wrong");
+}
+
+static bool same_bits(cell_t a, cell_t b)
+{
+    if (a.is_null || b.is_null)
+        return a.is_null == b.is_null;
+    return a.size == b.size && (a.size == 0 || memcmp(a.bytes, b.bytes, a.size) == 0);
+}
+
+void assert_same_rows(const char *label, const sample_t *found, const sample_t *expected)
+{
+    const uint64_t rows = sample_rows(expected);
+    if (sample_rows(found) != rows || found->n_columns != expected->n_columns)
+        fail_msg("%s: %" PRIu64 " rows of %u columns, for %" PRIu64 " of %u", label,
+                 sample_rows(found), found->n_columns, rows, expected->n_columns);
+    const slab_t *a = found->slabs, *b = expected->slabs;
+    for (uint64_t row = 0, a_row = 0, b_row = 0; row < rows; row++, a_row++, b_row++) {
+        for (; a_row == a->rows; a_row = 0)
+            a++;
+        for (; b_row == b->rows; b_row = 0)
+            b++;
+        for (uint32_t column = 0; column < found->n_columns; column++)
+            if (!same_bits(sample_cell(found, a, column, a_row),
+                           sample_cell(expected, b, column, b_row)))
+                fail_msg("%s: row %" PRIu64 " of %" PRIu64 " is wrong in column %u", label, row,
+                         rows, column);
+    }
+}
+
+/* Which of its keys a column is, or n_keys. */
+static uint32_t key_index(const sample_t *sample, uint32_t column)
+{
+    uint32_t key = 0;
+    while (key < sample->n_keys && sample->keys[key] != column)
+        key++;
+    return key;
+}
+
+static void add_left_terms(keyed_row_t *keyed, const sample_t *left, const sample_t *right,
+                           const slab_t *slab, uint64_t row)
+{
+    keyed->terms = keyed->lone_terms = row_terms(left, slab, row, false);
+    for (uint32_t i = 0; i < right->n_columns - right->n_keys; i++)
+        keyed->lone_terms += term(NULL_HASH, left->n_columns + i);
+}
+
+static void add_right_terms(keyed_row_t *keyed, const sample_t *left, const sample_t *right,
+                            const slab_t *slab, uint64_t row)
+{
+    uint32_t place = left->n_columns;
+    for (uint32_t column = 0; column < right->n_columns; column++)
+        if (key_index(right, column) == right->n_keys)
+            keyed->terms += term(hash_bits(sample_cell(right, slab, column, row)), place++);
+    keyed->lone_terms = keyed->terms;
+    for (uint32_t column = 0; column < left->n_columns; column++) {
+        const uint32_t key = key_index(left, column);
+        const uint64_t hash = key < left->n_keys
+                                  ? hash_bits(sample_cell(right, slab, right->keys[key], row))
+                                  : NULL_HASH;
+        keyed->lone_terms += term(hash, column);
+    }
 }
 
 static int compare_keys(const void *a, const void *b)
@@ -36,34 +211,50 @@ static int compare_keys(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-static keyed_row_t *sorted_rows(const sample_t *sample, uint64_t first_place, bool with_key)
+static keyed_row_t *sorted_rows(const sample_t *left, const sample_t *right, bool of_left)
 {
-    keyed_row_t *rows = must_calloc(sample_rows(sample), sizeof *rows);
-    size_t count = 0;
-    for (const slab_t *slab = sample->slabs; slab < sample->slabs + sample->n_slabs; slab++)
-        for (uint64_t row = 0; row < slab->rows; row++)
-            rows[count++] = (keyed_row_t){sample_value(sample, slab, sample->key, row),
-                                          row_terms(sample, slab, row, first_place, with_key)};
-    qsort(rows, count, sizeof *rows, compare_keys);
+    const sample_t *side = of_left ? left : right;
+    keyed_row_t *rows = must_calloc(sample_rows(side), sizeof *rows);
+    keyed_row_t *keyed = rows;
+    for (uint32_t i = 0; i < side->n_slabs; i++)
+        for (uint64_t row = 0; row < side->slabs[i].rows; row++, keyed++) {
+            const slab_t *slab = &side->slabs[i];
+            for (uint32_t key = 0; key < side->n_keys; key++) {
+                const cell_t cell = sample_cell(side, slab, side->keys[key], row);
+                keyed->key += term(hash_value(side->types[side->keys[key]], cell), key);
+            }
+            keyed->has_null_key = has_null_key(side, slab, row);
+            (of_left ? add_left_terms : add_right_terms)(keyed, left, right, slab, row);
+        }
+    qsort(rows, sample_rows(side), sizeof *rows, compare_keys);
     return rows;
 }
 
-digest_t reference_join(const sample_t *left, const sample_t *right)
+digest_t reference_join(const sample_t *left, const sample_t *right, join_type_t type)
 {
-    keyed_row_t *lefts = sorted_rows(left, 0, true);
-    keyed_row_t *rights = sorted_rows(right, left->n_columns, false);
-    const uint64_t n_left = sample_rows(left);
-    const uint64_t n_right = sample_rows(right);
+    keyed_row_t *lefts = sorted_rows(left, right, true);
+    keyed_row_t *rights = sorted_rows(left, right, false);
+    const uint64_t n_left = sample_rows(left), n_right = sample_rows(right);
+    const bool has_pairs = type != JOIN_SEMI && type != JOIN_ANTI;
     digest_t digest = {0};
-    uint64_t first = 0;
-    for (uint64_t i = 0; i < n_left; i++) {
+    for (uint64_t i = 0, first = 0; i < n_left; i++) {
         while (first < n_right && rights[first].key < lefts[i].key)
             first++;
-        for (uint64_t j = first; j < n_right && rights[j].key == lefts[i].key; j++) {
-            digest.rows++;
-            digest.sum += sample_mix(lefts[i].terms + rights[j].terms);
+        const bool matched =
+            !lefts[i].has_null_key && first < n_right && rights[first].key == lefts[i].key;
+        for (uint64_t j = first;
+             has_pairs && matched && j < n_right && rights[j].key == lefts[i].key; j++) {
+            digest_add(&digest, lefts[i].terms + rights[j].terms);
+            rights[j].matched = true;
         }
+        if (type == (matched ? JOIN_SEMI : JOIN_ANTI))
+            digest_add(&digest, lefts[i].terms);
+        if (!matched && (type == JOIN_LEFT || type == JOIN_FULL))
+            digest_add(&digest, lefts[i].lone_terms);
     }
+    for (uint64_t j = 0; j < n_right; j++)
+        if (!rights[j].matched && (type == JOIN_RIGHT || type == JOIN_FULL))
+            digest_add(&digest, rights[j].lone_terms);
     free(lefts);
     free(rights);
     return digest;
@@ -82,7 +273,8 @@ static uint64_t misplaced_in_slab(const sample_t *partitions, uint32_t index)
     for (uint32_t bucket = 0; bucket < 1U << bits; bucket++) {
         assert_in_range(starts[bucket + 1], starts[bucket], slab->rows);
         for (uint64_t row = starts[bucket]; row < starts[bucket + 1]; row++) {
-            const uint64_t hash = hash_key(sample_value(partitions, slab, partitions->key, row));
+            const uint64_t hash = hash_key(row_word(partitions->types, slab->columns,
+                                                    partitions->keys, partitions->n_keys, row));
             misplaced += hash_range(hash, partitions->n_slabs << bits) != (index << bits) + bucket;
         }
     }

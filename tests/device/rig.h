@@ -35,7 +35,7 @@ bool rig_pick(rig_t *rig, const sample_t *input, const uint64_t *rows, uint64_t 
 /* Repeats a call of one of those, refusing each request for memory in turn, until it succeeds. */
 #define RIG_REFUSE_EACH_REQUEST(rig, call)                                                         \
     for ((rig)->failing_request = 1; rig_was_refused(rig, call); (rig)->failing_request++)         \
-        continue
+    continue
 bool rig_was_refused(rig_t *rig, bool succeeded);
 
 #endif

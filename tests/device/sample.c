@@ -1,136 +1,175 @@
 #include "sample.h"
 
 #include "check.h"
-#include "device/hash.h"
+#include "sample_values.h"
 
-#include <string.h>
+enum { DEFAULT_NULL_PERCENT = 15, MAX_DRAWS = 100000 };
 
-uint64_t sample_mix(uint64_t value)
+typedef struct maker {
+    sample_spec_t spec; /* with its defaults filled in */
+    sample_t sample;
+    bool nullable[SAMPLE_MAX_COLUMNS];
+    bool is_key[SAMPLE_MAX_COLUMNS];
+    bool slab_has_nulls;
+    uint64_t random;
+    uint64_t rows_made;
+    uint64_t hot_rank;
+} maker_t;
+
+/* A row's keys. */
+typedef struct draw {
+    uint64_t rank;
+    uint32_t nulls; /* a bit for each key */
+} draw_t;
+
+static uint64_t next_random(maker_t *maker)
 {
-    value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
-    return value ^ value >> 31;
+    return sample_mix(++maker->random);
 }
 
-static uint64_t next_random(uint64_t *state)
+static void parse_types(maker_t *maker)
 {
-    return sample_mix(++*state);
-}
-
-uint64_t sample_value(const sample_t *sample, const slab_t *slab, uint32_t column, uint64_t row)
-{
-    const void *values = slab->columns[column];
-    switch (sample->widths[column]) {
-    case 1:
-        return ((const uint8_t *)values)[row];
-    case 2:
-        return ((const uint16_t *)values)[row];
-    case 4:
-        return ((const uint32_t *)values)[row];
-    default:
-        return ((const uint64_t *)values)[row];
+    static const char letters[] = "iufbos"; /* in the order of value_kind_t */
+    sample_t *sample = &maker->sample;
+    for (const char *at = maker->spec.types; *at; at += strspn(at, "? ")) {
+        const char *letter = strchr(letters, *at++);
+        if (!letter || sample->n_columns == SAMPLE_MAX_COLUMNS)
+            abort();
+        const size_t digits = strspn(at, "0123456789");
+        const uint32_t width = digits ? (uint32_t)strtoul(at, NULL, 10) : 0;
+        at += digits;
+        maker->nullable[sample->n_columns] = *at == '?';
+        sample->types[sample->n_columns++] = (value_type_t){(uint32_t)(letter - letters), width};
     }
 }
 
-static void store_value(void *values, unsigned width, uint64_t row, uint64_t value)
+static void parse_keys(maker_t *maker)
 {
-    switch (width) {
-    case 1:
-        ((uint8_t *)values)[row] = (uint8_t)value;
-        break;
-    case 2:
-        ((uint16_t *)values)[row] = (uint16_t)value;
-        break;
-    case 4:
-        ((uint32_t *)values)[row] = (uint32_t)value;
-        break;
-    default:
-        ((uint64_t *)values)[row] = value;
+    sample_t *sample = &maker->sample;
+    char *end = NULL;
+    for (const char *at = maker->spec.keys; *at; at = end) {
+        const uint32_t column = (uint32_t)strtoul(at, &end, 10);
+        if (end == at || column >= sample->n_columns || sample->n_keys == KERNEL_MAX_KEYS)
+            abort();
+        maker->is_key[column] = true;
+        sample->keys[sample->n_keys++] = column;
     }
 }
 
-static uint64_t key_with_rank(const sample_spec_t *spec, unsigned width, uint64_t rank)
+static bool draw_null(maker_t *maker, uint32_t column)
 {
-    const uint64_t all = UINT64_MAX >> (64 - 8 * width);
-    const uint64_t extremes[] = {0, 1, all, all - 1, all / 2, all / 2 + 1, all >> 4 * width};
-    if (spec->extreme_keys)
-        return extremes[rank % (sizeof extremes / sizeof *extremes)];
-    return (spec->scrambled ? sample_mix(rank) : rank) & all;
+    return maker->nullable[column] && maker->slab_has_nulls &&
+           next_random(maker) % 100 < maker->spec.null_percent;
 }
 
-static bool in_partition(const sample_spec_t *spec, uint64_t key)
+static cell_t key_cell(maker_t *maker, draw_t draw, uint32_t key, uint8_t *buffer)
 {
-    const uint32_t n = spec->n_partitions;
-    return n < 2 || hash_range(hash_key(key), n) == n - 2;
+    const value_type_t type = maker->sample.types[maker->sample.keys[key]];
+    const uint64_t noise = next_random(maker);
+    const bool is_null = draw.nulls >> key & 1;
+    if (is_null && noise % 2) /* the others hold what could be mistaken for a key */
+        return (cell_t){buffer, sample_random_value(type, sample_mix(noise), buffer), true};
+    const uint64_t rank = draw.rank >> 2 * key & (key + 1 < maker->sample.n_keys ? 3 : UINT64_MAX);
+    return (cell_t){buffer, sample_key_value(&maker->spec, type, rank, noise, buffer), is_null};
 }
 
-static uint64_t hot_key(const sample_spec_t *spec, unsigned width)
+static cell_t other_cell(maker_t *maker, uint32_t column, uint8_t *buffer)
 {
-    uint64_t rank = 1 + spec->hot_offset;
-    while (!in_partition(spec, key_with_rank(spec, width, rank)))
-        rank++;
-    return key_with_rank(spec, width, rank);
+    const value_type_t type = maker->sample.types[column];
+    const bool is_null = draw_null(maker, column);
+    const uint64_t noise = next_random(maker);
+    if (is_null || maker->spec.value_range == 0)
+        return (cell_t){buffer, sample_random_value(type, noise, buffer), is_null};
+    return (cell_t){buffer, sample_small_value(type, noise % maker->spec.value_range, buffer),
+                    false};
 }
 
-static uint64_t *draw_keys(const sample_spec_t *spec, unsigned width, uint64_t *random)
+static bool in_partition(maker_t *maker, draw_t draw)
 {
-    const uint64_t range = spec->key_range ? spec->key_range : spec->rows;
-    const uint64_t hot = hot_key(spec, width);
-    uint64_t *keys = must_calloc(spec->rows, sizeof *keys);
-    for (uint64_t row = 0; row < spec->rows; row++) {
-        do
-            keys[row] = key_with_rank(spec, width, next_random(random) % range);
-        while (!in_partition(spec, keys[row]));
-        if (row < spec->hot_rows || next_random(random) % 100 < spec->hot_percent)
-            keys[row] = hot;
+    const uint32_t n = maker->spec.n_partitions;
+    uint64_t word = 0;
+    for (uint32_t key = 0; n > 1 && key < maker->sample.n_keys; key++) {
+        _Alignas(uint64_t) uint8_t buffer[SAMPLE_MAX_VALUE_SIZE];
+        const value_type_t type = maker->sample.types[maker->sample.keys[key]];
+        const cell_t cell = key_cell(maker, draw, key, buffer);
+        uint64_t offsets[] = {0, cell.size};
+        uint8_t validity = !cell.is_null;
+        const array_t array = {type.kind == VALUE_BYTES ? (void *)offsets : buffer, &validity,
+                               buffer, cell.size};
+        word = word_fold(word, value_word(type, &array, 0));
     }
-    return keys;
+    return n < 2 || hash_range(hash_key(word), n) == n - 2;
 }
 
-static uint32_t bucket_of(const slab_t *slab, uint32_t n_partitions, uint64_t key)
+static draw_t draw_keys(maker_t *maker)
 {
-    const uint32_t n_buckets = 1U << slab->bucket_bits;
-    return hash_range(hash_key(key), n_partitions * n_buckets) % n_buckets;
+    const sample_spec_t *spec = &maker->spec;
+    const uint64_t row = maker->rows_made++;
+    if (row < spec->hot_rows || (spec->hot_percent && next_random(maker) % 100 < spec->hot_percent))
+        return (draw_t){maker->hot_rank, 0};
+    for (uint64_t i = 0; i < MAX_DRAWS; i++) {
+        draw_t draw = {(spec->consecutive ? row + i : next_random(maker)) % spec->key_range, 0};
+        for (uint32_t key = 0; key < maker->sample.n_keys; key++)
+            draw.nulls |= (uint32_t)draw_null(maker, maker->sample.keys[key]) << key;
+        if (in_partition(maker, draw))
+            return draw;
+    }
+    abort(); /* no key in the range belongs to the partition */
 }
 
-/* Stores the keys, grouped by bucket. */
-static void fill_keys(const sample_t *sample, slab_t *slab, const uint64_t *keys,
-                      uint32_t n_partitions)
+static slab_t draw_slab(maker_t *maker, uint64_t rows)
 {
-    const uint32_t n_buckets = 1U << slab->bucket_bits;
+    const sample_t *sample = &maker->sample;
+    slab_t slab = sample_new_slab(sample, rows);
+    uint8_t buffer[SAMPLE_MAX_VALUE_SIZE];
+    for (uint64_t row = 0; row < rows; row++) {
+        const draw_t draw = draw_keys(maker);
+        for (uint32_t key = 0; key < sample->n_keys; key++)
+            sample_append(sample, &slab, sample->keys[key], row,
+                          key_cell(maker, draw, key, buffer));
+        for (uint32_t column = 0; column < sample->n_columns; column++)
+            if (!maker->is_key[column])
+                sample_append(sample, &slab, column, row, other_cell(maker, column, buffer));
+    }
+    return slab;
+}
+
+static void group_by_bucket(const maker_t *maker, slab_t *slab, uint32_t bits)
+{
+    sample_t view = maker->sample;
+    view.slabs = slab;
+    view.n_slabs = 1;
+    const uint32_t n_buckets = 1U << bits;
+    uint32_t *buckets = must_calloc(slab->rows, sizeof *buckets);
     uint64_t *starts = must_calloc(n_buckets + 2, sizeof *starts);
-    for (uint64_t row = 0; row < slab->rows; row++)
-        starts[bucket_of(slab, n_partitions, keys[row]) + 2]++;
+    uint64_t *order = must_calloc(slab->rows, sizeof *order);
+    for (uint64_t row = 0; row < slab->rows; row++) {
+        const uint64_t word = row_word(view.types, slab->columns, view.keys, view.n_keys, row);
+        buckets[row] = hash_range(hash_key(word), maker->spec.n_partitions << bits) % n_buckets;
+        starts[buckets[row] + 2]++;
+    }
     for (uint32_t bucket = 0; bucket < n_buckets; bucket++)
         starts[bucket + 2] += starts[bucket + 1];
     for (uint64_t row = 0; row < slab->rows; row++)
-        store_value(slab->columns[sample->key], sample->widths[sample->key],
-                    starts[bucket_of(slab, n_partitions, keys[row]) + 1]++, keys[row]);
-    if (slab->bucket_bits)
-        slab->bucket_starts = starts;
-    else
-        free(starts);
+        order[starts[buckets[row] + 1]++] = row;
+
+    const sample_t grouped = sample_take(&view, order, slab->rows);
+    sample_free_slab(&view, slab);
+    *slab = (slab_t){slab->rows, grouped.slabs->columns, bits, starts};
+    free(grouped.slabs);
+    free(order);
+    free(buckets);
 }
 
-static void fill_at_random(const sample_t *sample, slab_t *slab, uint64_t *random)
+static uint64_t draw_slab_rows(maker_t *maker, uint32_t index)
 {
-    slab->columns = must_calloc(sample->n_columns, sizeof *slab->columns);
-    for (uint32_t column = 0; column < sample->n_columns; column++) {
-        slab->columns[column] = must_calloc(slab->rows, sample->widths[column]);
-        for (uint64_t row = 0; row < slab->rows; row++)
-            store_value(slab->columns[column], sample->widths[column], row, next_random(random));
-    }
-}
-
-static uint64_t draw_slab_rows(uint32_t index, uint32_t n_slabs, uint64_t rows_left,
-                               uint64_t *random)
-{
-    if (index + 1 == n_slabs)
+    const uint64_t rows_left = maker->spec.rows - maker->rows_made;
+    if (index + 1 == maker->sample.n_slabs)
         return rows_left;
     if (index % 5 == 2)
         return 0;
-    const uint64_t even_share = rows_left / (n_slabs - index);
-    return even_share / 2 + next_random(random) % (even_share + 1);
+    const uint64_t even_share = rows_left / (maker->sample.n_slabs - index);
+    return even_share / 2 + next_random(maker) % (even_share + 1);
 }
 
 static uint32_t slab_bucket_bits(const sample_spec_t *spec, uint32_t index)
@@ -141,46 +180,34 @@ static uint32_t slab_bucket_bits(const sample_spec_t *spec, uint32_t index)
     return (uint32_t)strtoul(digit, NULL, 16);
 }
 
+static sample_spec_t with_defaults(sample_spec_t spec)
+{
+    spec.types = spec.types ? spec.types : "i8 i8";
+    spec.keys = spec.keys ? spec.keys : "0";
+    spec.null_percent = spec.null_percent ? spec.null_percent : DEFAULT_NULL_PERCENT;
+    spec.key_range = spec.key_range ? spec.key_range : spec.rows;
+    spec.n_slabs = spec.n_slabs ? spec.n_slabs : 1;
+    spec.n_partitions = spec.n_partitions ? spec.n_partitions : 1;
+    return spec;
+}
+
 sample_t sample_make(const sample_spec_t *spec, uint64_t seed)
 {
-    sample_t sample = {.n_slabs = spec->n_slabs ? spec->n_slabs : 1, .key = spec->key};
-    for (const char *digit = spec->widths ? spec->widths : "88"; *digit; digit++)
-        sample.widths[sample.n_columns++] = (uint8_t)(*digit - '0');
-    if (sample.key >= sample.n_columns || sample.widths[sample.key] == 0)
-        abort();
-    sample.slabs = must_calloc(sample.n_slabs, sizeof *sample.slabs);
+    maker_t maker = {.spec = with_defaults(*spec), .random = sample_mix(seed)};
+    parse_types(&maker);
+    parse_keys(&maker);
+    maker.hot_rank = 1 + spec->hot_offset;
+    while ((spec->hot_rows || spec->hot_percent) &&
+           !in_partition(&maker, (draw_t){maker.hot_rank, 0}))
+        maker.hot_rank++;
 
-    uint64_t random = sample_mix(seed);
-    uint64_t *keys = draw_keys(spec, sample.widths[sample.key], &random);
-    uint64_t used = 0;
-    for (uint32_t i = 0; i < sample.n_slabs; i++) {
-        slab_t *slab = &sample.slabs[i];
-        slab->rows = draw_slab_rows(i, sample.n_slabs, spec->rows - used, &random);
-        slab->bucket_bits = slab_bucket_bits(spec, i);
-        fill_at_random(&sample, slab, &random);
-        fill_keys(&sample, slab, keys + used, spec->n_partitions ? spec->n_partitions : 1);
-        used += slab->rows;
+    maker.sample.n_slabs = maker.spec.n_slabs;
+    maker.sample.slabs = must_calloc(maker.sample.n_slabs, sizeof(slab_t));
+    for (uint32_t i = 0; i < maker.sample.n_slabs; i++) {
+        maker.slab_has_nulls = i % 3 != 1;
+        maker.sample.slabs[i] = draw_slab(&maker, draw_slab_rows(&maker, i));
+        if (slab_bucket_bits(spec, i) > 0)
+            group_by_bucket(&maker, &maker.sample.slabs[i], slab_bucket_bits(spec, i));
     }
-    free(keys);
-    return sample;
-}
-
-void sample_free(sample_t *sample)
-{
-    for (uint32_t i = 0; i < sample->n_slabs; i++) {
-        slab_t *slab = &sample->slabs[i];
-        for (uint32_t column = 0; slab->columns && column < sample->n_columns; column++)
-            free(slab->columns[column]);
-        free(slab->columns);
-        free(slab->bucket_starts);
-    }
-    free(sample->slabs);
-}
-
-uint64_t sample_rows(const sample_t *sample)
-{
-    uint64_t rows = 0;
-    for (uint32_t i = 0; i < sample->n_slabs; i++)
-        rows += sample->slabs[i].rows;
-    return rows;
+    return maker.sample;
 }

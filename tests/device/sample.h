@@ -26,7 +26,8 @@ typedef struct sample_spec {
     const char *types;
     const char *keys;      /* columns' numbers, such as "2 0"; by default "0" */
     unsigned null_percent; /* by default 15 */
-    /* Above 0, other columns are drawn from this many small numbers, and not from all bits. */
+    /* Above 0, other columns are drawn from this many numbers from 0, and not from all bits.
+     * Floats are then finite. */
     uint64_t value_range;
 
     /* Keys are drawn from this many values; by default `rows`. Of several keys, all but the last

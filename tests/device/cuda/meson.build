@@ -3,7 +3,7 @@ task_kernels = custom_target('task_kernels.o',
                              command: [nvcc_command, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
 test_cuda = executable('test-cuda',
                        'main.c', 'gpu_tests.c', 'operator_tests.c', task_kernels,
-                       '../reference.c', '../rig.c', '../sample.c',
+                       rig_sources,
                        include_directories: [public_include, lib_include],
                        dependencies: [cmocka_dep, cudart_dep, threads_dep, dl_dep])
 
