@@ -7,7 +7,8 @@
 typedef struct destinations {
     uint32_t *of_rows; /* in device memory; they may be overwritten */
     uint32_t n_outputs;
-    bool may_drop; /* then a row whose destination is n_outputs is left out */
+    /* The rows that have a null key then have the destination n_outputs, and are left out. */
+    bool drops_null_keys;
 } destinations_t;
 
 /* Makes and fills the outputs that get rows, which keep their order. `input` is one slab that has

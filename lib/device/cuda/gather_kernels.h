@@ -30,6 +30,16 @@ HASH_FUNCTION bool type_is_run(value_type_t type)
     return type.kind == VALUE_BYTES || type.kind == VALUE_OPAQUE;
 }
 
+HASH_FUNCTION bool gathers_values(const gather_column_t *column)
+{
+    return !column->skips_values && !type_is_run(column->type);
+}
+
+HASH_FUNCTION bool gathers_validity(const gather_column_t *column)
+{
+    return column->has_validity && !column->skips_validity;
+}
+
 /* Writes all the bitmaps, and the values that are no runs. */
 LAUNCHER launch_gather_values(const gpu_relation_t *output, const gather_column_t *columns,
                               cudaStream_t stream);

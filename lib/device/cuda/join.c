@@ -1,4 +1,4 @@
-/* The inner join, through one hash table in device memory.
+/* Joins, through one hash table in device memory.
  *
  * A radix join would turn the table's random accesses into streaming ones, but it needs two more
  * passes over both sides to make them fit shared memory, two copies of their keys and row numbers,
@@ -6,200 +6,162 @@
  * slabs where the shuffle left them, costs about one random access for each row, and treats skew
  * like any other input:
  *
- *   build   The smaller side's distinct keys get a slot each. The rows of a repeated key are listed
- *           together elsewhere, so they lengthen no search.
- *   probe   Each row of the other side notes its group, and a scan sizes the output.
- *   gather  Blocks share out the output rows, not the input rows.
+ *   build   The smaller side's distinct keys get a slot each.
+ *   probe   Each row of the other side notes the output rows that it gives. If build rows are kept
+ *           by themselves, it marks its slot, and they then do likewise. A scan sizes the output.
+ *   group   The rows of each repeated key are listed together. A stable sort does that, since
+ *           atomics would leave their order, and so the output's, to timing.
+ *   expand  Blocks share out the output rows, not the input rows.
  *
- * The host waits once, for the output's size. Scratch is 36 bytes for each build row and 8 for each
- * probe row; the table's 32 are given back before the output is made. */
-#include "device/cuda/join_kernels.h"
-#include "device/cuda/operation.h"
+ * The host waits once, for the output's size, and again if it has strings. Scratch is 36 bytes for
+ * each build row, and 8 for each row of a side that gives output. The table's 32 are given back
+ * before the output is made; grouping then takes up to 12. */
+#include "device/cuda/join.h"
+
 #include "device/cuda/operators.h"
+#include "device/cuda/passes.h"
+#include "device/cuda/relation.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 /* Half full, a table ends the search for an absent key after 2.5 slots on average. */
 enum { SLOTS_PER_KEY = 2 };
 
-typedef struct input {
-    const relation_t *relation;
-    uint64_t rows;
-    join_side_t side;
-} input_t;
-
-typedef struct joining {
-    operation_t op;
-    input_t left, right;
-    input_t *build, *probe;
-    join_table_t table;
-    join_matches_t matches;
-} joining_t;
-
-static input_t measure(const relation_t *relation)
+static void assign_sides(joining_t *job, join_type_t type)
 {
-    input_t input = {.relation = relation};
-    input.side.key = relation->key;
-    input.side.key_width = relation->widths[relation->key];
-    for (uint32_t i = 0; i < relation->n_slabs; i++) {
-        input.rows += relation->slabs[i].rows;
-        input.side.n_slabs += relation->slabs[i].rows > 0;
-    }
-    return input;
+    const join_side_t left = {
+        .relation.rows = relation_rows(job->left),
+        .keeps_matched = type == JOIN_SEMI,
+        .keeps_lone = type == JOIN_LEFT || type == JOIN_FULL || type == JOIN_ANTI,
+    };
+    const join_side_t right = {.relation.rows = relation_rows(job->right),
+                               .keeps_lone = type == JOIN_RIGHT || type == JOIN_FULL};
+    job->builds_left = left.relation.rows <= right.relation.rows;
+    job->plan.build = job->builds_left ? left : right;
+    job->plan.probe = job->builds_left ? right : left;
+    job->plan.gives_pairs = type != JOIN_SEMI && type != JOIN_ANTI;
 }
 
-static void list_slabs(input_t *input, join_slab_t *slabs, const void **columns)
+static bool may_give_rows(const join_plan_t *plan)
 {
-    const relation_t *relation = input->relation;
-    join_side_t *side = &input->side;
-    uint64_t first_row = 0;
-    for (uint32_t i = 0, listed = 0; i < relation->n_slabs; i++) {
-        const slab_t *slab = &relation->slabs[i];
-        if (slab->rows == 0)
-            continue;
-        slabs[listed] =
-            (join_slab_t){.first_row = first_row, .rows = slab->rows, .first_tile = side->n_tiles};
-        for (size_t column = 0; column < relation->n_columns; column++)
-            columns[column * side->n_slabs + listed] = slab->columns[column];
-        first_row += slab->rows;
-        side->n_tiles += (uint32_t)divide_up(slab->rows, JOIN_TILE_ROWS);
-        listed++;
-    }
+    return plan->build.relation.rows > 0 ||
+           (plan->probe.relation.rows > 0 && plan->probe.keeps_lone);
 }
 
-/* The slabs and their columns go in one block, to save a copy. */
-static bool upload_side(operation_t *op, input_t *input)
-{
-    join_side_t *side = &input->side;
-    size_t size =
-        side->n_slabs * (sizeof(join_slab_t) + input->relation->n_columns * sizeof(void *));
-    join_slab_t *slabs = calloc(1, size);
-    if (!slabs)
-        return FAIL_NO_HEAP(op->fault);
-    list_slabs(input, slabs, (const void **)(slabs + side->n_slabs));
-    side->slabs = operation_upload(op, slabs, size);
-    free(slabs);
-    if (!side->slabs)
-        return false;
-    side->columns = (const void *const *)(side->slabs + side->n_slabs);
-    return true;
-}
-
-static bool allocate_table(joining_t *job)
-{
-    uint64_t rows = job->build->rows;
-    uint32_t key_bits = 8 * job->build->side.key_width;
-    uint64_t most_keys = key_bits < 64 ? smaller_of(rows, UINT64_C(1) << key_bits) : rows;
-
-    join_table_t *table = &job->table;
-    table->n_slots = SLOTS_PER_KEY * most_keys;
-    table->slots = operation_zeroed_scratch(&job->op, (table->n_slots + 1) * sizeof(join_slot_t) +
-                                                          sizeof *table->n_grouped_rows);
-    if (!table->slots)
-        return false;
-    table->n_grouped_rows = (uint32_t *)(table->slots + table->n_slots + 1);
-    table->grouped_rows = operation_scratch(&job->op, rows * sizeof *table->grouped_rows);
-    return table->grouped_rows != NULL;
-}
-
-static bool allocate_matches(joining_t *job)
-{
-    join_matches_t *matches = &job->matches;
-    matches->groups = operation_scratch(&job->op, job->probe->rows * sizeof *matches->groups);
-    if (!matches->groups)
-        return false;
-    matches->tile_starts =
-        operation_scratch(&job->op, (job->probe->side.n_tiles + 1) * sizeof *matches->tile_starts);
-    return matches->tile_starts != NULL;
-}
-
-/* Build rows have 32-bit numbers, which keeps a slot at 16 bytes. More would need over 128 GiB. */
+/* A larger table would take over 64 GiB. */
 static bool check_sizes(const joining_t *job)
 {
-    uint64_t most_output_rows;
-    if (job->build->rows <= UINT32_MAX &&
-        !__builtin_mul_overflow(job->build->rows, job->probe->rows, &most_output_rows))
+    uint64_t build_rows = job->plan.build.relation.rows, most_output_rows;
+    if (build_rows <= JOIN_MAX_BUILD_ROWS &&
+        !__builtin_mul_overflow(build_rows + 1, job->plan.probe.relation.rows, &most_output_rows))
         return true;
     return FAIL(job->op.fault, GDRT_ERR_MEMORY,
                 "a join of %" PRIu64 " rows with %" PRIu64
                 " is too large for one GPU; use more partitions",
-                job->left.rows, job->right.rows);
+                relation_rows(job->left), relation_rows(job->right));
 }
 
-static bool find_matches(joining_t *job, uint64_t *output_rows)
+/* Over 64 if they cannot be packed into a word. */
+static uint32_t count_key_bits(const relation_t *relation)
 {
-    operation_t *op = &job->op;
-    if (!check_sizes(job) || !upload_side(op, job->build) || !upload_side(op, job->probe) ||
-        !allocate_table(job) || !allocate_matches(job))
-        return false;
+    uint32_t bits = 0;
+    for (uint32_t i = 0; i < relation->n_keys; i++) {
+        value_type_t type = relation->types[relation->keys[i]];
+        if (!type_is_word(type))
+            return UINT32_MAX;
+        bits += packed_bits(type);
+    }
+    return bits;
+}
 
-    /* The build borrows the matches' memory, which is larger and not yet in use. */
-    launch_build(&job->build->side, &job->table, (uint32_t *)job->matches.groups, op->stream);
-    launch_probe(&job->probe->side, &job->table, &job->matches, op->stream);
-    const uint64_t *total = job->matches.tile_starts + job->probe->side.n_tiles;
-    if (!operation_check_launches(op) || !operation_download(op, output_rows, total, sizeof *total))
+static bool allocate_table(joining_t *job)
+{
+    join_table_t *table = &job->plan.table;
+    uint64_t rows = job->plan.build.relation.rows;
+    uint32_t key_bits = count_key_bits(job->left);
+    uint64_t most_keys = key_bits < 64 ? smaller_of(rows, UINT64_C(1) << key_bits) : rows;
+    table->packs_keys = key_bits > 0 && key_bits <= 64;
+    table->n_slots = most_keys > 0 ? (uint32_t)(SLOTS_PER_KEY * most_keys) : 1;
+
+    size_t all_slots = (size_t)table->n_slots + 1;
+    size_t matched_words = job->plan.build.groups ? divide_up(all_slots, 32) : 0;
+    table->slots = operation_zeroed_scratch(&job->op, all_slots * sizeof *table->slots +
+                                                          matched_words * sizeof *table->matched);
+    if (!table->slots)
         return false;
-    op->env->scratch_free(op->env->owner, job->table.slots);
+    table->matched = matched_words > 0 ? (uint32_t *)(table->slots + all_slots) : NULL;
+    if (rows > 0)
+        table->row_slots = operation_scratch(&job->op, rows * sizeof *table->row_slots);
+    return rows == 0 || table->row_slots;
+}
+
+static bool prepare_side(joining_t *job, join_side_t *side, const relation_t *relation,
+                         bool gives_pairs)
+{
+    if (!relation_upload(&job->op, relation, &side->relation))
+        return false;
+    side->first_tile = job->plan.n_tiles;
+    if (side->relation.rows == 0 || !(gives_pairs || side->keeps_matched || side->keeps_lone))
+        return true;
+    job->plan.n_tiles += side->relation.n_tiles;
+    side->groups = operation_scratch(&job->op, side->relation.rows * sizeof *side->groups);
+    return side->groups != NULL;
+}
+
+static bool prepare(joining_t *job)
+{
+    join_plan_t *plan = &job->plan;
+    const relation_t *build = job->builds_left ? job->left : job->right;
+    const relation_t *probe = job->builds_left ? job->right : job->left;
+    if (!check_sizes(job) || !prepare_side(job, &plan->probe, probe, plan->gives_pairs) ||
+        !prepare_side(job, &plan->build, build, false) || !allocate_table(job))
+        return false;
+    plan->tile_starts = operation_zeroed_scratch(
+        &job->op, plan->n_tiles * sizeof *plan->tile_starts + sizeof *plan->summary);
+    if (!plan->tile_starts)
+        return false;
+    plan->summary = (join_summary_t *)(plan->tile_starts + plan->n_tiles);
     return true;
 }
 
-static join_column_t column_from(const joining_t *job, const input_t *input, uint32_t column)
+static bool find_matches(joining_t *job)
 {
-    /* Both sides have the key, and the probe side's is read in order. */
-    if (column == input->relation->key) {
-        input = job->probe;
-        column = input->relation->key;
-    }
-    return (join_column_t){.source = column,
-                           .width = input->relation->widths[column],
-                           .from_build = input == job->build};
-}
-
-static void list_columns(const joining_t *job, const slab_t *output, join_column_t *columns)
-{
-    uint32_t listed = 0;
-    for (uint32_t column = 0; column < job->left.relation->n_columns; column++)
-        columns[listed++] = column_from(job, &job->left, column);
-    for (uint32_t column = 0; column < job->right.relation->n_columns; column++)
-        if (column != job->right.relation->key)
-            columns[listed++] = column_from(job, &job->right, column);
-    for (uint32_t column = 0; column < listed; column++)
-        columns[column].values = output->columns[column];
-}
-
-static bool gather(joining_t *job, const slab_t *slab, uint64_t rows)
-{
-    join_output_t output = {
-        .n_columns = job->left.relation->n_columns + job->right.relation->n_columns - 1,
-        .rows = rows,
-    };
-    join_column_t *columns = calloc(output.n_columns, sizeof *columns);
-    if (!columns)
-        return FAIL_NO_HEAP(job->op.fault);
-    list_columns(job, slab, columns);
-    output.columns = operation_upload(&job->op, columns, output.n_columns * sizeof *columns);
-    free(columns);
-    if (!output.columns)
+    operation_t *op = &job->op;
+    const join_plan_t *plan = &job->plan;
+    if (plan->build.relation.rows > 0)
+        launch_build(plan, op->stream);
+    launch_probe(plan, op->stream);
+    if (plan->gives_pairs)
+        launch_label_rows(plan, op->stream);
+    if (!operation_check_launches(op) ||
+        !operation_download(op, &job->summary, plan->summary, sizeof job->summary))
         return false;
-    launch_gather(&job->build->side, &job->probe->side, job->table.grouped_rows, &job->matches,
-                  &output, job->op.stream);
-    return operation_check_launches(&job->op);
+    op->env->scratch_free(op->env->owner, plan->table.slots);
+    return true;
 }
 
+static bool group_rows(joining_t *job)
+{
+    if (!job->summary.has_repeats)
+        return true;
+    row_list_t order;
+    if (!order_by_label(&job->op, job->plan.table.row_slots, job->plan.build.relation.rows,
+                        job->summary.n_grouped_rows / 2 + 1, &order))
+        return false;
+    job->grouped_rows = order.numbers;
+    return true;
+}
+
+/* It ignores buckets, and so the number of partitions. */
 bool cuda_join(device_t *device, const kernel_env_t *env, const relation_t *left,
-               const relation_t *right, uint32_t n_partitions, fault_t *fault)
+               const relation_t *right, const join_spec_t *spec, fault_t *fault)
 {
-    (void)n_partitions; /* it only gives meaning to buckets */
-    joining_t job = {.left = measure(left), .right = measure(right)};
-    bool left_is_smaller = job.left.rows <= job.right.rows;
-    job.build = left_is_smaller ? &job.left : &job.right;
-    job.probe = left_is_smaller ? &job.right : &job.left;
-
-    uint64_t rows = 0;
+    joining_t job = {.left = left, .right = right};
+    assign_sides(&job, spec->type);
     if (!operation_begin(&job.op, device, env, fault) ||
-        (job.build->rows > 0 && !find_matches(&job, &rows)))
+        (may_give_rows(&job.plan) && !(prepare(&job) && find_matches(&job))))
         return false;
-    const slab_t *output = env->make_output(env->owner, 0, rows, 0, fault);
-    return output && (rows == 0 || gather(&job, output, rows));
+    if (job.summary.rows == 0)
+        return env->make_output(env->owner, 0, &(slab_shape_t){0}, fault) != NULL;
+    return group_rows(&job) && join_make_output(&job);
 }

@@ -1,213 +1,171 @@
-/* Builds and probes the join's hash table: linear probing, with a slot for each distinct key.
- *
- * Within a kernel, threads share only a slot's tag and its count, through atomics, and a tag never
- * changes once set. Everything else is read by a later kernel, so no fence is needed.
- * Each thread follows one row at a time: at full occupancy that already keeps more reads in flight
- * than memory can serve. */
-#include "device/cuda/join_tile.cuh"
-#include "device/hash.h"
+/* Builds and probes the join's hash table, and notes the output that each row gives. */
+#include "device/cuda/join_search.cuh"
+#include "device/cuda/tile.cuh"
 
-#include <cub/block/block_reduce.cuh>
-#include <cub/block/block_scan.cuh>
-
-constexpr uint64_t FREE_TAG = 0;
-
-namespace
+/* For the whole block to call. */
+DEVICE_FUNCTION void raise_if_any(bool condition, uint32_t *flag)
 {
-
-/* Walks the slots that a key may be in. A key is its own tag, but for the one that would look like
- * a free slot: that has the slot past the end to itself, where any other tag will do. */
-struct Search {
-    uint64_t tag, index;
-
-    __device__ Search(const join_table_t &table, uint64_t key)
-    {
-        /* The keys of a partition agree in the top bits of their hash, so it is mixed again. */
-        uint64_t home = __umul64hi(hash_key(hash_key(key)), table.n_slots);
-        tag = key == FREE_TAG ? ~FREE_TAG : key;
-        index = key == FREE_TAG ? table.n_slots : home;
-    }
-
-    __device__ void advance(const join_table_t &table)
-    {
-        index = index + 1 == table.n_slots ? 0 : index + 1;
-    }
-};
-
-/* A block's tile, with its keys. */
-struct KeyTile : Tile {
-    const void *keys;
-    uint32_t width;
-
-    __device__ explicit KeyTile(const join_side_t &side)
-        : Tile(find_tile(side, blockIdx.x)), keys(slab_column(side, start.slab, side.key)),
-          width(side.key_width)
-    {
-    }
-
-    __device__ uint64_t key(uint32_t row) const
-    {
-        return load_value(keys, width, start.row + row);
-    }
-};
-
-} // namespace
-
-/* Finds the key's slot, or takes a free one; true if it took one. */
-DEVICE_FUNCTION bool claim_slot(const join_table_t &table, uint64_t key, join_slot_t *&slot)
-{
-    for (Search search(table, key);; search.advance(table)) {
-        slot = &table.slots[search.index];
-        /* Looking first spares a hot key's rows from queueing for the atomic. */
-        uint64_t tag = *static_cast<volatile uint64_t *>(&slot->tag);
-        if (tag == FREE_TAG)
-            tag = atomicCAS(as_atomic(&slot->tag), FREE_TAG, search.tag);
-        if (tag == FREE_TAG || tag == search.tag)
-            return tag == FREE_TAG;
-    }
+    if (__syncthreads_or(condition) && threadIdx.x == 0)
+        atomicOr(flag, 1);
 }
 
-/* The slot of a key that is in the table. */
-DEVICE_FUNCTION join_slot_t *slot_of(const join_table_t &table, uint64_t key)
+/* Counts the rows of `lanes` with one atomic for each slot, so that a hot key queues few. */
+DEVICE_FUNCTION void count_repeats(const join_table_t &table, uint32_t lanes, uint32_t slot)
 {
-    Search search(table, key);
-    while (table.slots[search.index].tag != search.tag)
-        search.advance(table);
-    return &table.slots[search.index];
-}
-
-/* Gives each of `lanes` a rank from 1 in its slot's group, with one atomic for each slot. */
-DEVICE_FUNCTION uint32_t count_repeats(uint32_t lanes, join_slot_t *slot)
-{
-    uint32_t peers = __match_any_sync(lanes, reinterpret_cast<uintptr_t>(slot));
-    uint32_t before = 0;
+    uint32_t peers = __match_any_sync(lanes, slot);
     if (rank_among(peers) == 0)
-        before = atomicAdd(&slot->repeats, __popc(peers));
-    return __shfl_sync(lanes, before, __ffs(peers) - 1) + rank_among(peers) + 1;
+        atomicAdd(&table.slots[slot].repeats, __popc(peers));
 }
 
-/* The row that claims a slot has rank 0 in its group. */
-static __global__ void __launch_bounds__(THREADS)
-    insert_keys(const join_side_t build, const join_table_t table, uint32_t *ranks)
+template <typename Finder>
+static __global__ void __launch_bounds__(THREADS) insert_keys(const join_plan_t plan)
 {
-    KeyTile tile(build);
-    for (uint32_t step = 0; step < tile.rows; step += THREADS) {
-        uint32_t row = step + threadIdx.x;
-        bool present = row < tile.rows;
-        join_slot_t *slot = nullptr;
-        bool claimed = present && claim_slot(table, tile.key(row), slot);
-        if (claimed)
-            slot->first = static_cast<uint32_t>(tile.first_row + row);
+    const join_table_t &table = plan.table;
+    Tile tile = find_tile(plan.build.relation, blockIdx.x);
+    Finder finder(plan.build.relation, tile);
+    bool has_repeats = false;
+    for (uint32_t row = threadIdx.x; row - lane_index() < tile.rows; row += THREADS) {
+        Found found = finder.template find<true>(plan, row);
+        if (found.claimed)
+            table.slots[found.index].first = static_cast<uint32_t>(tile.first_row + row);
+        if (row < tile.rows)
+            table.row_slots[tile.first_row + row] = found.index;
 
-        bool repeated = present && !claimed;
+        bool repeated = plan.gives_pairs && found.index != JOIN_NONE && !found.claimed;
         uint32_t repeaters = __ballot_sync(WHOLE_WARP, repeated);
-        uint32_t rank = repeated ? count_repeats(repeaters, slot) : 0;
-        if (present)
-            ranks[tile.first_row + row] = rank;
+        if (repeated)
+            count_repeats(table, repeaters, found.index);
+        has_repeats |= repeated;
     }
+    raise_if_any(has_repeats, &plan.summary->has_repeats);
 }
 
 /* Takes `rows` entries of the grouped rows for each thread, with one atomic for the block. */
-DEVICE_FUNCTION uint32_t reserve_grouped_rows(const join_table_t &table, uint32_t rows)
+DEVICE_FUNCTION uint32_t reserve_grouped_rows(join_summary_t *summary, uint32_t rows)
 {
-    using Scan = cub::BlockScan<uint32_t, THREADS, cub::BLOCK_SCAN_WARP_SCANS>;
-    __shared__ Scan::TempStorage scan;
     __shared__ uint32_t block_start;
-    uint32_t before, total;
-    Scan(scan).ExclusiveSum(rows, before, total);
-    if (threadIdx.x == 0)
-        block_start = total > 0 ? atomicAdd(table.n_grouped_rows, total) : 0;
+    auto before = static_cast<uint32_t>(sum_of_earlier_threads(rows));
+    if (threadIdx.x == THREADS - 1)
+        block_start = atomicAdd(&summary->n_grouped_rows, before + rows);
     __syncthreads();
     return block_start + before;
 }
 
-/* A repeated key has exactly one row of rank 1. It finds room for the group, and moves the row of
- * rank 0 there from the slot. */
+/* Finds room for each repeated key's rows. Where that is depends on timing, but no output does. */
 static __global__ void __launch_bounds__(THREADS)
-    open_groups(const join_side_t build, const join_table_t table, const uint32_t *ranks)
+    place_groups(const join_table_t table, join_summary_t *summary)
 {
-    KeyTile tile(build);
-    join_slot_t *slots[ITEMS] = {};
-    uint32_t rows = 0;
+    if (!summary->has_repeats)
+        return;
+    uint64_t first_slot = uint64_t{blockIdx.x} * TILE_ROWS + threadIdx.x;
+    uint32_t repeats[ITEMS], rows = 0;
 #pragma unroll
     for (uint32_t i = 0; i < ITEMS; i++) {
-        uint32_t row = i * THREADS + threadIdx.x;
-        if (row < tile.rows && ranks[tile.first_row + row] == 1) {
-            slots[i] = slot_of(table, tile.key(row));
-            rows += slots[i]->repeats + 1;
-        }
+        uint64_t slot = first_slot + i * THREADS;
+        repeats[i] = slot <= table.n_slots ? table.slots[slot].repeats : 0;
+        rows += repeats[i] ? repeats[i] + 1 : 0;
     }
-    uint32_t start = reserve_grouped_rows(table, rows);
+    uint32_t start = reserve_grouped_rows(summary, rows);
 #pragma unroll
-    for (join_slot_t *slot : slots) {
-        if (slot) {
-            table.grouped_rows[start] = slot->first;
-            slot->first = start;
-            start += slot->repeats + 1;
+    for (uint32_t i = 0; i < ITEMS; i++) {
+        if (repeats[i]) {
+            table.slots[first_slot + i * THREADS].first = start;
+            start += repeats[i] + 1;
         }
     }
 }
 
+/* Groups start at least two apart. The other rows are sorted behind them all. */
 static __global__ void __launch_bounds__(THREADS)
-    fill_groups(const join_side_t build, const join_table_t table, const uint32_t *ranks)
+    label_rows(const join_table_t table, const join_summary_t *summary, uint32_t rows)
 {
-    KeyTile tile(build);
-    for (uint32_t row = threadIdx.x; row < tile.rows; row += THREADS) {
-        uint32_t rank = ranks[tile.first_row + row];
-        if (rank > 0)
-            table.grouped_rows[slot_of(table, tile.key(row))->first + rank] =
-                static_cast<uint32_t>(tile.first_row + row);
+    if (!summary->has_repeats)
+        return;
+    uint32_t end = min(rows, (blockIdx.x + 1) * TILE_ROWS);
+    for (uint32_t row = blockIdx.x * TILE_ROWS + threadIdx.x; row < end; row += THREADS) {
+        uint32_t index = table.row_slots[row];
+        join_slot_t slot =
+            index == JOIN_NONE ? join_slot_t{} : visit_slot<false>(table.slots + index, FREE_TAG);
+        table.row_slots[row] = (slot.repeats ? slot.first : summary->n_grouped_rows) / 2;
     }
 }
 
-DEVICE_FUNCTION join_slot_t read_slot(const join_slot_t *slot)
+DEVICE_FUNCTION void mark_matched(const join_table_t &table, uint32_t slot)
 {
-    uint4 words = __ldg(reinterpret_cast<const uint4 *>(slot));
-    return {uint64_t{words.y} << 32 | words.x, words.z, words.w};
-}
-
-DEVICE_FUNCTION join_group_t look_up(const join_table_t &table, uint64_t key)
-{
-    for (Search search(table, key);; search.advance(table)) {
-        join_slot_t slot = read_slot(&table.slots[search.index]);
-        if (slot.tag == search.tag)
-            return {slot.repeats + 1, slot.first};
-        if (slot.tag == FREE_TAG)
-            return {};
-    }
+    uint32_t *word = table.matched + slot / 32, bit = 1U << slot % 32;
+    if (!(*static_cast<volatile uint32_t *>(word) & bit))
+        atomicOr(word, bit);
 }
 
 /* Notes each row's group, so that the table is probed only once, and each tile's output rows. */
-static __global__ void __launch_bounds__(THREADS)
-    probe_keys(const join_side_t probe, const join_table_t table, const join_matches_t matches)
+template <typename Finder>
+static __global__ void __launch_bounds__(THREADS) probe_keys(const join_plan_t plan)
 {
-    using Reduce = cub::BlockReduce<uint64_t, THREADS>;
-    __shared__ Reduce::TempStorage reduce;
-    KeyTile tile(probe);
+    const join_side_t &probe = plan.probe;
+    Tile tile = find_tile(probe.relation, blockIdx.x);
+    Finder finder(probe.relation, tile);
     uint64_t output_rows = 0;
-    for (uint32_t row = threadIdx.x; row < tile.rows; row += THREADS) {
-        join_group_t group = look_up(table, tile.key(row));
-        matches.groups[tile.first_row + row] = group;
+    bool has_lone = false;
+    for (uint32_t row = threadIdx.x; row - lane_index() < tile.rows; row += THREADS) {
+        Found found = finder.template find<false>(plan, row);
+        bool matched = found.index != JOIN_NONE;
+        if (matched && plan.table.matched)
+            mark_matched(plan.table, found.index);
+        if (row >= tile.rows || !probe.groups)
+            continue;
+        join_group_t group = {matched ? probe.keeps_matched : probe.keeps_lone, JOIN_NONE};
+        if (matched && plan.gives_pairs)
+            group = {found.slot.repeats + 1, found.slot.first};
+        probe.groups[tile.first_row + row] = group;
         output_rows += group.rows;
+        has_lone |= !matched;
     }
-    output_rows = Reduce(reduce).Sum(output_rows);
-    if (threadIdx.x == 0)
-        matches.tile_starts[blockIdx.x] = output_rows;
+    if (probe.groups)
+        store_block_sum(output_rows, plan.tile_starts + probe.first_tile + blockIdx.x);
+    if (probe.keeps_lone)
+        raise_if_any(has_lone, &plan.summary->kept_lone_probe);
 }
 
-void launch_build(const join_side_t *build, const join_table_t *table, uint32_t *ranks,
-                  cudaStream_t stream)
+static __global__ void __launch_bounds__(THREADS) keep_build_rows(const join_plan_t plan)
 {
-    insert_keys<<<build->n_tiles, THREADS, 0, stream>>>(*build, *table, ranks);
-    /* With unique keys these two only read the ranks, which is cheaper than asking the host. */
-    open_groups<<<build->n_tiles, THREADS, 0, stream>>>(*build, *table, ranks);
-    fill_groups<<<build->n_tiles, THREADS, 0, stream>>>(*build, *table, ranks);
+    const join_side_t &build = plan.build;
+    Tile tile = find_tile(build.relation, blockIdx.x);
+    uint32_t output_rows = 0;
+    for (uint32_t i = threadIdx.x; i < tile.rows; i += THREADS) {
+        auto row = static_cast<uint32_t>(tile.first_row + i);
+        uint32_t slot = plan.table.row_slots[row];
+        bool matched = slot != JOIN_NONE && bit_at(plan.table.matched, slot);
+        bool kept = matched ? build.keeps_matched : build.keeps_lone;
+        build.groups[row] = {kept, row};
+        output_rows += kept;
+    }
+    store_block_sum(output_rows, plan.tile_starts + build.first_tile + blockIdx.x);
+    if (build.keeps_lone)
+        raise_if_any(output_rows > 0, &plan.summary->kept_lone_build);
 }
 
-void launch_probe(const join_side_t *probe, const join_table_t *table,
-                  const join_matches_t *matches, cudaStream_t stream)
+void launch_build(const join_plan_t *plan, cudaStream_t stream)
 {
-    uint64_t *starts = matches->tile_starts;
-    probe_keys<<<probe->n_tiles, THREADS, 0, stream>>>(*probe, *table, *matches);
-    launch_scan(starts, starts, starts + probe->n_tiles, probe->n_tiles, 1, stream);
+    const join_table_t &table = plan->table;
+    auto insert = table.packs_keys ? insert_keys<PackedFinder> : insert_keys<HashedFinder>;
+    insert<<<plan->build.relation.n_tiles, THREADS, 0, stream>>>(*plan);
+    /* With unique keys this does nothing, which is cheaper than asking the host. */
+    if (plan->gives_pairs)
+        place_groups<<<table.n_slots / TILE_ROWS + 1, THREADS, 0, stream>>>(table, plan->summary);
+}
+
+void launch_probe(const join_plan_t *plan, cudaStream_t stream)
+{
+    auto probe = plan->table.packs_keys ? probe_keys<PackedFinder> : probe_keys<HashedFinder>;
+    probe<<<plan->probe.relation.n_tiles, THREADS, 0, stream>>>(*plan);
+    if (plan->build.groups)
+        keep_build_rows<<<plan->build.relation.n_tiles, THREADS, 0, stream>>>(*plan);
+    launch_scan(plan->tile_starts, plan->tile_starts, &plan->summary->rows, plan->n_tiles, 1,
+                stream);
+}
+
+void launch_label_rows(const join_plan_t *plan, cudaStream_t stream)
+{
+    auto rows = static_cast<uint32_t>(plan->build.relation.rows);
+    label_rows<<<rows / TILE_ROWS + 1, THREADS, 0, stream>>>(plan->table, plan->summary, rows);
 }

@@ -98,8 +98,15 @@ if get_option('werror')
   nvcc_command += ['-Werror', 'all-warnings', '-Xcompiler', '-Werror']
 endif
 
-cuda_plugin_sources = files('gpu.c', 'join.c', 'operation.c', 'partition.c', 'plugin.c', 'route.c')
-foreach name : ['join_gather', 'join_table', 'partition_count', 'partition_scatter', 'route_scatter', 'scan']
+cuda_plugin_sources = files(
+  'distribute.c', 'gather.c', 'gpu.c', 'join.c', 'join_output.c', 'operation.c', 'partition.c',
+  'passes.c', 'pick.c', 'plugin.c', 'relation.c', 'route.c',
+)
+cuda_kernel_names = [
+  'gather_bytes', 'gather_values', 'join_expand', 'join_table', 'partition_count', 'partition_hash',
+  'partition_scatter', 'route_scatter', 'scan',
+]
+foreach name : cuda_kernel_names
   cuda_plugin_sources += custom_target(name + '.o',
                                        input: name + '.cu', output: name + '.o', depfile: name + '.d',
                                        command: [nvcc_command, '-MD', '-MF', '@DEPFILE@',

@@ -5,10 +5,13 @@
 #include "device/device.h"
 
 bool cuda_partition(device_t *device, const kernel_env_t *env, const relation_t *input,
-                    uint32_t n_partitions, bool for_join, fault_t *fault);
+                    const partition_spec_t *spec, fault_t *fault);
 
 bool cuda_join(device_t *device, const kernel_env_t *env, const relation_t *left,
-               const relation_t *right, uint32_t n_partitions, fault_t *fault);
+               const relation_t *right, const join_spec_t *spec, fault_t *fault);
+
+bool cuda_pick(device_t *device, const kernel_env_t *env, const relation_t *input,
+               const uint64_t *rows, uint64_t n_rows, fault_t *fault);
 
 extern const gpu_router_t cuda_router;
 

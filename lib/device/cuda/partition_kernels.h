@@ -3,6 +3,7 @@
 #define GDRT_DEVICE_CUDA_PARTITION_KERNELS_H
 
 #include "device/cuda/launch.h"
+#include "device/cuda/relation_layout.h"
 
 enum {
     PARTITION_TILE_ROWS = 3072,
@@ -12,7 +13,7 @@ enum {
 };
 
 typedef struct partition_column {
-    const void *values;
+    const void *values; /* NULL for the rows' numbers, if the pass's keys are partitions */
     uint64_t width;
 } partition_column_t;
 
@@ -39,6 +40,10 @@ typedef struct partition_routes {
     /* [column][target]: the address that row 0 of the sorted order would have, so that a row's
      * place in that order is all that is needed to store it. */
     const uintptr_t *origins;
+
+    /* Only if the pass's keys are partitions. */
+    bool skips_key;
+    uint64_t dropped_rows; /* at the end of the sorted order */
 } partition_routes_t;
 
 /* Fills the pass's counts and starts. */
@@ -48,8 +53,12 @@ LAUNCHER launch_count_digits(const partition_pass_t *pass, cudaStream_t stream);
 LAUNCHER launch_count_partitions(const partition_pass_t *pass, uint64_t *counts,
                                  cudaStream_t stream);
 
-/* Moves the rows of a pass whose keys are hashed, and whose digits have been counted. */
+/* Moves the rows of a pass whose digits have been counted. */
 LAUNCHER launch_scatter(const partition_pass_t *pass, const partition_routes_t *routes,
                         cudaStream_t stream);
+
+/* Notes the partition of each row of one slab; for one that is dropped, `n_partitions`. */
+LAUNCHER launch_hash_rows(const gpu_relation_t *input, uint32_t n_partitions, bool drops_null_keys,
+                          uint32_t *partitions, cudaStream_t stream);
 
 #endif

@@ -73,7 +73,11 @@ static void restore_current(uint32_t ordinal)
 
 static device_t *open_gpu(uint32_t ordinal, fault_t *fault)
 {
-    static const kernels_t kernels = {.partition = cuda_partition, .join = cuda_join};
+    static const kernels_t kernels = {
+        .partition = cuda_partition,
+        .join = cuda_join,
+        .pick = cuda_pick,
+    };
     device_t *device = gpu_open(ordinal, &kernels, fault);
     if (device)
         device->router = &cuda_router;

@@ -68,3 +68,11 @@ bool relation_upload(operation_t *op, const relation_t *relation, gpu_relation_t
     uploaded->keys = (const uint32_t *)(block + at.keys);
     return true;
 }
+
+bool relation_is_plain(const relation_t *relation)
+{
+    for (uint32_t column = 0; column < relation->n_columns; column++)
+        if (!type_is_plain(relation->types[column]) || relation_has_validity(relation, column))
+            return false;
+    return true;
+}
