@@ -1,6 +1,7 @@
 /* What only the host back end promises, and inputs that reach the corners of its join. */
 #include "check.h"
 #include "device/host/hash_table.h"
+#include "reference.h"
 #include "suite.h"
 
 #include <dirent.h>
@@ -9,13 +10,15 @@
 
 enum { BEYOND_ONE_TABLE = HASH_TABLE_MAX_ROWS + 5000 };
 
+#define INNER ((join_spec_t){JOIN_INNER, 1})
+
 static void host_joins_a_much_larger_side_in_slices(void **state)
 {
     const suite_t *all = *state;
     suite_t one = {.rigs = {all->rigs[all->n_rigs - 1]}, .n_rigs = 1};
-    const sample_spec_t small = {.rows = BEYOND_ONE_TABLE, .widths = "41", .key_range = 3000000};
-    const sample_spec_t large = {.rows = 4300000, .widths = "41", .n_slabs = 2};
-    assert_true(check_join(&one, small, large) > 0);
+    const sample_spec_t small = {.rows = BEYOND_ONE_TABLE, .types = "i4 i1", .key_range = 3000000};
+    const sample_spec_t large = {.rows = 4300000, .types = "i4 i1", .n_slabs = 2};
+    assert_true(check_joins(&one, small, large, JOINS_OF(JOIN_INNER) | JOINS_OF(JOIN_SEMI)) > 0);
 }
 
 static void host_joins_large_buckets_among_small_ones(void **state)
@@ -46,9 +49,9 @@ static void host_joins_rows_whose_references_need_64_bits(void **state)
     padded.n_slabs = N_SLABS;
     padded.slabs = must_calloc(N_SLABS, sizeof *padded.slabs);
     padded.slabs[N_SLABS - 1] = left.slabs[0];
-    assert_true(check_join_of(*state, &padded, &right, 1) > 0);
+    assert_true(check_join_of(*state, &padded, &right, INNER) > 0);
     right.slabs[0].rows /= 10;
-    assert_true(check_join_of(*state, &right, &padded, 1) > 0);
+    assert_true(check_join_of(*state, &right, &padded, INNER) > 0);
     free(padded.slabs);
     sample_free(&left);
     sample_free(&right);
@@ -58,34 +61,53 @@ static void host_fails_cleanly_while_splitting_buckets(void **state)
 {
     const suite_t *all = *state;
     suite_t one = {.rigs = {all->rigs[all->n_rigs - 1]}, .n_rigs = 1};
-    check_join_refusals(&one, (sample_spec_t){.rows = BEYOND_ONE_TABLE, .key_range = 2000000});
+    check_join_refusals(&one, (sample_spec_t){.rows = BEYOND_ONE_TABLE, .key_range = 2000000},
+                        JOIN_INNER);
 }
 
-static void assert_identical(const sample_t *a, const sample_t *b)
+static void host_indexes_keys_of_any_type(void **state)
 {
-    for (uint32_t i = 0; i < a->n_slabs; i++) {
-        assert_int_equal(a->slabs[i].rows, b->slabs[i].rows);
-        for (uint32_t column = 0; column < a->n_columns; column++)
-            assert_true(memcmp(a->slabs[i].columns[column], b->slabs[i].columns[column],
-                               a->slabs[i].rows * a->widths[column]) == 0);
-    }
+    const suite_t *all = *state;
+    suite_t one = {.rigs = {all->rigs[all->n_rigs - 1]}, .n_rigs = 1};
+    sample_spec_t spec = {.rows = BEYOND_ONE_TABLE, .types = "s? b", .n_slabs = 2};
+    assert_true(check_joins(&one, spec, spec, JOINS_OF(JOIN_FULL) | JOINS_OF(JOIN_SEMI)) > 0);
+    const sample_spec_t floats = {.rows = BEYOND_ONE_TABLE, .types = "f4 b"};
+    spec = (sample_spec_t){.rows = BEYOND_ONE_TABLE, .types = "f4?"};
+    assert_true(check_joins(&one, floats, spec, JOINS_OF(JOIN_RIGHT)) > 0);
+    spec.null_percent = 100;
+    assert_int_equal(check_joins(&one, floats, spec, JOINS_OF(JOIN_ANTI)), floats.rows);
+}
+
+static void host_thins_out_keys_that_outgrow_a_table_on_both_sides(void **state)
+{
+    suite_t few = suite_extremes(*state);
+    const sample_spec_t spec = {.rows = BEYOND_ONE_TABLE + 100000,
+                                .types = "i2 i4",
+                                .keys = "0 1",
+                                .hot_rows = BEYOND_ONE_TABLE};
+    assert_true(check_joins(&few, spec, spec, JOINS_OF(JOIN_ANTI)) > 0);
+    const sample_spec_t bits = {.rows = 2 * BEYOND_ONE_TABLE + 9000, .types = "b"};
+    assert_int_equal(check_joins(&few, bits, bits, JOINS_OF(JOIN_SEMI)), bits.rows);
 }
 
 static void host_row_order_is_always_the_same(void **state)
 {
     suite_t *suite = *state;
-    sample_t input = sample_make(&(sample_spec_t){.rows = BEYOND_ONE_TABLE}, 1);
+    sample_t left = sample_make(&(sample_spec_t){.rows = BEYOND_ONE_TABLE, .types = "i8? i4"}, 1);
+    sample_t right = sample_make(&(sample_spec_t){.rows = BEYOND_ONE_TABLE}, 2);
     sample_t results[SUITE_MAX_RIGS][2] = {0};
     for (unsigned i = 0; i < suite->n_rigs; i++) {
-        assert_true(rig_partition(&suite->rigs[i], &input, 3, true, &results[i][0]));
-        assert_true(rig_join(&suite->rigs[i], &input, &input, 1, &results[i][1]));
+        rig_t *rig = &suite->rigs[i];
+        assert_true(rig_partition(rig, &left, (partition_spec_t){3, true, false}, &results[i][0]));
+        assert_true(rig_join(rig, &left, &right, (join_spec_t){JOIN_FULL, 1}, &results[i][1]));
     }
     for (unsigned i = suite->n_rigs; i-- > 0;)
         for (unsigned op = 0; op < 2; op++) {
-            assert_identical(&results[i][op], &results[0][op]);
+            assert_same_rows(suite->rigs[i].label, &results[i][op], &results[0][op]);
             sample_free(&results[i][op]);
         }
-    sample_free(&input);
+    sample_free(&left);
+    sample_free(&right);
 }
 
 static void host_join_scratch_follows_the_output(void **state)
@@ -95,7 +117,7 @@ static void host_join_scratch_follows_the_output(void **state)
     sample_t left = sample_make(&spec, 1);
     sample_t right = sample_make(&spec, 2);
     sample_t output = {0};
-    assert_true(rig_join(single_thread, &left, &right, 1, &output));
+    assert_true(rig_join(single_thread, &left, &right, INNER, &output));
     assert_in_range(single_thread->peak_scratch, 1, 10 * sample_rows(&output) + (2 << 20));
     sample_free(&output);
     sample_free(&left);
@@ -133,7 +155,7 @@ static void partition_rows(rig_t *rig, uint64_t rows)
 {
     sample_t input = sample_make(&(sample_spec_t){.rows = rows}, 1);
     sample_t outputs = {0};
-    assert_true(rig_partition(rig, &input, 2, true, &outputs));
+    assert_true(rig_partition(rig, &input, (partition_spec_t){2, true, false}, &outputs));
     sample_free(&outputs);
     sample_free(&input);
 }
@@ -159,6 +181,8 @@ int run_host_tests(suite_t *suite)
         cmocka_unit_test_prestate(host_joins_large_buckets_among_small_ones, suite),
         cmocka_unit_test_prestate(host_joins_rows_whose_references_need_64_bits, suite),
         cmocka_unit_test_prestate(host_fails_cleanly_while_splitting_buckets, suite),
+        cmocka_unit_test_prestate(host_indexes_keys_of_any_type, suite),
+        cmocka_unit_test_prestate(host_thins_out_keys_that_outgrow_a_table_on_both_sides, suite),
         cmocka_unit_test_prestate(host_row_order_is_always_the_same, suite),
         cmocka_unit_test_prestate(host_join_scratch_follows_the_output, suite),
         cmocka_unit_test(host_threads_start_when_needed_and_take_no_signals),

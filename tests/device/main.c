@@ -75,8 +75,12 @@ int main(int argc, char **argv)
     const int status = on_gpu ? open_gpu(&suite, argv[2]) : open_host(&suite);
     if (status != EXIT_SUCCESS)
         return status;
-    const int failures = run_partition_tests(&suite) + run_join_tests(&suite) +
-                         run_route_tests(&suite) + (on_gpu ? 0 : run_host_tests(&suite));
+    int failures = run_partition_tests(&suite);
+    failures += run_join_tests(&suite);
+    failures += run_join_type_tests(&suite);
+    failures += run_pick_tests(&suite);
+    failures += run_route_tests(&suite);
+    failures += on_gpu ? 0 : run_host_tests(&suite);
     for (unsigned i = 0; i < suite.n_rigs; i++)
         suite.rigs[i].device->close(suite.rigs[i].device);
     return failures ? EXIT_FAILURE : EXIT_SUCCESS;

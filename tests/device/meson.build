@@ -1,7 +1,20 @@
-test_kernels = executable('test-kernels',
-                          'main.c', 'partition_tests.c', 'join_tests.c', 'host_tests.c',
-                          'route_tests.c', 'reference.c', 'rig.c', 'route_rig.c', 'sample.c',
-                          dependencies: [gdrt_internal_dep, cmocka_dep])
+rig_sources = files('reference.c', 'rig.c', 'rig_memory.c', 'sample.c', 'sample_cells.c', 'sample_values.c')
+kernel_test_sources = files(
+  'host_tests.c',
+  'join_check.c',
+  'join_tests.c',
+  'join_type_tests.c',
+  'main.c',
+  'partition_tests.c',
+  'pick_tests.c',
+  'route_rig.c',
+  'route_tests.c',
+)
+# Built from the back end alone, which needs little else of the library.
+test_kernels = executable('test-kernels', kernel_test_sources, rig_sources, host_device_sources,
+                          '../../lib/base/thread.c',
+                          include_directories: [public_include, lib_include],
+                          dependencies: [cmocka_dep, threads_dep, dl_dep, m_dep])
 test('kernels-host', test_kernels, suite: 'device', timeout: 300)
 
 if have_emulator

@@ -2,8 +2,7 @@
 #ifndef GDRT_DEVICE_HOST_COLUMN_H
 #define GDRT_DEVICE_HOST_COLUMN_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "base/memory.h"
 
 enum { CACHE_LINE = 64 };
 
@@ -16,16 +15,6 @@ enum { CACHE_LINE = 64 };
      : (width) == 4 ? function(4, __VA_ARGS__)                                                     \
      : (width) == 2 ? function(2, __VA_ARGS__)                                                     \
                     : function(1, __VA_ARGS__))
-
-static inline uint64_t min_u64(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
-static inline uint64_t max_u64(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
 
 SPECIALISED uint64_t column_load(unsigned width, const void *column, size_t row)
 {
@@ -71,6 +60,35 @@ SPECIALISED void column_narrow(unsigned width, void *restrict to, const uint64_t
 {
     for (size_t i = 0; i < rows; i++)
         column_store(width, to, i, from[i * stride]);
+}
+
+/* Up to 64 bits from any place in a bitmap, which need not be padded. The rest are garbage. */
+static inline uint64_t bitmap_read(const uint8_t *bitmap, uint64_t first, size_t count)
+{
+    const uint8_t *from = bitmap + first / 8;
+    const unsigned skip = first % 8;
+    uint64_t bits = 0;
+    if (skip + count <= 56) {
+        for (size_t i = 0; 8 * i < skip + count; i++)
+            bits |= (uint64_t)from[i] << 8 * i;
+        return bits >> skip;
+    }
+    memcpy(&bits, from, sizeof bits);
+    return skip + count > 64 ? bits >> skip | (uint64_t)from[8] << (64 - skip) : bits >> skip;
+}
+
+/* Writes 1 to 64 bits within one word of an output's bitmap. Other threads may be writing the rest
+ * of that word. */
+static inline void bitmap_write(void *bitmap, uint64_t first, size_t count, uint64_t bits)
+{
+    uint64_t *word = (uint64_t *)bitmap + first / 64;
+    if (count == 64) {
+        *word = bits;
+        return;
+    }
+    const uint64_t mask = ((UINT64_C(1) << count) - 1) << first % 64;
+    __atomic_fetch_and(word, ~mask, __ATOMIC_RELAXED);
+    __atomic_fetch_or(word, bits << first % 64 & mask, __ATOMIC_RELAXED);
 }
 
 /* Asks for memory that a sequential reader will come to. Reading in batches leaves the hardware's

@@ -1,4 +1,5 @@
-/* A chained hash table of keys and row references, small enough for a core's cache. */
+/* A chained hash table of rows' words and references, small enough for a core's cache. The words
+ * are its keys. Rows with a null key neither enter it nor are looked up. */
 #ifndef GDRT_DEVICE_HOST_HASH_TABLE_H
 #define GDRT_DEVICE_HOST_HASH_TABLE_H
 
@@ -35,8 +36,10 @@ typedef struct matches {
     size_t count;
 } matches_t;
 
-/* Returns false to stop the probe. */
-typedef bool matches_fn(void *context, const matches_t *matches);
+/* Returns false to stop the probe. It may change the matches. */
+typedef bool matches_fn(void *context, matches_t *matches);
+/* Says of each match whether its probing row needs no more. */
+typedef void settle_fn(void *context, const matches_t *matches, bool *settles);
 
 size_t hash_table_size(uint64_t rows);
 
@@ -44,5 +47,8 @@ size_t hash_table_size(uint64_t rows);
 hash_table_t hash_table_build(const simd_t *simd, row_range_t rows, void *memory);
 
 bool hash_table_probe(const hash_table_t *table, row_range_t rows, matches_fn *take, void *context);
+/* Gives each row's matches one at a time, and always in the same order, until it is settled. */
+void hash_table_search(const hash_table_t *table, row_range_t rows, settle_fn *settle,
+                       void *context);
 
 #endif

@@ -40,6 +40,8 @@ bool match_log_append(match_log_t *log, match_run_t *run, const uint64_t *const 
         if (run->count == 0)
             *run = (match_run_t){.block = log->last, .offset = log->used};
         for (unsigned side = 0; side < N_SIDES; side++) {
+            if (!references[side])
+                continue;
             char *to = log->last->references[side] + log->used * width;
             column_prefetch(to, step * width, PREFETCH_BYTES);
             FOR_WIDTH(width, column_narrow, to, references[side] + done, 1, step);

@@ -32,7 +32,8 @@ typedef struct match_run {
 } match_run_t;
 
 /* Adds matches to the log and to `run`, which is empty or ends where the log does.
- * Call it within a task of the team, as the log's member. */
+ * Call it within a task of the team, as the log's member. A side may be NULL, and is then left
+ * unwritten. */
 bool match_log_append(match_log_t *log, match_run_t *run, const uint64_t *const references[N_SIDES],
                       size_t count);
 

@@ -10,19 +10,18 @@ static uint32_t choose_bucket_bits(uint64_t rows, uint32_t n_partitions)
     return host_bucket_bits(rows, spare_bits);
 }
 
-bool host_partition(const host_call_t *call, const relation_t *input, uint32_t n_partitions,
-                    bool for_join)
+bool host_partition(const host_call_t *call, const relation_t *input, const partition_spec_t *spec)
 {
-    source_t source = source_of(input);
-    source.bucket_bits = 0;
+    const source_t source = source_without_buckets(input);
     const row_range_t all = source_bucket(&source, 0);
-    const scatter_spec_t spec = {
+    const scatter_spec_t scatter = {
         .input = all,
+        .n_outputs = spec->n_partitions,
+        .bucket_bits = spec->for_join ? choose_bucket_bits(all.rows, spec->n_partitions) : 0,
         .multiplier = HASH_MULTIPLIER_2,
-        .n_outputs = n_partitions,
-        .bucket_bits = for_join ? choose_bucket_bits(all.rows, n_partitions) : 0,
+        .drop_null_keys = spec->drop_null_keys,
         .make_output = call->env->make_output,
         .owner = call->env->owner,
     };
-    return all.rows == 0 || scatter_rows(call, &spec);
+    return scatter_rows(call, &scatter);
 }

@@ -47,6 +47,9 @@ source_t source_of(const relation_t *relation);
 source_t source_without_buckets(const relation_t *relation);
 row_range_t source_bucket(const source_t *source, uint32_t bucket);
 
+/* Writes n_slabs + 1 numbers: the rows before each slab, and then all. */
+void source_count_rows(const source_t *source, uint64_t *first_rows);
+
 /* Bytes that hold any value that batch_read gives for a column. */
 unsigned source_width(const source_t *source, uint32_t column);
 

@@ -1,273 +1,194 @@
-/* Each member takes one share of the input, and writes its own stretch of every bucket.
- *
- * Writing to thousands of places a value at a time would miss the cache and the TLB on most rows.
- * So values collect in a small buffer for each bucket, and leave as whole cache lines that bypass
- * the cache. Columns go two at a time, side by side in the buffers: a row then touches one line
- * for both, and the buffers stay the same size however wide the table is. */
-#include "device/host/scatter.h"
+#include "device/host/scatter_state.h"
 
-#include <string.h>
+enum { MAX_BUFFERS = 2 << SCATTER_FAST_BUCKET_BITS, READ_AHEAD = 4096 };
 
-enum {
-    BUFFER_ROWS = SIMD_STREAM_ROWS,
-    BUFFER_VALUES = 2 * BUFFER_ROWS,
-    MAX_BUFFERS = 2 << SCATTER_FAST_BUCKET_BITS,
-};
-
-typedef struct scatter {
-    scatter_spec_t spec;
-    const simd_t *simd;
-    uint32_t n_buckets; /* in all outputs */
-    uint32_t n_columns; /* of the outputs */
-    unsigned n_shares;
-    bool buffered;
-    slab_t **outputs;
-    char *share_memory;
-    size_t share_size;
-} scatter_t;
-
-/* Where a bucket's buffer empties to. */
-typedef struct outlet {
-    char *to[2];
-    size_t first_pair; /* above 0 until the outputs have reached an aligned row */
-} outlet_t;
-
-/* One share's pass over two columns, or over a last one. The arrays go by bucket. */
-typedef struct pass {
-    const simd_t *simd;
-    unsigned n_columns;
-    uint32_t columns[2]; /* of the input */
-    unsigned widths[2];
-    uint64_t *buffers;
-    outlet_t *outlets;
-    uint32_t *fills; /* where the next pair goes in `buffers` */
-} pass_t;
-
-/* A share's memory holds its starts, and then the arrays of its passes. */
-static size_t starts_size(const scatter_t *scatter)
+/* A share's memory holds its tallies, and then its workspace. */
+static size_t tallies_size(const scatter_t *scatter)
 {
-    return host_padded(scatter->n_buckets * sizeof(uint64_t));
+    return host_padded((size_t)scatter->n_tallies * (scatter->n_buckets + 1) * sizeof(uint64_t));
 }
 
-static size_t share_size(const scatter_t *scatter)
-{
-    const size_t per_bucket =
-        BUFFER_VALUES * sizeof(uint64_t) + sizeof(outlet_t) + sizeof(uint32_t);
-    return starts_size(scatter) +
-           (scatter->buffered ? host_padded(scatter->n_buckets * per_bucket) : 0);
-}
-
-/* For each bucket, the output row where the share's rows start; at first, how many it has. */
-static uint64_t *share_starts(const scatter_t *scatter, size_t share)
+static uint64_t *tallies_of(const scatter_t *scatter, size_t share)
 {
     return (uint64_t *)(scatter->share_memory + share * scatter->share_size);
 }
 
-static row_range_t share_input(const scatter_t *scatter, size_t share)
+void share_begin(share_t *share, const scatter_t *scatter, size_t index)
 {
     row_range_t rest = scatter->spec.input;
     const uint64_t rows = (rest.rows + scatter->n_shares - 1) / scatter->n_shares;
-    range_take(&rest, share * rows);
-    return range_take(&rest, rows);
+    share->scatter = scatter;
+    share->next_row = range_take(&rest, index * rows).rows;
+    share->input = range_take(&rest, rows);
+    share->tallies = tallies_of(scatter, index);
+    share->workspace = (char *)share->tallies + tallies_size(scatter);
 }
 
-static uint32_t input_column(const scatter_t *scatter, uint32_t output_column)
+static const uint64_t *hash_batch(share_t *share, uint32_t *buckets)
 {
+    const scatter_t *scatter = share->scatter;
+    const uint64_t *words = batch_read(&share->batch, WORD_COLUMN, share->word_buffer);
+    scatter->simd->hash(buckets, words, share->batch.rows, scatter->spec.multiplier,
+                        scatter->n_buckets);
+    return words;
+}
+
+bool share_next_batch(share_t *share)
+{
+    if (!range_take_batch(&share->input, BATCH_ROWS, &share->batch))
+        return false;
+    if (share->scatter->buckets) {
+        share->words = NULL;
+        share->buckets = share->scatter->buckets + share->next_row;
+        column_prefetch(share->buckets, share->batch.rows * sizeof(uint32_t), READ_AHEAD);
+    } else {
+        share->words = hash_batch(share, share->bucket_buffer);
+        share->buckets = share->bucket_buffer;
+    }
+    share->next_row += share->batch.rows;
+    return true;
+}
+
+/* Fills in the buckets of the batch that was just taken. */
+static void note_buckets(share_t *share)
+{
+    const scatter_t *scatter = share->scatter;
+    const batch_t *batch = &share->batch;
+    const uint64_t first_row = share->next_row - batch->rows;
+    uint32_t *buckets = scatter->buckets + first_row;
+    if (scatter->spec.choose)
+        scatter->spec.choose(scatter->spec.context, batch, first_row, buckets);
+    else
+        hash_batch(share, buckets);
+    bool has_null[BATCH_ROWS];
+    const uint32_t dropped = scatter->n_buckets;
+    if (scatter->spec.drop_null_keys && batch_find_null_keys(batch, has_null))
+        for (size_t i = 0; i < batch->rows; i++)
+            buckets[i] = has_null[i] ? dropped : buckets[i];
+}
+
+static value_type_t output_type(const scatter_t *scatter, uint32_t column)
+{
+    const source_t *source = scatter->spec.input.source;
     if (!scatter->spec.make_index)
-        return output_column;
-    return output_column == 0 ? scatter->spec.input.source->relation.key : REFERENCE_COLUMN;
+        return source->relation.types[column];
+    return (value_type_t){VALUE_UNSIGNED,
+                          source_width(source, scatter_input_column(scatter, column))};
 }
 
-static unsigned output_width(const scatter_t *scatter, uint32_t column)
+static void count_bytes(const share_t *share, uint32_t column, uint64_t *restrict counts)
 {
-    return source_width(scatter->spec.input.source, input_column(scatter, column));
+    const batch_t *batch = &share->batch;
+    const uint64_t *offsets = (const uint64_t *)batch_array(batch, column)->values + batch->first;
+    for (size_t i = 0; i < batch->rows; i++)
+        counts[share->buckets[i]] += offsets[i + 1] - offsets[i];
 }
 
-static char *output_values(const scatter_t *scatter, uint32_t bucket, uint32_t column)
-{
-    return scatter->outputs[bucket >> scatter->spec.bucket_bits]->columns[column];
-}
-
-/* Gives the keys too. */
-static const uint64_t *find_buckets(const scatter_t *scatter, const batch_t *batch,
-                                    uint64_t *key_buffer, uint32_t *buckets)
-{
-    const uint64_t *keys = batch_read(batch, batch->source->relation.key, key_buffer);
-    scatter->simd->hash(buckets, keys, batch->rows, scatter->spec.multiplier, scatter->n_buckets);
-    return keys;
-}
-
-static void count_share(void *job, size_t share, unsigned member)
+static void count_share(void *job, size_t index, unsigned member)
 {
     (void)member;
     const scatter_t *scatter = job;
-    row_range_t input = share_input(scatter, share);
-    uint64_t *counts = memset(share_starts(scatter, share), 0, scatter->n_buckets * sizeof *counts);
-    uint64_t keys[BATCH_ROWS];
-    uint32_t buckets[BATCH_ROWS];
-    for (batch_t batch; range_take_batch(&input, BATCH_ROWS, &batch);) {
-        find_buckets(scatter, &batch, keys, buckets);
-        const size_t rows = batch.rows;
+    share_t share;
+    share_begin(&share, scatter, index);
+    uint64_t *counts = memset(share.tallies, 0, tallies_size(scatter));
+    while (share_next_batch(&share)) {
+        if (scatter->buckets)
+            note_buckets(&share);
+        const uint32_t *buckets = share.buckets;
+        const size_t rows = share.batch.rows;
 #pragma GCC unroll 4
         for (size_t i = 0; i < rows; i++)
             counts[buckets[i]]++;
+        for (uint32_t column = 0, tally = 1; tally < scatter->n_tallies; column++)
+            if (output_type(scatter, column).kind == VALUE_BYTES)
+                count_bytes(&share, column, share_tally(&share, tally++));
     }
 }
 
-/* Turns the shares' counts into their starts, and makes the output. */
-static bool lay_out(scatter_t *scatter, uint32_t output, fault_t *fault)
+/* Turns the shares' counts for one output into their starts, and gives the total. */
+static uint64_t add_up(const scatter_t *scatter, uint32_t output, uint32_t tally)
+{
+    const uint32_t bits = scatter->spec.bucket_bits;
+    const size_t first = (size_t)tally * (scatter->n_buckets + 1) + (output << bits);
+    uint64_t total = 0;
+    for (size_t i = first; i < first + (1U << bits); i++)
+        for (unsigned share = 0; share < scatter->n_shares; share++) {
+            uint64_t *start = &tallies_of(scatter, share)[i];
+            const uint64_t count = *start;
+            *start = total;
+            total += count;
+        }
+    return total;
+}
+
+static bool lay_out(const scatter_t *scatter, uint32_t output, fault_t *fault)
 {
     const scatter_spec_t *spec = &scatter->spec;
-    const uint32_t n_buckets = 1U << spec->bucket_bits;
-    const uint32_t first = output * n_buckets;
-    uint64_t rows = 0;
-    for (uint32_t bucket = first; bucket < first + n_buckets; bucket++)
-        for (unsigned share = 0; share < scatter->n_shares; share++) {
-            uint64_t *start = &share_starts(scatter, share)[bucket];
-            const uint64_t count = *start;
-            *start = rows;
-            rows += count;
-        }
-    scatter->outputs[output] = NULL;
-    if (rows == 0)
+    const slab_shape_t shape = {add_up(scatter, output, 0), spec->bucket_bits, scatter->shapes};
+    if (shape.rows == 0)
         return true;
-    slab_t *slab = spec->make_output(spec->owner, output, rows, spec->bucket_bits, fault);
-    if (slab && spec->bucket_bits > 0) {
-        memcpy(slab->bucket_starts, share_starts(scatter, 0) + first, n_buckets * sizeof(uint64_t));
-        slab->bucket_starts[n_buckets] = rows;
+    for (uint32_t column = 0, tally = 1; tally < scatter->n_tallies; column++)
+        if (output_type(scatter, column).kind == VALUE_BYTES)
+            scatter->shapes[column].n_bytes = add_up(scatter, output, tally++);
+    slab_t *slab = scatter->outputs[output] = spec->make_output(spec->owner, output, &shape, fault);
+    if (!slab)
+        return false;
+    for (uint32_t column = 0; column < scatter->n_columns; column++)
+        if (output_type(scatter, column).kind == VALUE_BYTES)
+            *(uint64_t *)slab->columns[column].values = 0;
+    if (spec->bucket_bits > 0) {
+        const size_t n_buckets = (size_t)1 << spec->bucket_bits;
+        memcpy(slab->bucket_starts, tallies_of(scatter, 0) + output * n_buckets,
+               n_buckets * sizeof(uint64_t));
+        slab->bucket_starts[n_buckets] = shape.rows;
     }
-    scatter->outputs[output] = slab;
-    return slab != NULL;
+    return true;
 }
 
-SPECIALISED void store_directly(unsigned width, const scatter_t *scatter, uint32_t column,
-                                const uint64_t *values, const uint32_t *buckets,
-                                const uint64_t *places, size_t rows)
+static bool is_number(value_type_t type)
 {
-    for (size_t i = 0; i < rows; i++)
-        column_store(width, output_values(scatter, buckets[i], column), places[i], values[i]);
+    return type_is_word(type) && type.kind != VALUE_BIT;
 }
 
-/* For buckets too short to fill their buffers, or too many to have one each. */
-static void move_directly(const scatter_t *scatter, size_t share)
+static void move_buffered_columns(const scatter_t *scatter, size_t index)
 {
-    row_range_t input = share_input(scatter, share);
-    uint64_t *next_rows = share_starts(scatter, share);
-    uint64_t buffer[BATCH_ROWS];
-    uint64_t places[BATCH_ROWS];
-    uint32_t buckets[BATCH_ROWS];
-    for (batch_t batch; range_take_batch(&input, BATCH_ROWS, &batch);) {
-        find_buckets(scatter, &batch, buffer, buckets);
-        for (size_t i = 0; i < batch.rows; i++)
-            places[i] = next_rows[buckets[i]]++;
-        for (uint32_t column = 0; column < scatter->n_columns; column++) {
-            const uint64_t *values = batch_read(&batch, input_column(scatter, column), buffer);
-            FOR_WIDTH(output_width(scatter, column), store_directly, scatter, column, values,
-                      buckets, places, batch.rows);
+    share_t share;
+    uint32_t pair[2];
+    unsigned count = 0;
+    for (uint32_t column = 0; column < scatter->n_columns; column++) {
+        if (is_number(output_type(scatter, column)))
+            pair[count++] = column;
+        if (count == 2 || (count == 1 && column + 1 == scatter->n_columns)) {
+            share_begin(&share, scatter, index);
+            scatter_buffered_numbers(&share, pair, count);
+            count = 0;
         }
     }
 }
 
-static void stream_narrow_column(unsigned width, void *to, const uint64_t *pairs)
-{
-    _Alignas(CACHE_LINE) char lines[BUFFER_ROWS * sizeof(uint64_t)];
-    FOR_WIDTH(width, column_narrow, lines, pairs, 2, BUFFER_ROWS);
-    simd_stream_lines(to, lines, (size_t)BUFFER_ROWS * width);
-}
-
-/* Writes out a bucket's buffer, up to pair `end`. The ends of a share's stretch may lie in cache
- * lines that others write too, and get ordinary stores. */
-static void flush(const pass_t *pass, uint32_t bucket, size_t end)
-{
-    outlet_t *outlet = &pass->outlets[bucket];
-    const uint64_t *pairs = pass->buffers + (size_t)bucket * BUFFER_VALUES + 2 * outlet->first_pair;
-    const size_t rows = end - outlet->first_pair;
-    outlet->first_pair = 0;
-    for (unsigned which = 0; rows > 0 && which < pass->n_columns; which++) {
-        const unsigned width = pass->widths[which];
-        void *to = outlet->to[which];
-        outlet->to[which] += rows * width;
-        if (rows < BUFFER_ROWS)
-            FOR_WIDTH(width, column_narrow, to, pairs + which, 2, rows);
-        else if (width == 8)
-            pass->simd->stream_column(to, pairs, which);
-        else
-            stream_narrow_column(width, to, pairs + which);
-    }
-}
-
-static void buffer_rows(const pass_t *pass, const uint32_t *buckets, const uint64_t *firsts,
-                        const uint64_t *seconds, size_t rows)
-{
-    uint32_t *fills = pass->fills;
-    uint64_t *buffers = pass->buffers;
-    for (size_t i = 0; i < rows; i++) {
-        const uint32_t bucket = buckets[i];
-        size_t fill = fills[bucket];
-        const uint64_t pair[] = {firsts[i], seconds[i]};
-        memcpy(buffers + fill, pair, sizeof pair);
-        fill += 2;
-        if (__builtin_expect(fill % BUFFER_VALUES == 0, 0)) {
-            flush(pass, bucket, BUFFER_ROWS);
-            fill -= BUFFER_VALUES;
-        }
-        fills[bucket] = (uint32_t)fill;
-    }
-}
-
-static pass_t begin_pass(const scatter_t *scatter, size_t share, uint32_t first_column)
-{
-    uint64_t *starts = share_starts(scatter, share);
-    pass_t pass = {.simd = scatter->simd,
-                   .n_columns = first_column + 1 < scatter->n_columns ? 2 : 1,
-                   .buffers = starts + starts_size(scatter) / sizeof *starts};
-    pass.outlets = (outlet_t *)(pass.buffers + (size_t)scatter->n_buckets * BUFFER_VALUES);
-    pass.fills = (uint32_t *)(pass.outlets + scatter->n_buckets);
-    for (unsigned which = 0; which < pass.n_columns; which++) {
-        pass.columns[which] = input_column(scatter, first_column + which);
-        pass.widths[which] = output_width(scatter, first_column + which);
-    }
-    for (uint32_t bucket = 0; bucket < scatter->n_buckets; bucket++) {
-        const slab_t *output = scatter->outputs[bucket >> scatter->spec.bucket_bits];
-        outlet_t *outlet = &pass.outlets[bucket];
-        *outlet = (outlet_t){.first_pair = starts[bucket] % BUFFER_ROWS};
-        pass.fills[bucket] = bucket * BUFFER_VALUES + 2 * (uint32_t)outlet->first_pair;
-        for (unsigned which = 0; output && which < pass.n_columns; which++)
-            outlet->to[which] =
-                (char *)output->columns[first_column + which] + starts[bucket] * pass.widths[which];
-    }
-    return pass;
-}
-
-static void move_two_columns(const scatter_t *scatter, size_t share, uint32_t first_column)
-{
-    const pass_t pass = begin_pass(scatter, share, first_column);
-    row_range_t input = share_input(scatter, share);
-    uint64_t key_buffer[BATCH_ROWS];
-    uint64_t value_buffers[2][BATCH_ROWS];
-    uint32_t buckets[BATCH_ROWS];
-    for (batch_t batch; range_take_batch(&input, BATCH_ROWS, &batch);) {
-        const uint64_t *keys = find_buckets(scatter, &batch, key_buffer, buckets);
-        const uint64_t *values[] = {keys, keys};
-        for (unsigned which = 0; which < pass.n_columns; which++)
-            if (pass.columns[which] != batch.source->relation.key)
-                values[which] = batch_read(&batch, pass.columns[which], value_buffers[which]);
-        buffer_rows(&pass, buckets, values[0], values[1], batch.rows);
-    }
-    for (uint32_t bucket = 0; bucket < scatter->n_buckets; bucket++)
-        flush(&pass, bucket, pass.fills[bucket] % BUFFER_VALUES / 2);
-    simd_stream_fence();
-}
-
-static void move_share(void *job, size_t share, unsigned member)
+static void move_share(void *job, size_t index, unsigned member)
 {
     (void)member;
     const scatter_t *scatter = job;
     if (scatter->buffered)
-        for (uint32_t column = 0; column < scatter->n_columns; column += 2)
-            move_two_columns(scatter, share, column);
-    else
-        move_directly(scatter, share);
+        move_buffered_columns(scatter, index);
+    share_t share;
+    for (uint32_t column = 0, tally = 1; column < scatter->n_columns; column++) {
+        const value_type_t type = output_type(scatter, column);
+        share_begin(&share, scatter, index);
+        if (type.kind == VALUE_BYTES)
+            scatter_strings(&share, column, tally++);
+        else if (type.kind == VALUE_BIT)
+            scatter_bitmap(&share, column, false);
+        else if (!is_number(type))
+            scatter_blocks(&share, column);
+        else if (!scatter->buffered)
+            scatter_numbers(&share, column);
+        if (scatter->shapes[column].has_validity) {
+            share_begin(&share, scatter, index);
+            scatter_bitmap(&share, column, true);
+        }
+    }
 }
 
 static scatter_t plan_scatter(const host_call_t *call, const scatter_spec_t *spec)
@@ -278,24 +199,66 @@ static scatter_t plan_scatter(const host_call_t *call, const scatter_spec_t *spe
         .simd = call->simd,
         .n_buckets = spec->n_outputs << spec->bucket_bits,
         .n_columns = spec->make_index ? 2 : spec->input.source->relation.n_columns,
+        .n_tallies = 1,
     };
+    for (uint32_t column = 0; column < scatter.n_columns; column++)
+        scatter.n_tallies += output_type(&scatter, column).kind == VALUE_BYTES;
     /* Each share has a count for every bucket, and those must not outweigh the rows. */
     const uint64_t bucket_rows = rows / scatter.n_buckets;
     scatter.n_shares = min_u64(team_members_for(call->team, rows), bucket_rows / 4 + 1);
     scatter.buffered =
-        scatter.n_buckets <= MAX_BUFFERS && bucket_rows / scatter.n_shares >= 2 * BUFFER_ROWS;
-    scatter.share_size = share_size(&scatter);
+        scatter.n_buckets <= MAX_BUFFERS && bucket_rows / scatter.n_shares >= 2 * SIMD_STREAM_ROWS;
+    const size_t workspace = scatter.buffered ? SCATTER_BUFFER_SIZE : SCATTER_CURSOR_SIZE;
+    scatter.share_size = tallies_size(&scatter) + host_padded((scatter.n_buckets + 1) * workspace);
     return scatter;
+}
+
+/* Hashing one integer in every pass is quicker than remembering the result. */
+static bool must_note_buckets(const scatter_spec_t *spec)
+{
+    const source_t *source = spec->input.source;
+    if (spec->choose || !source->words_are_keys || source->has_null_keys)
+        return true;
+    const value_type_t type = source->relation.types[source->relation.keys[0]];
+    return type.kind != VALUE_SIGNED && type.kind != VALUE_UNSIGNED;
+}
+
+static bool allocate(const host_call_t *call, scatter_t *scatter)
+{
+    const scatter_spec_t *spec = &scatter->spec;
+    const size_t shares_size = scatter->n_shares * scatter->share_size;
+    const size_t outputs_size = (spec->n_outputs + 1) * sizeof(slab_t *);
+    const size_t tables_size =
+        host_padded(outputs_size + scatter->n_columns * sizeof(array_shape_t));
+    const size_t buckets_size = must_note_buckets(spec) ? spec->input.rows * sizeof(uint32_t) : 0;
+    char *memory = host_scratch(call, shares_size + tables_size + buckets_size);
+    if (!memory)
+        return false;
+    scatter->share_memory = memory;
+    scatter->outputs = memset(memory + shares_size, 0, tables_size);
+    scatter->shapes = (array_shape_t *)(memory + shares_size + outputs_size);
+    scatter->buckets = buckets_size ? (uint32_t *)(memory + shares_size + tables_size) : NULL;
+    return true;
+}
+
+static void find_nullable_columns(const scatter_t *scatter)
+{
+    const relation_t *relation = &scatter->spec.input.source->relation;
+    for (uint32_t column = 0; column < relation->n_columns; column++)
+        scatter->shapes[column].has_validity = relation_has_validity(relation, column);
+    for (uint32_t key = 0; scatter->spec.drop_null_keys && key < relation->n_keys; key++)
+        scatter->shapes[relation->keys[key]].has_validity = false;
 }
 
 bool scatter_rows(const host_call_t *call, const scatter_spec_t *spec)
 {
+    if (spec->input.rows == 0)
+        return true;
     scatter_t scatter = plan_scatter(call, spec);
-    const size_t shares_size = scatter.n_shares * scatter.share_size;
-    scatter.share_memory = host_scratch(call, shares_size + spec->n_outputs * sizeof(slab_t *));
-    if (!scatter.share_memory)
+    if (!allocate(call, &scatter))
         return false;
-    scatter.outputs = (slab_t **)(scatter.share_memory + shares_size);
+    if (!spec->make_index)
+        find_nullable_columns(&scatter);
 
     team_run(call->team, scatter.n_shares, scatter.n_shares, count_share, &scatter);
     for (uint32_t output = 0; output < spec->n_outputs; output++)
