@@ -1,5 +1,7 @@
 #include "device/host/host.h"
 
+#include "device/host/range.h"
+
 #include <stdlib.h>
 
 typedef struct host {
@@ -21,11 +23,32 @@ static bool partition(device_t *device, const kernel_env_t *env, const relation_
     return host_partition(&call, input, spec);
 }
 
+static bool partition_by_range(device_t *device, const kernel_env_t *env, const relation_t *input,
+                               const range_spec_t *spec, fault_t *fault)
+{
+    const host_call_t call = begin_call(device, env, fault);
+    return scatter_by_range(&call, input, spec, 0);
+}
+
 static bool join(device_t *device, const kernel_env_t *env, const relation_t *left,
                  const relation_t *right, const join_spec_t *spec, fault_t *fault)
 {
     const host_call_t call = begin_call(device, env, fault);
     return host_join(&call, left, right, spec->type);
+}
+
+static bool group(device_t *device, const kernel_env_t *env, const relation_t *input,
+                  const group_spec_t *spec, fault_t *fault)
+{
+    const host_call_t call = begin_call(device, env, fault);
+    return host_group(&call, input, spec);
+}
+
+static bool sort(device_t *device, const kernel_env_t *env, const relation_t *input,
+                 const key_order_t *orders, fault_t *fault)
+{
+    const host_call_t call = begin_call(device, env, fault);
+    return host_sort(&call, input, orders);
 }
 
 static bool pick(device_t *device, const kernel_env_t *env, const relation_t *input,
@@ -59,7 +82,10 @@ device_t *host_device_open(unsigned threads, host_simd_t simd, fault_t *fault)
 {
     static const kernels_t kernels = {
         .partition = partition,
+        .partition_by_range = partition_by_range,
         .join = join,
+        .group = group,
+        .sort = sort,
         .pick = pick,
     };
     host_t *host = malloc(sizeof *host);

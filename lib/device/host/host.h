@@ -23,6 +23,8 @@ bool host_join(const host_call_t *call, const relation_t *left, const relation_t
                join_type_t type);
 bool host_pick(const host_call_t *call, const relation_t *input, const uint64_t *rows,
                uint64_t n_rows);
+bool host_group(const host_call_t *call, const relation_t *input, const group_spec_t *spec);
+bool host_sort(const host_call_t *call, const relation_t *input, const key_order_t *orders);
 
 static inline void *host_scratch(const host_call_t *call, size_t size)
 {
