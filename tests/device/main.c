@@ -79,7 +79,8 @@ int main(int argc, char **argv)
     failures += run_join_tests(&suite);
     failures += run_join_type_tests(&suite);
     failures += run_pick_tests(&suite);
-    failures += run_route_tests(&suite);
+    failures += run_range_tests(&suite) + run_sort_tests(&suite) + run_grouping_tests(&suite) +
+                run_fold_tests(&suite) + run_route_tests(&suite);
     failures += on_gpu ? 0 : run_host_tests(&suite);
     for (unsigned i = 0; i < suite.n_rigs; i++)
         suite.rigs[i].device->close(suite.rigs[i].device);

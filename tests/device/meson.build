@@ -1,5 +1,8 @@
 rig_sources = files('reference.c', 'rig.c', 'rig_memory.c', 'sample.c', 'sample_cells.c', 'sample_values.c')
 kernel_test_sources = files(
+  'fold_tests.c',
+  'group_checks.c',
+  'group_tests.c',
   'host_tests.c',
   'join_check.c',
   'join_tests.c',
@@ -7,8 +10,12 @@ kernel_test_sources = files(
   'main.c',
   'partition_tests.c',
   'pick_tests.c',
+  'range_tests.c',
+  'reference_group.c',
+  'reference_order.c',
   'route_rig.c',
   'route_tests.c',
+  'sort_tests.c',
 )
 # Built from the back end alone, which needs little else of the library.
 test_kernels = executable('test-kernels', kernel_test_sources, rig_sources, host_device_sources,

@@ -43,6 +43,10 @@ int run_partition_tests(suite_t *suite);
 int run_join_tests(suite_t *suite);
 int run_join_type_tests(suite_t *suite);
 int run_pick_tests(suite_t *suite);
+int run_range_tests(suite_t *suite);
+int run_sort_tests(suite_t *suite);
+int run_grouping_tests(suite_t *suite);
+int run_fold_tests(suite_t *suite);
 int run_route_tests(suite_t *suite);
 int run_host_tests(suite_t *suite);
 
