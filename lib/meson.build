@@ -85,14 +85,9 @@ lib_sources = files(
   'store/foreign.c',
   'store/pool.c',
   'store/segment.c',
+  'store/spans.c',
   'store/store.c',
   'store/twins.c',
-  'table/batch.c',
-  'table/frame.c',
-  'table/operators.c',
-  'table/plans.c',
-  'table/schema.c',
-  'table/table.c',
   'transfer/fetch.c',
   'transfer/link_stats.c',
   'transfer/replicas.c',
@@ -111,7 +106,8 @@ lib_sources = files(
 )
 subdir('device/host')
 subdir('place')
-lib_sources += host_device_sources + place_sources
+subdir('table')
+lib_sources += host_device_sources + place_sources + table_sources
 lib_deps = [mpi_dep, ucx_dep, hwloc_dep, numa_dep, threads_dep, dl_dep, m_dep]
 lib_args = [
   '-fexceptions', # to notice one that leaves a task

@@ -1,8 +1,9 @@
 /* libgdrt: tasks, shuffles and tables for GPU clusters. This header includes the whole API,
- * except for <gdrt/mpi.h>. */
+ * except for <gdrt/mpi.h> and <gdrt/arrow_abi.h>. */
 #ifndef GDRT_GDRT_H
 #define GDRT_GDRT_H
 
+#include <gdrt/arrow.h>
 #include <gdrt/data.h>
 #include <gdrt/exchange.h>
 #include <gdrt/future.h>

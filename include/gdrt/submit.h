@@ -45,6 +45,7 @@ typedef struct gdrt_shuffle_desc {
     uint32_t n_inputs;
     uint32_t n_partitions; /* dealt in turn to the workers that can run `combine` */
     int32_t priority;
+    gdrt_future_t *shared; /* if given, input 1 of every split: where to cut, for instance */
 } gdrt_shuffle_desc_t;
 
 #define GDRT_SHUFFLE_DESC(...)                                                                     \

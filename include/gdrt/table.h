@@ -139,7 +139,7 @@ typedef struct gdrt_group_desc {
     const char *const *keys; /* with none, the whole table is one group, even if it is empty */
     const gdrt_aggregate_t *aggregates; /* with none, the result is the distinct keys */
     uint32_t n_aggregates;
-    uint32_t n_partitions; /* of the result; by default the plan's */
+    uint32_t n_partitions; /* of the result, if there are keys; by default the plan's */
 } gdrt_group_desc_t;
 
 #define GDRT_GROUP_DESC(...)                                                                       \

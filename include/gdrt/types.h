@@ -31,7 +31,7 @@ typedef enum gdrt_status {
     GDRT_ERR_LOST = 7,      /* a rank died, and the job is ending */
     GDRT_ERR_STOPPED = 8,   /* the runtime has shut down */
     GDRT_ERR_CANCELLED = 9, /* by gdrt_cancel, on this task or one that it depends on */
-    GDRT_ERR_OVERFLOW = 10  /* an exchange brought more than its buffer holds */
+    GDRT_ERR_OVERFLOW = 10  /* a sum, or what an exchange brought, does not fit */
 } gdrt_status_t;
 
 typedef enum gdrt_memory {

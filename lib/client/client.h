@@ -241,6 +241,8 @@ void queue_notice_settled(gdrt_future_t *future);
 
 /* read.c. Copies a range of a ready future's result to host memory. */
 bool future_read(gdrt_future_t *future, uint64_t offset, uint64_t size, void *out, fault_t *fault);
+/* The whole result, which may be scattered, to release. The caller has borrowed the client. */
+object_t *future_fetch(const gdrt_future_t *future, bool to_host, fault_t *fault);
 
 /* As the public calls, but they leave gdrt_last_error alone. They always fill `outputs`. */
 bool client_submit(gdrt_t *rt, const gdrt_task_desc_t *desc, gdrt_future_t **outputs,

@@ -20,7 +20,7 @@ static gdrt_status_t concat(gdrt_task_t *task)
     fault_t fault;
     for (uint32_t i = 0; i < task->n_inputs; to += input_size(task, i++)) {
         const object_t *input = task->inputs[i];
-        if (input && !task_copy(task, to, input->data, input->size, input->on_device, &fault))
+        if (input && !task_read(task, input, 0, input->size, to, false, &fault))
             return fault_publish(&fault);
     }
     return GDRT_OK;

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "client/client.h"
 #include "store/foreign.h"
+#include "store/spans.h"
 
 #include <stdalign.h>
 
@@ -33,7 +34,7 @@ static void on_downloaded(fetch_t *fetch, object_t *object, const fault_t *fault
 }
 
 static download_t *download_start(const gdrt_future_t *future, uint64_t offset, uint64_t size,
-                                  object_t *into, fault_t *fault)
+                                  bool to_host, object_t *into, fault_t *fault)
 {
     client_t *client = future->rt->client;
     download_t *download = malloc(sizeof *download + wire_object_extent(future->value));
@@ -45,7 +46,7 @@ static download_t *download_start(const gdrt_future_t *future, uint64_t offset, 
                              .fetch = {.source = (const wire_object_t *)download->source,
                                        .offset = offset,
                                        .size = size,
-                                       .to_host = true,
+                                       .to_host = to_host,
                                        .into = into ? object_hold(into) : NULL,
                                        .finished = on_downloaded}};
     memcpy(download->source, future->value, wire_object_extent(future->value));
@@ -79,11 +80,12 @@ static object_t *download_finish(download_t *download, fault_t *fault)
 
 static bool download_into(download_t *download, void *out, fault_t *fault)
 {
+    const store_t *store = download->client->config.store;
     object_t *object = download_finish(download, fault);
-    if (object)
-        memmove(out, object->data, object->size); /* it may be published, and be `out` */
+    const bool ok =
+        object && object_read(store, object, 0, object->size, (copy_target_t){.data = out}, fault);
     object_release(object);
-    return object;
+    return ok;
 }
 
 static object_t *cached_view(const gdrt_future_t *future)
@@ -108,25 +110,28 @@ bool future_read(gdrt_future_t *future, uint64_t offset, uint64_t size, void *ou
     const object_t *view = cached_view(future);
     if (view)
         memmove(out, (const char *)view->data + offset, size);
-    download_t *download = view ? NULL : download_start(future, offset, size, NULL, fault);
+    download_t *download = view ? NULL : download_start(future, offset, size, true, NULL, fault);
     const bool ok = view || (download && download_into(download, out, fault));
     client_return(future->rt);
     return ok;
 }
 
+object_t *future_fetch(const gdrt_future_t *future, bool to_host, fault_t *fault)
+{
+    if (future->value->home == HOME_INLINE)
+        return object_from_wire(future->rt->client->config.store, future->value, false, fault);
+    download_t *download = download_start(future, 0, future->value->size, to_host, NULL, fault);
+    return download ? download_finish(download, fault) : NULL;
+}
+
 static object_t *make_view(const gdrt_future_t *future, fault_t *fault)
 {
-    store_t *store = future->rt->client->config.store;
-    if (future->value->home == HOME_INLINE)
-        return object_from_wire(store, future->value, false, fault);
-    download_t *download = download_start(future, 0, future->value->size, NULL, fault);
-    object_t *object = download ? download_finish(download, fault) : NULL;
-    if (!object || (uintptr_t)object->data % alignof(max_align_t) == 0)
+    object_t *object = future_fetch(future, true, fault);
+    if (!object || (!object->spans && (uintptr_t)object->data % alignof(max_align_t) == 0))
         return object;
-    /* A slice that a task made in this very process. */
-    object_t *aligned = object_new(store, object->size, false, NULL, 0, fault);
-    if (aligned)
-        memcpy(aligned->data, object->data, object->size);
+    /* A slice, or a scattered object, that a task made in this very process. */
+    object_t *aligned =
+        object_gather(future->rt->client->config.store, object, 0, object->size, false, fault);
     object_release(object);
     return aligned;
 }
@@ -182,7 +187,7 @@ static bool read_in_place(gdrt_future_t *future, void *out, bool on_device, faul
                                  value->size, fault) &&
                device->gpu->synchronize(device, GPU_STREAM_UPLOAD, fault);
     object_t *into = object_wrap(out, value->size, on_device, NULL, fault);
-    download_t *download = into ? download_start(future, 0, value->size, into, fault) : NULL;
+    download_t *download = into ? download_start(future, 0, value->size, true, into, fault) : NULL;
     object_t *filled = download ? download_finish(download, fault) : NULL;
     object_release(filled);
     object_release(into);
@@ -258,7 +263,7 @@ static bool start_next(window_t *window, const gdrt_future_t *future, void *out,
             return false;
     const size_t slot = (window->first + window->count) % GATHER_WINDOW;
     window->slots[slot].out = out;
-    if (!(window->slots[slot].download = download_start(future, 0, size, NULL, fault)))
+    if (!(window->slots[slot].download = download_start(future, 0, size, true, NULL, fault)))
         return false;
     window->count++;
     window->bytes += size;

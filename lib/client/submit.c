@@ -43,8 +43,10 @@ static bool post_shuffle(gdrt_t *rt, const gdrt_shuffle_desc_t *desc, gdrt_futur
         !request_find_kind(client, desc->combine, &head.combine_kind, fault) ||
         !(desc->n_inputs || FAIL(fault, GDRT_ERR_INVALID, "a shuffle needs an input")) ||
         !request_check_args(desc->args, desc->args_size, fault) ||
-        !request_check_inputs(client, desc->inputs, desc->n_inputs, fault))
+        !request_check_inputs(client, desc->inputs, desc->n_inputs, fault) ||
+        (desc->shared && !request_check_input(client, desc->shared, desc->n_inputs, fault)))
         return false;
+    head.shared = desc->shared ? desc->shared->id : 0;
     const request_t request = {.head = {.kind = head.combine_kind,
                                         .n_outputs = head.n_partitions,
                                         .args_size = head.args_size},

@@ -1,6 +1,9 @@
 /* What a task knows about itself, its stream, and its failure. */
 #include "client/task.h"
 
+#include "store/foreign.h"
+#include "store/spans.h"
+
 void task_set_failure(gdrt_task_t *task, const fault_t *fault)
 {
     if (task->status != GDRT_OK)
@@ -13,9 +16,8 @@ bool task_enter(gdrt_task_t *task, gdrt_memory_t memory, fault_t *fault)
 {
     if (!task)
         return FAIL(fault, GDRT_ERR_INVALID, "the task is NULL");
-    if (memory != GDRT_MEMORY_HOST && memory != GDRT_MEMORY_DEVICE)
-        return FAIL(fault, GDRT_ERR_INVALID,
-                    "memory %d is neither GDRT_MEMORY_HOST nor GDRT_MEMORY_DEVICE", (int)memory);
+    if (!foreign_check_kind(memory, fault))
+        return false;
     pthread_mutex_lock(&task->lock);
     return true;
 }
@@ -36,6 +38,14 @@ bool task_copy(gdrt_task_t *task, void *to, const void *from, size_t size, bool 
     }
     task->uses_stream = true;
     return device->gpu->copy(device, task->stream, to, from, size, fault);
+}
+
+bool task_read(gdrt_task_t *task, const object_t *from, size_t offset, size_t size, void *to,
+               bool to_device, fault_t *fault)
+{
+    task->uses_stream |= size && (from->on_device || to_device);
+    return object_read(task->store, from, offset, size,
+                       (copy_target_t){to, to_device, task->stream}, fault);
 }
 
 bool task_synchronize(gdrt_task_t *task, fault_t *fault)

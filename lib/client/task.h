@@ -60,6 +60,9 @@ bool task_leave(gdrt_task_t *task, bool ok);
 /* Copies between any two memories, in stream order if either is a GPU's. */
 bool task_copy(gdrt_task_t *task, void *to, const void *from, size_t size, bool involves_device,
                fault_t *fault);
+/* The same, from a range of an object, which may be scattered. */
+bool task_read(gdrt_task_t *task, const object_t *from, size_t offset, size_t size, void *to,
+               bool to_device, fault_t *fault);
 /* Waits for the stream, if it has been used. */
 bool task_synchronize(gdrt_task_t *task, fault_t *fault);
 
@@ -71,6 +74,8 @@ void task_clear(gdrt_task_t *task);
 /* Borrowed. An empty input may be NULL, which is no failure. */
 bool task_input(gdrt_task_t *task, uint32_t index, bool on_device, object_t **input,
                 fault_t *fault);
+/* A copy of a whole object, with its metadata, in stream order. */
+object_t *task_duplicate(gdrt_task_t *task, const object_t *from, bool on_device, fault_t *fault);
 /* Takes over the reference, also on failure. */
 bool task_set_output(gdrt_task_t *task, uint32_t index, object_t *output, fault_t *fault);
 
@@ -82,6 +87,8 @@ void *task_scratch(gdrt_task_t *task, size_t size, bool on_device, fault_t *faul
 void task_scratch_free(gdrt_task_t *task, void *block);
 /* After an allocation has failed: true if it is worth trying again. */
 bool task_reclaim(gdrt_task_t *task);
+/* Takes over the reference, unless it is out of memory. */
+bool blocks_add(blocks_t *blocks, object_t *block);
 void blocks_release(blocks_t *blocks);
 
 #endif

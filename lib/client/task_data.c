@@ -12,13 +12,22 @@ static object_t *new_object(gdrt_task_t *task, size_t size, bool on_device, cons
     return object;
 }
 
+object_t *task_duplicate(gdrt_task_t *task, const object_t *from, bool on_device, fault_t *fault)
+{
+    object_t *copy = new_object(task, from->size, on_device, from->meta, from->meta_size, fault);
+    if (!copy || task_read(task, from, 0, from->size, copy->data, copy->on_device, fault))
+        return copy;
+    fault_t later; /* earlier spans may be on their way */
+    task_synchronize(task, &later);
+    object_release(copy);
+    return NULL;
+}
+
 /* With `at_once`, a copy on the device is complete on return too. */
 static object_t *make_twin(gdrt_task_t *task, const object_t *input, bool at_once, fault_t *fault)
 {
-    object_t *twin =
-        new_object(task, input->size, !input->on_device, input->meta, input->meta_size, fault);
-    if (twin && task_copy(task, twin->data, input->data, input->size, true, fault) &&
-        ((twin->on_device && !at_once) || task_synchronize(task, fault)))
+    object_t *twin = task_duplicate(task, input, !input->on_device, fault);
+    if (twin && ((twin->on_device && !at_once) || task_synchronize(task, fault)))
         return twin;
     object_release(twin);
     return NULL;
@@ -79,21 +88,34 @@ bool task_set_output(gdrt_task_t *task, uint32_t index, object_t *output, fault_
     return true;
 }
 
+static bool lend_bytes(gdrt_task_t *task, uint32_t index, bool on_device, const void **data,
+                       size_t *size, fault_t *fault)
+{
+    static const max_align_t nothing;
+    object_t *input;
+    if (!task_input(task, index, on_device, &input, fault))
+        return false;
+    *data = input ? input->data : &nothing;
+    *size = input ? input->size : 0;
+    if (!input || !input->spans)
+        return true;
+    void *gathered = task_scratch(task, *size, input->on_device, fault);
+    *data = gathered;
+    return gathered && task_read(task, input, 0, *size, gathered, input->on_device, fault);
+}
+
 gdrt_status_t gdrt_task_input(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory,
                               const void **data, size_t *size)
 {
-    static const max_align_t nothing;
     if (!data)
         return fault_report(GDRT_ERR_INVALID, "gdrt_task_input: `data` is NULL");
     fault_t fault;
-    object_t *input = NULL;
-    if (!task_enter(task, memory, &fault) ||
-        !task_leave(task, task_input(task, index, memory == GDRT_MEMORY_DEVICE, &input, &fault)))
-        return fault_publish_from("gdrt_task_input", &fault);
-    *data = input ? input->data : &nothing;
-    if (size)
-        *size = input ? input->size : 0;
-    return GDRT_OK;
+    size_t unwanted;
+    return task_enter(task, memory, &fault) &&
+                   task_leave(task, lend_bytes(task, index, memory == GDRT_MEMORY_DEVICE, data,
+                                               size ? size : &unwanted, &fault))
+               ? GDRT_OK
+               : fault_publish_from("gdrt_task_input", &fault);
 }
 
 static void *make_output(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory, size_t size,
@@ -126,12 +148,12 @@ static object_t *take_range(gdrt_task_t *task, object_t *whole, size_t offset, s
 {
     if (!whole)
         return new_object(task, 0, false, NULL, 0, fault);
-    if (!whole->lease && (!whole->segment.stamp || whole->pool))
+    if (whole->spans ? size == whole->size
+                     : !whole->lease && (!whole->segment.stamp || whole->pool))
         return object_slice(whole, offset, size, fault);
     const size_t meta_size = size == whole->size ? whole->meta_size : 0;
     object_t *copy = new_object(task, size, whole->on_device, whole->meta, meta_size, fault);
-    if (copy && task_copy(task, copy->data, (const char *)whole->data + offset, size,
-                          whole->on_device, fault))
+    if (copy && task_read(task, whole, offset, size, copy->data, copy->on_device, fault))
         return copy;
     object_release(copy);
     return NULL;

@@ -3,7 +3,7 @@
 
 enum { MOST_RETIRED = 32 };
 
-static bool blocks_add(blocks_t *blocks, object_t *block)
+bool blocks_add(blocks_t *blocks, object_t *block)
 {
     if (!ARRAY_RESERVE(blocks->items, blocks->capacity, blocks->count + 1))
         return false;

@@ -63,6 +63,7 @@ struct device {
     const kernels_t *kernels;   /* one thread at a time */
     const gpu_ops_t *gpu;       /* NULL on the host, whose memory is the host pool */
     const gpu_router_t *router; /* likewise NULL */
+    int ordinal;                /* of a GPU, in this process */
     void (*close)(device_t *device);
 };
 

@@ -4,7 +4,7 @@
 #include "client/own_kinds.h"
 #include "net/interfaces.h"
 #include "runtime/resources.h"
-#include "table/operators.h"
+#include "table/kinds.h"
 
 #include <errno.h>
 #include <sys/random.h>

@@ -47,9 +47,9 @@ static shuffle_t *shuffle_open(sched_t *sched, const wire_shuffle_t *request, co
 }
 
 static task_t *add_task(sched_t *sched, shuffle_t *shuffle, const wire_run_t *run,
-                        const uint64_t *input_id, fault_t *fault)
+                        const uint64_t *input_ids, fault_t *fault)
 {
-    task_t *task = task_new(sched, run, input_id, NULL, fault);
+    task_t *task = task_new(sched, run, input_ids, NULL, fault);
     if (task)
         task->shuffle = shuffle;
     return task;
@@ -75,10 +75,11 @@ static bool add_tasks(sched_t *sched, shuffle_t *shuffle, const wire_shuffle_t *
     }
     run.kind = request->split_kind;
     run.role = ROLE_SPLIT;
-    run.n_inputs = 1;
+    run.n_inputs = request->shared ? 2 : 1;
     run.n_outputs = 0;
     for (run.index = 0; run.index < request->n_inputs; run.index++, run.id++) {
-        task_t *split = add_task(sched, shuffle, &run, &input_ids[run.index], fault);
+        const uint64_t own_ids[] = {input_ids[run.index], request->shared};
+        task_t *split = add_task(sched, shuffle, &run, own_ids, fault);
         if (!split || !accounts_charge(sched, split, request->parent, fault))
             return false;
         task_admit(sched, split);
@@ -103,6 +104,8 @@ bool shuffles_submit(sched_t *sched, uint32_t client, reader_t *body, fault_t *f
     for (uint32_t i = 0; i < request->n_inputs; i++)
         if (!idmap_get(&sched->nodes, input_ids[i]))
             return reject_message(fault);
+    if (request->shared && !idmap_get(&sched->nodes, request->shared))
+        return reject_message(fault);
     shuffle_t *shuffle = shuffle_open(sched, request, args);
     return shuffle ? add_tasks(sched, shuffle, request, input_ids, fault) : FAIL_NO_HEAP(fault);
 }

@@ -2,12 +2,18 @@
 
 #include "base/log.h"
 
+bool foreign_check_kind(gdrt_memory_t memory, fault_t *fault)
+{
+    return memory == GDRT_MEMORY_HOST || memory == GDRT_MEMORY_DEVICE ||
+           FAIL(fault, GDRT_ERR_INVALID,
+                "memory %d is neither GDRT_MEMORY_HOST nor GDRT_MEMORY_DEVICE", (int)memory);
+}
+
 bool foreign_check_memory(const store_t *store, gdrt_memory_t memory, const void *stream,
                           fault_t *fault)
 {
-    if (memory != GDRT_MEMORY_HOST && memory != GDRT_MEMORY_DEVICE)
-        return FAIL(fault, GDRT_ERR_INVALID,
-                    "memory %d is neither GDRT_MEMORY_HOST nor GDRT_MEMORY_DEVICE", (int)memory);
+    if (!foreign_check_kind(memory, fault))
+        return false;
     return store->gpu || (memory == GDRT_MEMORY_HOST && !stream) ||
            FAIL(fault, GDRT_ERR_INVALID,
                 "%s needs a GPU, and this rank has none; a rank gets one from gdrt_start, unless "

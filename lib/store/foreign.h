@@ -4,6 +4,8 @@
 
 #include "store/store.h"
 
+/* Fails for what is no gdrt_memory_t. */
+bool foreign_check_kind(gdrt_memory_t memory, fault_t *fault);
 /* Fails unless this rank can use that memory, and that stream, which may be NULL. */
 bool foreign_check_memory(const store_t *store, gdrt_memory_t memory, const void *stream,
                           fault_t *fault);

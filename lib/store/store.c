@@ -1,6 +1,7 @@
 #include "store/store.h"
 
 #include "store/segment.h"
+#include "store/spans.h"
 #include "store/twins.h"
 
 #include <stdalign.h>
@@ -30,7 +31,7 @@ store_t *store_new(const store_config_t *config, fault_t *fault)
         FAIL_NO_HEAP(fault);
         return NULL;
     }
-    *store = (store_t){.self = config->self, .device = config->device};
+    *store = (store_t){.refs = 1, .self = config->self, .device = config->device};
     if (!open_pools(store, config, fault)) {
         store_free(store);
         return NULL;
@@ -45,18 +46,33 @@ void store_free(store_t *store)
     MAP_EACH (slot, &store->objects)
         object_release(slot->value);
     map_free(&store->objects);
-    twins_free(store->twins);
-    pool_free(store->host);
+    while (store->twins && twins_evict(store->twins))
+        continue;
     pool_free(store->gpu);
     pool_free(store->pinned);
+    store_release(store);
+}
+
+store_t *store_hold(store_t *store)
+{
+    store->refs++;
+    return store;
+}
+
+void store_release(store_t *store)
+{
+    if (--store->refs)
+        return;
+    twins_free(store->twins);
+    pool_free(store->host);
     free(store);
 }
 
-static object_t *allocate(size_t size, const void *meta, size_t meta_size, size_t embedded_size,
+object_t *object_allocate(size_t size, const void *meta, size_t meta_size, size_t tail_size,
                           fault_t *fault)
 {
     const size_t meta_room = round_up(meta_size, alignof(max_align_t));
-    object_t *object = malloc(sizeof *object + meta_room + embedded_size);
+    object_t *object = malloc(sizeof *object + meta_room + tail_size);
     if (!object) {
         FAIL_NO_HEAP(fault);
         return NULL;
@@ -79,7 +95,7 @@ static object_t *make(store_t *store, take_fn *take, size_t size, bool on_device
     on_device = on_device && store->gpu && size;
     /* Kernels work on whole multiples of their alignment, so they never get an embedded buffer. */
     const bool is_embedded = !on_device && size < KERNEL_ALIGNMENT;
-    object_t *object = allocate(size, meta, meta_size, is_embedded ? size : 0, fault);
+    object_t *object = object_allocate(size, meta, meta_size, is_embedded ? size : 0, fault);
     if (!object || is_embedded)
         return object;
     object->on_device = on_device;
@@ -109,7 +125,7 @@ object_t *object_new_shared(store_t *store, size_t size, const void *meta, size_
     if (!pool_charge(store->host, size))
         return NULL;
     fault_t ignored;
-    object_t *object = allocate(size, meta, meta_size, 0, &ignored);
+    object_t *object = object_allocate(size, meta, meta_size, 0, &ignored);
     if (object && (object->data = segment_create(size, &object->segment))) {
         object->pool = store->host;
         object->twins = store->twins;
@@ -124,8 +140,8 @@ object_t *object_attach(store_t *store, const wire_object_t *description,
                         const wire_segment_t *segment)
 {
     fault_t ignored;
-    object_t *object = allocate(description->size, wire_object_meta(description),
-                                description->meta_size, 0, &ignored);
+    object_t *object = object_allocate(description->size, wire_object_meta(description),
+                                       description->meta_size, 0, &ignored);
     if (object && (object->data = segment_attach(segment, description->size))) {
         object->segment = *segment;
         object->twins = store->twins;
@@ -137,7 +153,7 @@ object_t *object_attach(store_t *store, const wire_object_t *description,
 
 object_t *object_wrap(const void *data, size_t size, bool on_device, lease_t *lease, fault_t *fault)
 {
-    object_t *object = allocate(size, NULL, 0, 0, fault);
+    object_t *object = object_allocate(size, NULL, 0, 0, fault);
     if (object) {
         object->data = (void *)data;
         object->on_device = on_device;
@@ -150,7 +166,7 @@ object_t *object_slice(object_t *whole, size_t offset, size_t size, fault_t *fau
 {
     if (size == whole->size)
         return object_hold(whole);
-    object_t *slice = allocate(size, NULL, 0, 0, fault);
+    object_t *slice = object_allocate(size, NULL, 0, 0, fault);
     if (slice && size) {
         slice->data = (char *)whole->data + offset;
         slice->on_device = whole->on_device;
@@ -218,6 +234,18 @@ void store_drop(store_t *store, uint64_t id)
     object_release(map_remove(&store->objects, id));
 }
 
+static void write_inline(const store_t *store, const object_t *object, writer_t *message)
+{
+    if (!object->spans) {
+        write_bytes(message, object->data, object->size);
+        return;
+    }
+    char bytes[WIRE_MAX_INLINE] = {0};
+    fault_t impossible;
+    object_read(store, object, 0, object->size, (copy_target_t){.data = bytes}, &impossible);
+    write_bytes(message, bytes, object->size);
+}
+
 void store_publish(store_t *store, uint64_t id, object_t *object, writer_t *message)
 {
     wire_object_t description = {.id = id, .owner = store->self, .home = HOME_INLINE};
@@ -227,6 +255,7 @@ void store_publish(store_t *store, uint64_t id, object_t *object, writer_t *mess
     }
     description.size = object->size;
     description.meta_size = object->meta_size;
+    description.is_scattered = object->spans != NULL;
     if (object->on_device)
         description.home = HOME_DEVICE;
     else if (object->size > WIRE_MAX_INLINE)
@@ -234,7 +263,7 @@ void store_publish(store_t *store, uint64_t id, object_t *object, writer_t *mess
     write_bytes(message, &description, sizeof description);
     write_bytes(message, object->meta, object->meta_size);
     if (description.home == HOME_INLINE)
-        write_bytes(message, object->data, object->size);
+        write_inline(store, object, message);
     else if (!store_add(store, id, object))
         message->failed = true;
 }

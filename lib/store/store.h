@@ -8,17 +8,25 @@
 
 #include <stdatomic.h>
 
-/* Stands for memory of the application's. `ended` runs on whichever thread lets go of it last. */
+/* Stands for memory of another's. `ended` runs on whichever thread lets go of it last. */
 typedef struct lease {
     void (*ended)(struct lease *lease);
 } lease_t;
+
+/* Some bytes of a scattered object. */
+typedef struct span {
+    size_t offset, size;
+    const void *data;
+} span_t;
 
 /* Bytes in one memory, and a little metadata that is always on the host and travels with the
  * object's description. Its maker fills both before anyone else sees it. */
 typedef struct object {
     _Atomic size_t refs;
     size_t size;
-    void *data; /* never NULL, and aligned for any type unless it is a slice or leased */
+    void *data; /* NULL only if it is scattered; aligned for any type unless a slice or leased */
+    const span_t *spans; /* if it is scattered: see spans.h */
+    size_t n_spans;
     bool on_device;
     size_t meta_size;
     void *meta;
@@ -26,7 +34,7 @@ typedef struct object {
     struct object *whole;   /* that `data` is a slice of, if any */
     wire_segment_t segment; /* if `data` is shared; another process's unless there is a pool */
     struct twins *twins;    /* that may have its copy on the GPU */
-    lease_t *lease;         /* if the application has lent `data` */
+    lease_t *lease;         /* if its bytes are lent */
     max_align_t tail[];     /* the metadata, and the data of a small host object */
 } object_t;
 
@@ -39,6 +47,7 @@ typedef struct store_config {
 } store_config_t;
 
 typedef struct store {
+    _Atomic size_t refs;
     uint32_t self;
     device_t *device;
     pool_t *host, *gpu, *pinned; /* the last two only with a GPU */
@@ -47,8 +56,11 @@ typedef struct store {
 } store_t;
 
 store_t *store_new(const store_config_t *config, fault_t *fault);
-/* Every object must have been released, except for the store's own references. Accepts NULL. */
+/* Every object must have been released, except for the store's own references, and host objects
+ * whose holders hold the store too. Accepts NULL. */
 void store_free(store_t *store);
+store_t *store_hold(store_t *store);
+void store_release(store_t *store);
 
 /* Objects may be made, held and released on any thread. */
 
@@ -65,7 +77,10 @@ object_t *object_attach(store_t *store, const wire_object_t *description,
 /* Around the application's memory, which is not empty. `lease` may be NULL. */
 object_t *object_wrap(const void *data, size_t size, bool on_device, lease_t *lease,
                       fault_t *fault);
-/* A slice that is the whole object keeps its metadata. */
+/* A bare object, whose `data` is `tail_size` bytes behind its metadata. */
+object_t *object_allocate(size_t size, const void *meta, size_t meta_size, size_t tail_size,
+                          fault_t *fault);
+/* A slice that is the whole object keeps its metadata. A scattered object has no other. */
 object_t *object_slice(object_t *whole, size_t offset, size_t size, fault_t *fault);
 /* An object with a description's size and metadata, and with its bytes if they are inline. */
 object_t *object_from_wire(store_t *store, const wire_object_t *description, bool on_device,

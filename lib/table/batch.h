@@ -2,15 +2,22 @@
 #ifndef GDRT_TABLE_BATCH_H
 #define GDRT_TABLE_BATCH_H
 
-#include "table/schema.h"
+#include "table/frame.h"
 
-/* Copies and checks the struct, and returns its schema. */
-schema_t *batch_import(gdrt_batch_t *batch, const gdrt_batch_t *given, fault_t *fault);
-/* Fails if it has rows, and some column has no buffer. */
-bool batch_check_data(const gdrt_batch_t *batch, fault_t *fault);
+#include <gdrt/task.h>
 
-/* The caller's struct borrows the schema's arrays and `data`. */
-bool batch_export(const schema_t *schema, uint64_t rows, gdrt_memory_t memory, void *const *data,
-                  gdrt_batch_t *given, fault_t *fault);
+/* Checks the struct, and reads only its schema. */
+schema_t *batch_schema(const gdrt_batch_t *given, fault_t *fault);
+
+/* The size of the memory that batch_describe fills with a batch's arrays. */
+size_t batch_arrays_size(const schema_t *schema);
+/* The batch borrows from the schema and `arrays`. With no object, it has no data. */
+gdrt_batch_t batch_describe(const schema_t *schema, const frame_t *frame, const object_t *object,
+                            gdrt_memory_t memory, void *arrays);
+bool batch_export(const gdrt_batch_t *batch, gdrt_batch_t *given, fault_t *fault);
+
+/* Borrows a task's input that must be a partition, and gives its schema. Takes the task's lock. */
+schema_t *batch_open_input(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory,
+                           object_t **input, fault_t *fault);
 
 #endif

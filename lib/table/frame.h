@@ -1,6 +1,7 @@
-/* A run of rows stored as one object, so that it moves in one transfer. The columns lie one after
- * another, each padded to KERNEL_ALIGNMENT. The row count, the schema and any bucket boundaries are
- * in the object's metadata, where the driver can read them without moving the rows. */
+/* A run of rows stored as one object, so that it moves in one transfer. Each column's validity,
+ * values and bytes follow one another, padded to KERNEL_ALIGNMENT. The row count, the schema and
+ * the sizes are in the object's metadata, where the driver can read them without moving the rows.
+ */
 #ifndef GDRT_TABLE_FRAME_H
 #define GDRT_TABLE_FRAME_H
 
@@ -11,20 +12,36 @@
 typedef struct frame {
     uint64_t rows;
     uint32_t bucket_bits;
+    uint32_t n_notes;
+    const uint64_t *shapes;
     uint64_t *bucket_starts;
+    uint64_t *notes; /* numbers that one operator leaves for the next */
 } frame_t;
 
-/* The caller fills in the columns and the bucket boundaries. */
-object_t *frame_new(store_t *store, const schema_t *schema, uint64_t rows, uint32_t bucket_bits,
-                    bool on_device, frame_t *frame, fault_t *fault);
+enum { BUFFER_VALIDITY, BUFFER_VALUES, BUFFER_BYTES, BUFFERS };
+
+/* Where a column's buffers are in the object. One that it lacks has size 0. */
+typedef struct column_layout {
+    uint64_t offsets[BUFFERS], sizes[BUFFERS];
+} column_layout_t;
+
+/* The caller fills in the columns, the bucket boundaries and the notes. */
+object_t *frame_new(store_t *store, const schema_t *schema, const slab_shape_t *shape,
+                    uint32_t n_notes, bool on_device, frame_t *frame, fault_t *fault);
+
+/* A scattered frame of a slab's own buffers. The lease ends with it, or at once if there is no need
+ * for it or no frame. */
+object_t *frame_around(store_t *store, const schema_t *schema, const slab_t *slab, bool on_device,
+                       lease_t *lease, fault_t *fault);
 
 /* Fails unless the metadata is that of a frame of `size` bytes with this schema. */
 bool frame_read(const void *meta, size_t meta_size, uint64_t size, const schema_t *schema,
                 frame_t *frame, fault_t *fault);
 schema_t *frame_schema(const void *meta, size_t meta_size, fault_t *fault);
 
-/* Where a column starts. Past the last column, the frame's size. */
-uint64_t frame_offset(const schema_t *schema, uint64_t rows, uint32_t column);
-void frame_columns(const schema_t *schema, uint64_t rows, void *data, void **columns);
+column_layout_t frame_layout(const schema_t *schema, const frame_t *frame, uint32_t column);
+/* `columns` has room for the schema's. */
+slab_t frame_slab(const schema_t *schema, const frame_t *frame, const object_t *object,
+                  array_t *columns);
 
 #endif

@@ -2,44 +2,62 @@
 #ifndef GDRT_TABLE_SCHEMA_H
 #define GDRT_TABLE_SCHEMA_H
 
-#include "base/fault.h"
+#include "device/kernels.h"
+#include "table/format.h"
 #include "wire/codec.h"
-
-#include <gdrt/table.h>
 
 typedef struct schema {
     uint32_t n_columns;
-    const char **names;
-    gdrt_type_t *types;
-    uint8_t *widths;
+    const char **names, **formats;
+    gdrt_type_t *storage;
+    value_type_t *types;
     /* Its form on the wire. Schemas are equal when these bytes are. */
     const void *encoded;
     size_t encoded_size;
 } schema_t;
 
-/* Checks a user's names and types, and copies them. */
-schema_t *schema_new(uint32_t n_columns, const char *const *names, const gdrt_type_t *types,
-                     fault_t *fault);
+/* A schema in the making. A zeroed one is empty. The first mistake is kept for the end. */
+typedef struct draft {
+    writer_t encoded;
+    uint32_t n_columns;
+    fault_t fault;
+} draft_t;
+
+/* Checks a user's name, which may be NULL, and format. The column is called name + suffix. */
+void draft_add(draft_t *draft, const char *name, const char *suffix, const char *format);
+/* Frees the draft. */
+schema_t *draft_finish(draft_t *draft, fault_t *fault);
+
 schema_t *schema_read(reader_t *reader, fault_t *fault);
 schema_t *schema_copy(const schema_t *schema, fault_t *fault);
+/* A copy in the caller's memory, of schema_size bytes. */
+schema_t *schema_copy_to(void *memory, const schema_t *schema);
+size_t schema_size(const schema_t *schema);
 
-/* The left columns, then the right ones but for their key; a name that is taken gets `suffix`. */
-schema_t *schema_join(const schema_t *left, const schema_t *right, uint32_t right_key,
-                      const char *suffix, fault_t *fault);
+format_t schema_format(const schema_t *schema, uint32_t column);
 
+bool schema_look_up(const schema_t *schema, const char *name, uint32_t *column);
 /* `table` names it in the error: "the left table". `name` may be NULL. */
 bool schema_find(const schema_t *schema, const char *table, const char *name, uint32_t *column,
                  fault_t *fault);
-/* The same, for a column that must be fit to partition and join on. */
-bool schema_find_key(const schema_t *schema, const char *table, const char *name, uint32_t *column,
-                     fault_t *fault);
+/* Fails, naming a column that differs, unless a partition's schema is its table's. */
+bool schema_check_same(const schema_t *found, const schema_t *wanted, fault_t *fault);
 
-typedef struct schema_text {
-    char text[FAULT_TEXT_MAX / 3];
-} schema_text_t;
+typedef struct keys {
+    uint32_t count;
+    uint32_t columns[KERNEL_MAX_KEYS];
+} keys_t;
 
-/* "key int64, price float64" */
-schema_text_t schema_text(const schema_t *schema);
-const char *type_name(gdrt_type_t type);
+/* For a user's list of at least one distinct column. */
+bool schema_find_keys(const schema_t *schema, const char *table, const char *const *names,
+                      keys_t *keys, fault_t *fault);
+/* Fails if a column's values have no order. */
+bool schema_check_ordered(const schema_t *schema, uint32_t column, fault_t *fault);
+
+/* Which key a column is, if it is one. `place` may be NULL. */
+bool keys_find(const keys_t *keys, uint32_t column, uint32_t *place);
+bool keys_are_same(const keys_t *a, const keys_t *b);
+/* Columns 0 to count - 1. */
+keys_t keys_leading(uint32_t count);
 
 #endif

@@ -3,23 +3,41 @@
 #define GDRT_TABLE_TABLE_H
 
 #include "client/client.h"
-#include "table/schema.h"
+#include "table/frame.h"
+
+/* What is known of where rows are. With no keys, nothing. */
+typedef struct partitioning {
+    keys_t keys;  /* rows that agree in these share a partition */
+    bool by_hash; /* and that is the one which the kernels' `partition` gives */
+} partitioning_t;
 
 struct gdrt_table {
     gdrt_t *rt;
     schema_t *schema; /* NULL if the table could not be made; its one partition then says why */
+    const char *plan;
+    partitioning_t partitioning;
     uint32_t n_partitions;
     gdrt_future_t **partitions;
+    void *_Atomic *views; /* the arrays of each partition that has been lent as a batch */
 };
 
 /* Takes over the schema, also on failure, and fails if that is NULL, with `fault` left as it is.
  * The partitions are NULL, to be filled in. `n_partitions` of 0 means one for each worker. */
 gdrt_table_t *table_new(gdrt_t *rt, schema_t *schema, uint32_t n_partitions, fault_t *fault);
+/* Another handle to the same partitions. */
+gdrt_table_t *table_copy(const gdrt_table_t *table, fault_t *fault);
 
 /* What a public call returns: `table` if `ok`, and otherwise a failed table in its place. */
 gdrt_table_t *table_or_failure(bool ok, gdrt_table_t *table, const char *call, fault_t *fault);
 
 /* Fails for a table that is NULL, could not be made, or has outlived its runtime. */
 bool table_check(const gdrt_table_t *table, fault_t *fault);
+bool table_check_partition(const gdrt_table_t *table, uint32_t index, fault_t *fault);
+
+/* Waits for a partition, and reads its description, which lasts as long as the table. */
+bool table_await_frame(const gdrt_table_t *table, uint32_t index, uint64_t deadline, frame_t *frame,
+                       fault_t *fault);
+/* The bytes in all partitions, if they exist already. */
+bool table_known_size(const gdrt_table_t *table, uint64_t *size);
 
 #endif

@@ -1,4 +1,5 @@
 /* The receiving side. A fetch is one chunk, or a pipeline of them if either end stages it. */
+#include "store/spans.h"
 #include "transfer/state.h"
 
 enum {
@@ -113,7 +114,8 @@ static bool is_staged(const transfer_t *transfer, const fetch_t *fetch)
 {
     const bool from_device = fetch->source->home == HOME_DEVICE;
     const bool to_device = lands_on_device(transfer, fetch);
-    return (from_device || to_device) && !(transfer->direct && from_device && to_device);
+    return fetch->source->is_scattered ||
+           ((from_device || to_device) && !(transfer->direct && from_device && to_device));
 }
 
 static bool ask_peer(chunk_t *chunk, uint64_t offset, fault_t *fault)
@@ -154,8 +156,23 @@ static object_t *find_own(const transfer_t *transfer, const fetch_t *fetch, faul
 static bool copy_own(chunk_t *chunk, uint64_t offset, fault_t *fault)
 {
     const object_t *own = find_own(chunk->transfer, chunk->fetch, fault);
-    return own && staging_copy(chunk->transfer, &chunk->copy, GPU_STREAM_DOWNLOAD, chunk->target,
-                               (const char *)own->data + offset, chunk->bulk.size, fault);
+    if (!own)
+        return false;
+    const copy_target_t to = {chunk->target, chunk->fetch->object->on_device, GPU_STREAM_DOWNLOAD};
+    if (own->spans) /* the empty copy marks the end of the spans' */
+        return object_read(chunk->transfer->store, own, offset, chunk->bulk.size, to, fault) &&
+               staging_copy(chunk->transfer, &chunk->copy, to.stream, to.data, to.data, 0, fault);
+    return staging_copy(chunk->transfer, &chunk->copy, to.stream, to.data,
+                        (const char *)own->data + offset, chunk->bulk.size, fault);
+}
+
+static object_t *take_own(transfer_t *transfer, const fetch_t *fetch, fault_t *fault)
+{
+    object_t *own = find_own(transfer, fetch, fault);
+    if (own && own->spans && fetch->size < own->size)
+        return object_gather(transfer->store, own, fetch->offset, fetch->size, own->on_device,
+                             fault);
+    return own ? object_slice(own, fetch->offset, fetch->size, fault) : NULL;
 }
 
 static bool make_room(transfer_t *transfer, fetch_t *fetch, fault_t *fault)
@@ -166,8 +183,7 @@ static bool make_room(transfer_t *transfer, fetch_t *fetch, fault_t *fault)
         fetch->object = object_hold(fetch->into);
     } else if (source->owner == transfer->store->self &&
                on_device == (source->home == HOME_DEVICE)) {
-        object_t *own = find_own(transfer, fetch, fault);
-        fetch->object = own ? object_slice(own, fetch->offset, fetch->size, fault) : NULL;
+        fetch->object = take_own(transfer, fetch, fault);
         fetch->requested = fetch->size;
     } else if (fetch->size == source->size) {
         if (fetch->to_share)

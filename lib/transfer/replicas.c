@@ -1,5 +1,7 @@
 #include "transfer/replicas.h"
 
+#include "store/spans.h"
+
 typedef struct arrival {
     fetch_t fetch; /* has no source until the object's place is known */
     replicas_t *replicas;
@@ -103,8 +105,9 @@ activity_t replicas_poll(replicas_t *replicas)
         return ACTIVITY_NONE;
     conversion_t *conversion = CONTAINER_OF(replicas->conversions.next, conversion_t, link);
     const size_t size = min_u64(conversion->from->size - conversion->done, CONVERSION_SLICE);
-    memcpy((char *)conversion->to->data + conversion->done,
-           (const char *)conversion->from->data + conversion->done, size);
+    const copy_target_t to = {.data = (char *)conversion->to->data + conversion->done};
+    fault_t impossible; /* on the host */
+    object_read(replicas->store, conversion->from, conversion->done, size, to, &impossible);
     conversion->done += size;
     if (conversion->done == conversion->from->size) {
         store_add(replicas->store, conversion->id, conversion->to);

@@ -1,4 +1,5 @@
 /* The sending side. The receiver has its buffer ready before it asks, so a send always ends. */
+#include "store/spans.h"
 #include "transfer/state.h"
 
 typedef struct serve {
@@ -89,14 +90,24 @@ bool transfer_on_fetch(transfer_t *transfer, uint32_t from, reader_t *body, faul
         request->size > object->size - request->offset ||
         (is_staged && request->size > STAGING_CHUNK))
         return reject_message(fault);
+    const size_t offset = object->spans ? 0 : request->offset;
+    object = object->spans ? object_gather(transfer->store, object, request->offset, request->size,
+                                           object->on_device, fault)
+                           : object_hold(object);
+    if (!object) {
+        refuse(transfer, from, request->ticket, fault);
+        return true;
+    }
     serve_t *serve = malloc(sizeof *serve);
-    if (!serve)
+    if (!serve) {
+        object_release(object);
         return FAIL_NO_HEAP(fault);
+    }
     *serve = (serve_t){.transfer = transfer,
-                       .object = object_hold(object),
+                       .object = object,
                        .bulk = {.peer = from,
                                 .ticket = request->ticket,
-                                .data = (char *)object->data + request->offset,
+                                .data = (char *)object->data + offset,
                                 .size = request->size,
                                 .on_device = object->on_device,
                                 .finished = on_sent},

@@ -47,7 +47,7 @@ bool read_failure(reader_t *reader, wire_failure_t *failure)
     failure->id = read_u64(reader);
     const uint64_t status = read_u64(reader);
     failure->text = read_text(reader);
-    if (status == GDRT_OK || status > GDRT_ERR_CANCELLED)
+    if (status == GDRT_OK || status > GDRT_ERR_OVERFLOW)
         reader->failed = true;
     failure->status = (gdrt_status_t)status;
     return !reader->failed;

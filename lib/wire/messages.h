@@ -107,7 +107,8 @@ typedef struct wire_object {
     uint64_t size;
     uint64_t meta_size;
     uint32_t owner; /* the peer to fetch it from */
-    uint32_t home;
+    uint16_t home;
+    uint16_t is_scattered; /* its owner must gather it, so it is fetched in chunks */
 } wire_object_t;
 
 static inline const void *wire_object_meta(const wire_object_t *object)
@@ -177,6 +178,7 @@ typedef enum meeting { MEETING_NONE, MEETING_PHASE_END, MEETING_STOP } meeting_t
 /* Takes one id for each partition's result, and then one for each split task. */
 typedef struct wire_shuffle {
     uint64_t id, parent;
+    uint64_t shared; /* the id of every split's second input, or 0 */
     uint32_t split_kind, combine_kind;
     uint32_t n_inputs, n_partitions;
     uint32_t args_size;

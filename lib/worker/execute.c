@@ -23,7 +23,8 @@ static void note_status(gdrt_task_t *task, gdrt_status_t status, uint64_t earlie
         return;
     /* A task that passes on "lost" or "timed out" must not be taken for the waiter's own. */
     const bool passes_on = status == GDRT_ERR_INVALID || status == GDRT_ERR_MEMORY ||
-                           status == GDRT_ERR_DEVICE || status == GDRT_ERR_SYSTEM;
+                           status == GDRT_ERR_DEVICE || status == GDRT_ERR_SYSTEM ||
+                           status == GDRT_ERR_OVERFLOW;
     fault_t fault;
     if (fault_count() != earlier_faults) {
         const char *ellipsis, *cause = shorten_cause(gdrt_last_error(), &ellipsis);

@@ -79,7 +79,7 @@ static void *allocate(device_t *device, gpu_space_t space, size_t size, fault_t 
 
 static void release(device_t *device, gpu_space_t space, void *block)
 {
-    ignore(cudaSetDevice(gpu_of(device)->ordinal));
+    ignore(cudaSetDevice(device->ordinal));
     if (block)
         ignore(space == GPU_SPACE_DEVICE ? cudaFree(block) : cudaFreeHost(block));
 }
@@ -95,15 +95,15 @@ static bool check_pointer(device_t *device, const void *pointer, bool on_device,
     if (found.type != cudaMemoryTypeManaged && is_on_device != on_device)
         return FAIL(fault, GDRT_ERR_INVALID, "it is in %s memory, but `memory` is GDRT_MEMORY_%s",
                     on_device ? "host" : "device", on_device ? "DEVICE" : "HOST");
-    return !is_on_device || found.device == gpu_of(device)->ordinal ||
+    return !is_on_device || found.device == device->ordinal ||
            FAIL(fault, GDRT_ERR_INVALID,
                 "it is on GPU %d, but this rank uses GPU %d; call cudaSetDevice before gdrt_start",
-                found.device, gpu_of(device)->ordinal);
+                found.device, device->ordinal);
 }
 
 static void *native_stream(device_t *device, gpu_stream_t which)
 {
-    ignore(cudaSetDevice(gpu_of(device)->ordinal));
+    ignore(cudaSetDevice(device->ordinal));
     return gpu_of(device)->streams[which];
 }
 
@@ -142,7 +142,7 @@ static cudaEvent_t take_spare_event(gpu_t *gpu)
 static void event_release(device_t *device, void *event)
 {
     gpu_t *gpu = gpu_of(device);
-    ignore(cudaSetDevice(gpu->ordinal));
+    ignore(cudaSetDevice(gpu->device.ordinal));
     if (!event)
         return;
     pthread_mutex_lock(&gpu->events_lock);
@@ -219,7 +219,7 @@ static void gpu_close(device_t *device)
     gpu_t *gpu = gpu_of(device);
     if (!gpu)
         return;
-    ignore(cudaSetDevice(gpu->ordinal));
+    ignore(cudaSetDevice(gpu->device.ordinal));
     for (int i = 0; i < GPU_STREAM_COUNT && gpu->streams[i]; i++) {
         ignore(cudaStreamSynchronize(gpu->streams[i]));
         ignore(cudaStreamDestroy(gpu->streams[i]));
@@ -247,8 +247,9 @@ static bool create_streams(gpu_t *gpu, fault_t *fault)
 static bool count_multiprocessors(gpu_t *gpu, fault_t *fault)
 {
     int count = 0;
-    if (!gpu_check(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, gpu->ordinal),
-                   "describe the GPU", fault))
+    if (!gpu_check(
+            cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, gpu->device.ordinal),
+            "describe the GPU", fault))
         return false;
     gpu->multiprocessors = (uint32_t)count;
     return true;
@@ -275,7 +276,7 @@ device_t *gpu_open(uint32_t ordinal, const kernels_t *kernels, fault_t *fault)
     }
     gpu->device =
         (device_t){.name = "cuda", .kernels = kernels, .gpu = &gpu_ops, .close = gpu_close};
-    gpu->ordinal = (int)ordinal;
+    gpu->device.ordinal = (int)ordinal;
     pthread_mutex_init(&gpu->events_lock, NULL);
     if (count_multiprocessors(gpu, fault) && create_streams(gpu, fault) &&
         create_mailbox(gpu, fault))

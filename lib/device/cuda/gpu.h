@@ -11,7 +11,6 @@ enum { GPU_CACHED_EVENTS = 256, GPU_MAILBOX_BYTES = 256 << 10 };
 
 typedef struct gpu {
     device_t device;
-    int ordinal;
     uint32_t multiprocessors;
     cudaStream_t streams[GPU_STREAM_COUNT];
 
@@ -40,7 +39,7 @@ static inline bool gpu_check(cudaError_t error, const char *action, fault_t *fau
 
 static inline bool gpu_make_current(const gpu_t *gpu, fault_t *fault)
 {
-    return gpu_check(cudaSetDevice(gpu->ordinal), "select the GPU", fault);
+    return gpu_check(cudaSetDevice(gpu->device.ordinal), "select the GPU", fault);
 }
 
 #endif

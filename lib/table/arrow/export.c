@@ -1,0 +1,177 @@
+/* The public calls that hand Arrow data out. */
+#include "base/clock.h"
+#include "client/task.h"
+#include "store/foreign.h"
+#include "store/spans.h"
+#include "table/arrow/fields.h"
+#include "table/arrow/lend.h"
+#include "table/batch.h"
+#include "table/table.h"
+
+#include <errno.h>
+#include <gdrt/arrow.h>
+
+static bool lend_fetched(const gdrt_table_t *table, uint32_t partition, bool on_device,
+                         struct ArrowSchema *fields, struct ArrowDeviceArray *out, fault_t *fault)
+{
+    client_t *client = table->rt->client;
+    on_device = on_device && client->config.store->gpu;
+    object_t *object = future_fetch(table->partitions[partition], !on_device, fault);
+    if (object && object->size && object->on_device != on_device) {
+        object_t *moved =
+            object_gather(client->config.store, object, 0, object->size, on_device, fault);
+        object_release(object);
+        object = moved;
+    }
+    const bool ok =
+        object && arrow_lend(client, table->schema, object, on_device, fields, out, fault);
+    object_release(object);
+    return ok;
+}
+
+static bool export_partition(const gdrt_table_t *table, uint32_t partition, gdrt_memory_t memory,
+                             struct ArrowSchema *fields, struct ArrowDeviceArray *out,
+                             fault_t *fault)
+{
+    frame_t frame;
+    if (!table_check_partition(table, partition, fault) || !foreign_check_kind(memory, fault) ||
+        !table_await_frame(table, partition, NEVER, &frame, fault) ||
+        !client_borrow(table->rt, fault))
+        return false;
+    const bool ok =
+        lend_fetched(table, partition, memory == GDRT_MEMORY_DEVICE, fields, out, fault);
+    client_return(table->rt);
+    return ok;
+}
+
+static bool export_input(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory,
+                         struct ArrowSchema *fields, struct ArrowDeviceArray *out, fault_t *fault)
+{
+    object_t *input;
+    schema_t *schema = batch_open_input(task, index, memory, &input, fault);
+    if (!schema)
+        return false;
+    const bool on_device = memory == GDRT_MEMORY_DEVICE && task->store->gpu;
+    const bool ok = (!on_device || (task_enter(task, memory, fault) &&
+                                    task_leave(task, task_synchronize(task, fault)))) &&
+                    arrow_lend(task->rt->client, schema, input, on_device, fields, out, fault);
+    free(schema);
+    return ok;
+}
+
+static bool check_out(const void *out, fault_t *fault)
+{
+    return out || FAIL(fault, GDRT_ERR_INVALID, "the struct to fill in is NULL");
+}
+
+gdrt_status_t gdrt_table_to_arrow_device(const gdrt_table_t *table, uint32_t partition,
+                                         gdrt_memory_t memory, struct ArrowSchema *schema,
+                                         struct ArrowDeviceArray *array)
+{
+    fault_t fault;
+    return check_out(array, &fault) &&
+                   export_partition(table, partition, memory, schema, array, &fault)
+               ? GDRT_OK
+               : fault_publish_from(__func__, &fault);
+}
+
+gdrt_status_t gdrt_table_to_arrow(const gdrt_table_t *table, uint32_t partition,
+                                  struct ArrowSchema *schema, struct ArrowArray *array)
+{
+    fault_t fault;
+    struct ArrowDeviceArray made;
+    if (!check_out(array, &fault) ||
+        !export_partition(table, partition, GDRT_MEMORY_HOST, schema, &made, &fault))
+        return fault_publish_from(__func__, &fault);
+    *array = made.array;
+    return GDRT_OK;
+}
+
+gdrt_status_t gdrt_task_input_arrow_device(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory,
+                                           struct ArrowSchema *schema,
+                                           struct ArrowDeviceArray *array)
+{
+    fault_t fault;
+    return check_out(array, &fault) && export_input(task, index, memory, schema, array, &fault)
+               ? GDRT_OK
+               : fault_publish_from(__func__, &fault);
+}
+
+gdrt_status_t gdrt_task_input_arrow(gdrt_task_t *task, uint32_t index, struct ArrowSchema *schema,
+                                    struct ArrowArray *array)
+{
+    fault_t fault;
+    struct ArrowDeviceArray made;
+    if (!check_out(array, &fault) ||
+        !export_input(task, index, GDRT_MEMORY_HOST, schema, &made, &fault))
+        return fault_publish_from(__func__, &fault);
+    *array = made.array;
+    return GDRT_OK;
+}
+
+typedef struct table_stream {
+    gdrt_table_t *table;
+    uint32_t next;
+    fault_t fault;
+} table_stream_t;
+
+static int error_number(const fault_t *fault)
+{
+    return fault->status == GDRT_ERR_MEMORY    ? ENOMEM
+           : fault->status == GDRT_ERR_INVALID ? EINVAL
+                                               : EIO;
+}
+
+static int get_schema(struct ArrowArrayStream *stream, struct ArrowSchema *out)
+{
+    table_stream_t *state = stream->private_data;
+    return arrow_schema_export(state->table->schema, out, &state->fault)
+               ? 0
+               : error_number(&state->fault);
+}
+
+static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *out)
+{
+    table_stream_t *state = stream->private_data;
+    for (out->release = NULL; !out->release && state->next < state->table->n_partitions;
+         state->next++) {
+        struct ArrowDeviceArray made;
+        if (!export_partition(state->table, state->next, GDRT_MEMORY_HOST, NULL, &made,
+                              &state->fault))
+            return error_number(&state->fault);
+        if (made.array.length)
+            *out = made.array;
+        else
+            made.array.release(&made.array);
+    }
+    return 0;
+}
+
+static const char *get_last_error(struct ArrowArrayStream *stream)
+{
+    const table_stream_t *state = stream->private_data;
+    return state->fault.status == GDRT_OK ? NULL : state->fault.text;
+}
+
+static void release_stream(struct ArrowArrayStream *stream)
+{
+    table_stream_t *state = stream->private_data;
+    gdrt_table_release(state->table);
+    free(state);
+    stream->release = NULL;
+}
+
+gdrt_status_t gdrt_table_to_arrow_stream(const gdrt_table_t *table, struct ArrowArrayStream *stream)
+{
+    fault_t fault;
+    if (!check_out(stream, &fault) || !table_check(table, &fault))
+        return fault_publish_from(__func__, &fault);
+    table_stream_t *state = calloc(1, sizeof *state);
+    if (!(state ? (state->table = table_copy(table, &fault)) != NULL : FAIL_NO_HEAP(&fault))) {
+        free(state);
+        return fault_publish_from(__func__, &fault);
+    }
+    *stream =
+        (struct ArrowArrayStream){get_schema, get_next, get_last_error, release_stream, state};
+    return GDRT_OK;
+}

@@ -1,0 +1,111 @@
+/* Planning a repartition, by hash or by range, and a sort, which is the latter and then some. */
+#include "base/struct_size.h"
+#include "table/plans/plan.h"
+
+static bool find_keys(plan_t *plan, const gdrt_table_t *table, const char *const *names)
+{
+    operand_t *operand = &plan->operation.terms.operands[LEFT];
+    const bool ok =
+        schema_find_keys(table->schema, "the table", names, &operand->keys, &plan->fault);
+    operand->hashed = operand->keys;
+    return ok;
+}
+
+static bool plan_same_columns(plan_t *plan, const gdrt_table_t *table, uint32_t n_partitions,
+                              const char *description)
+{
+    return plan_result(plan, schema_copy(table->schema, &plan->fault), n_partitions, description);
+}
+
+static bool plan_by_hash(plan_t *plan, const gdrt_table_t *table, uint32_t n_partitions)
+{
+    const partitioning_t wanted = {plan->operation.terms.operands[LEFT].keys, true};
+    if (table->partitioning.by_hash && keys_are_same(&table->partitioning.keys, &wanted.keys) &&
+        table->n_partitions == n_partitions) {
+        if ((plan->result = table_copy(table, &plan->fault)))
+            plan->result->plan = "repartition, with no shuffle";
+        return plan->result;
+    }
+    if (!plan_same_columns(plan, table, n_partitions, "repartition, by a hash shuffle"))
+        return false;
+    plan->result->partitioning = wanted;
+    return plan_shuffle(
+        plan, GDRT_SHUFFLE_DESC(.split = KIND_TABLE_SPLIT, .combine = KIND_TABLE_CONCAT,
+                                .inputs = table->partitions, .n_inputs = table->n_partitions));
+}
+
+gdrt_table_t *gdrt_table_repartition(const gdrt_table_t *table, const char *const *keys,
+                                     uint32_t n_partitions)
+{
+    plan_t plan;
+    const bool ok = plan_begin(&plan, table) && find_keys(&plan, table, keys) &&
+                    plan_by_hash(&plan, table, plan_partitions(&plan, n_partitions));
+    return plan_finish(&plan, ok, __func__);
+}
+
+static bool find_ordered_keys(plan_t *plan, const gdrt_table_t *table, const char *const *names)
+{
+    const keys_t *keys = &plan->operation.terms.operands[LEFT].keys;
+    bool ok = find_keys(plan, table, names);
+    for (uint32_t i = 0; ok && i < keys->count; i++)
+        ok = schema_check_ordered(table->schema, keys->columns[i], &plan->fault);
+    return ok;
+}
+
+/* With one range there is nothing to cut, and one task takes the partitions as they are. */
+static bool plan_by_range(plan_t *plan, const gdrt_table_t *table, const char *combine)
+{
+    gdrt_future_t *const *inputs = table->partitions;
+    if (plan->result->n_partitions == 1)
+        return plan_task(plan, combine, inputs, table->n_partitions, plan->result->partitions);
+    plan->operation.terms.n_partitions = plan->result->n_partitions;
+    gdrt_future_t *splitters = NULL;
+    const bool ok =
+        plan_survey(plan, KIND_TABLE_SAMPLE, KIND_TABLE_RANGES, inputs, table->n_partitions,
+                    &splitters) &&
+        plan_shuffle(plan, GDRT_SHUFFLE_DESC(.split = KIND_TABLE_CUT, .combine = combine,
+                                             .inputs = inputs, .n_inputs = table->n_partitions,
+                                             .shared = splitters));
+    gdrt_release(splitters);
+    return ok;
+}
+
+gdrt_table_t *gdrt_table_repartition_by_range(const gdrt_table_t *table, const char *const *keys,
+                                              uint32_t n_partitions)
+{
+    plan_t plan;
+    const bool ok =
+        plan_begin(&plan, table) && find_ordered_keys(&plan, table, keys) &&
+        plan_same_columns(&plan, table, n_partitions, "repartition, by a range shuffle") &&
+        plan_by_range(&plan, table, KIND_TABLE_CONCAT);
+    if (ok)
+        plan.result->partitioning.keys = plan.operation.terms.operands[LEFT].keys;
+    return plan_finish(&plan, ok, __func__);
+}
+
+static bool take_orders(plan_t *plan, const gdrt_sort_desc_t *desc)
+{
+    terms_t *terms = &plan->operation.terms;
+    terms->may_part_ties = true;
+    for (uint32_t i = 0; desc->orders && i < terms->operands[LEFT].keys.count; i++)
+        if ((terms->orders[i] = desc->orders[i]) > (GDRT_DESCENDING | GDRT_NULLS_FIRST))
+            return FAIL(&plan->fault, GDRT_ERR_INVALID,
+                        "the order of key '%s' is %u; it may have only GDRT_DESCENDING and "
+                        "GDRT_NULLS_FIRST",
+                        desc->keys[i], desc->orders[i]);
+    return true;
+}
+
+gdrt_table_t *gdrt_table_sort(const gdrt_table_t *table, const gdrt_sort_desc_t *given)
+{
+    plan_t plan;
+    gdrt_sort_desc_t desc;
+    const bool ok =
+        plan_begin(&plan, table) &&
+        struct_import(&desc, sizeof desc, given, SIZE_THROUGH(gdrt_sort_desc_t, n_partitions),
+                      "gdrt_sort_desc_t", &plan.fault) &&
+        find_ordered_keys(&plan, table, desc.keys) && take_orders(&plan, &desc) &&
+        plan_same_columns(&plan, table, desc.n_partitions, "sort, by a range shuffle") &&
+        plan_by_range(&plan, table, KIND_TABLE_SORT);
+    return plan_finish(&plan, ok, __func__);
+}
