@@ -2,12 +2,26 @@ bin_include = include_directories('.')
 jansson_dep = dependency('jansson', version: '>=2.10', include_type: 'system')
 
 # Shared with gdrt-bench.
+version_arg = '-DGDRT_VERSION="@0@"'.format(meson.project_version())
 terminal = static_library('terminal', 'terminal/commands.c', 'terminal/console.c', 'terminal/flags.c',
-                          'terminal/page.c', include_directories: [bin_include, lib_include, public_include])
-terminal_dep = declare_dependency(link_with: terminal, include_directories: bin_include)
+                          'terminal/json.c', 'terminal/page.c', c_args: version_arg, dependencies: jansson_dep,
+                          include_directories: [bin_include, lib_include, public_include])
+terminal_dep = declare_dependency(link_with: terminal, include_directories: bin_include,
+                                  compile_args: version_arg)
 
 cli_sources = files(
+  'cli/config.c',
   'cli/main.c',
+  'cli/plan/fold.c',
+  'cli/plan/forecast.c',
+  'cli/plan/masks.c',
+  'cli/plan/node.c',
+  'cli/plan/numbers.c',
+  'cli/plan/plan.c',
+  'cli/plan/recipes.c',
+  'cli/plan/show_json.c',
+  'cli/plan/show_text.c',
+  'cli/plan/visible.c',
 )
 # It has its own copy of the library, to reach the planner and the settings.
 gdrt_cli = executable('gdrt', cli_sources, dependencies: [terminal_dep, gdrt_internal_dep, jansson_dep],

@@ -8,6 +8,7 @@ lib_sources = files(
   'base/memory.c',
   'base/records.c',
   'base/settings.c',
+  'base/settings_table.c',
   'base/struct_size.c',
   'base/text.c',
   'base/thread.c',

@@ -18,7 +18,8 @@ static void print_help(const command_t *commands, const char *noun)
     printf("Usage: [srun -n RANKS | mpirun -n RANKS] %s %s [FLAG]...\n\n", console_program, slot);
     for (const command_t *command = commands; command->name; command++)
         printf("  %-10s%s\n", command->name, command->summary);
-    printf("\n'%s %s --help' lists a %s's flags.\n", console_program, slot, noun);
+    printf("\n'%s %s --help' lists a %s's flags, and '%s --version' gives the version.\n",
+           console_program, slot, noun, console_program);
 }
 
 static int run_named(const command_t *commands, const char *noun, int argc, char **argv)
@@ -33,6 +34,11 @@ static int run_named(const command_t *commands, const char *noun, int argc, char
     if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0) {
         if (console_is_first_rank())
             print_help(commands, noun);
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(name, "--version") == 0) {
+        if (console_is_first_rank())
+            printf("%s %s\n", console_program, GDRT_VERSION);
         return EXIT_SUCCESS;
     }
     if (*name)

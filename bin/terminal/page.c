@@ -1,11 +1,13 @@
 #include "terminal/page.h"
 
+#include "base/memory.h"
+
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { CELL_MAX = 512 };
+enum { CELL_MAX = 512, LINE_SIZE = 4096 };
 
 static void make_literal(const page_t *page, const char *text, char literal[2 * CELL_MAX])
 {
@@ -55,6 +57,25 @@ void page_field(page_t *page, const char *name, const char *format, ...)
 void page_title(page_t *page, const char *title)
 {
     printf("%s%s\n", page->markdown ? "## " : "", title);
+}
+
+void page_line(const char *format, ...)
+{
+    char text[LINE_SIZE];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    for (const char *c = text; *c; c++)
+        putchar(iscntrl((unsigned char)*c) ? '?' : *c);
+    putchar('\n');
+}
+
+void page_fit(column_t *column, const char *text)
+{
+    const int width = (int)max_u64(strlen(column->title), strnlen(text, CELL_MAX));
+    if (width > -column->width)
+        column->width = -width;
 }
 
 static void start_table(page_t *page, const char *heading, const column_t *columns)

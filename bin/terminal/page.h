@@ -18,6 +18,12 @@ typedef struct page {
 
 void page_title(page_t *page, const char *title);
 
+/* One line of plain text, shown literally. */
+__attribute__((format(printf, 1, 2))) void page_line(const char *format, ...);
+
+/* Widens a column that aligns left, or has no width yet, to hold its title and `text`. */
+void page_fit(column_t *column, const char *text);
+
 void page_table(page_t *page, const char *heading, const column_t *columns);
 /* For a table that can be long: Markdown shows only its heading until that is clicked. */
 void page_folded_table(page_t *page, const char *heading, const column_t *columns);

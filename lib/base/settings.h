@@ -5,7 +5,7 @@
 #include "base/fault.h"
 #include "base/text.h"
 
-enum { SETTING_TEXT_MAX = 4096, SETTING_COUNT_MAX = 16 };
+enum { SETTING_TEXT_MAX = 4096, SETTING_COUNT_MAX = 16, SETTINGS_MAX = 64 };
 
 typedef enum device_choice { DEVICE_AUTO, DEVICE_CUDA, DEVICE_HOST } device_choice_t;
 typedef enum simd_choice { SIMD_AUTO, SIMD_AVX512, SIMD_AVX2, SIMD_PORTABLE } simd_choice_t;
@@ -31,7 +31,42 @@ typedef struct settings {
     char scratch_dir[SETTING_TEXT_MAX];
 } settings_t;
 
+typedef enum setting_type {
+    SETTING_CHOICE,
+    SETTING_SWITCH,
+    SETTING_COUNT,
+    SETTING_SIZE,
+    SETTING_AMOUNT,
+    SETTING_DURATION,
+    SETTING_TEXT,
+} setting_type_t;
+
+typedef struct setting_choice {
+    const char *word;
+    int value;
+    bool is_alias; /* accepted, but not offered */
+} setting_choice_t;
+
+typedef struct setting {
+    const char *name;
+    setting_type_t type;
+    size_t offset;        /* in settings_t */
+    const char *fallback; /* NULL leaves the field zero */
+    const char *unset;    /* what a job does then */
+    const setting_choice_t *choices;
+    const char *meaning;
+} setting_t;
+
+/* It ends with a setting that has no name. */
+extern const setting_t settings_table[];
+
 bool settings_load(settings_t *settings, fault_t *fault);
+
+/* Sets one field from `text`, or to its default if that is NULL or blank. */
+bool setting_read(const setting_t *setting, const char *text, settings_t *settings, fault_t *fault);
+/* Its value in the usual spelling; "" if it has none. */
+void setting_format(const setting_t *setting, const settings_t *settings,
+                    char text[SETTING_TEXT_MAX]);
 
 /* Describes the GDRT_ variables in the environment that are not settings; "" if there are none. */
 void settings_find_typos(char warning[FAULT_TEXT_MAX]);

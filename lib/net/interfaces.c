@@ -191,3 +191,15 @@ bool interfaces_choose(const interface_wishes_t *wishes, interface_list_t *devic
     free(links);
     return ok;
 }
+
+bool interfaces_check(const char *workers, const char *scheduler, const char *ucx, fault_t *fault)
+{
+    const interface_wishes_t wishes = {.workers = workers,
+                                       .scheduler = scheduler,
+                                       .ucx = ucx,
+                                       .nearest = "",
+                                       .works = true,
+                                       .schedules = true};
+    interface_list_t devices;
+    return interfaces_choose(&wishes, &devices, fault);
+}

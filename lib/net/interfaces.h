@@ -21,6 +21,9 @@ typedef struct interface_list {
  * if one that the user named is missing or down. */
 bool interfaces_choose(const interface_wishes_t *wishes, interface_list_t *devices, fault_t *fault);
 
+/* Only checks the names that the user gave, as interface_wishes_t has them. */
+bool interfaces_check(const char *workers, const char *scheduler, const char *ucx, fault_t *fault);
+
 typedef struct interface_node {
     const char *sysfs; /* "/sys/class" */
     const link_t *links;

@@ -11,7 +11,7 @@
 
 #define PLUGIN_FILE "libgdrt-cuda.so"
 
-static bool names_no_gpu(const char *list)
+bool gpus_are_hidden_by(const char *list)
 {
     return text_is_word(list, "") || text_is_word(list, "-1") || text_is_word(list, "NoDevFiles");
 }
@@ -21,7 +21,7 @@ static bool launcher_gave_gpus(void)
     static const char *const variables[] = {"CUDA_VISIBLE_DEVICES", "SLURM_STEP_GPUS",
                                             "SLURM_JOB_GPUS"};
     for (size_t i = 0; i < COUNT_OF(variables); i++)
-        if (getenv(variables[i]) && !names_no_gpu(getenv(variables[i])))
+        if (getenv(variables[i]) && !gpus_are_hidden_by(getenv(variables[i])))
             return true;
     const char *count = getenv("SLURM_GPUS_ON_NODE");
     return count && strtol(count, NULL, 10) > 0;
@@ -48,7 +48,7 @@ uint32_t gpus_count_granted(device_choice_t choice)
         return (uint32_t)min_u64(strtoul(slurms, NULL, 10), GPU_MAX_VISIBLE);
     if (!visible) /* a cgroup may deny a file that access() allows */
         return getenv("SLURM_JOB_ID") || getenv("PBS_JOBID") ? 0 : count_device_files();
-    uint32_t count = !names_no_gpu(visible);
+    uint32_t count = !gpus_are_hidden_by(visible);
     while ((visible = strchr(visible, ',')) && isalnum((unsigned char)*++visible))
         count++;
     return count;
@@ -111,7 +111,7 @@ bool gpus_discover(gpus_t *gpus, device_choice_t choice, char notice[FAULT_TEXT_
     char path[PATH_MAX];
     find_plugin(path);
     bool is_broken = false;
-    if (visible && names_no_gpu(visible)) {
+    if (visible && gpus_are_hidden_by(visible)) {
         FAIL(fault, GDRT_ERR_DEVICE, "CUDA_VISIBLE_DEVICES=%.64s hides every GPU", visible);
     } else if (access(path, F_OK) != 0) {
         FAIL(fault, GDRT_ERR_DEVICE, "libgdrt was built without a CUDA toolkit");
@@ -123,7 +123,7 @@ bool gpus_discover(gpus_t *gpus, device_choice_t choice, char notice[FAULT_TEXT_
     }
     if (gpus->count)
         return true;
-    const bool is_hidden = visible && names_no_gpu(visible);
+    const bool is_hidden = visible && gpus_are_hidden_by(visible);
     if (choice == DEVICE_CUDA || is_broken || (!is_hidden && launcher_gave_gpus()))
         return gpus_explain_failure(fault);
     *notice = '\0';

@@ -19,6 +19,9 @@ bool gpus_discover(gpus_t *gpus, device_choice_t choice, char notice[FAULT_TEXT_
 /* Adds the way out to the reason why CUDA cannot start. Always false. */
 bool gpus_explain_failure(fault_t *fault);
 
+/* Whether a value of CUDA_VISIBLE_DEVICES is one of those that mean "none". */
+bool gpus_are_hidden_by(const char *list);
+
 /* How many GPUs the job has on this node, as far as that shows without starting CUDA. */
 uint32_t gpus_count_granted(device_choice_t choice);
 

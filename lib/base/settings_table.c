@@ -1,0 +1,69 @@
+/* Every setting. A test holds docs/settings.md to this table. */
+#include "base/log.h"
+#include "base/settings.h"
+
+#include "base/memory.h"
+
+static const setting_choice_t devices[] = {
+    {"auto", DEVICE_AUTO, false}, {"cuda", DEVICE_CUDA, false}, {"host", DEVICE_HOST, false},
+    {"gpu", DEVICE_CUDA, true},   {"cpu", DEVICE_HOST, true},   {0}};
+static const setting_choice_t simd_levels[] = {{"auto", SIMD_AUTO, false},
+                                               {"avx512", SIMD_AVX512, false},
+                                               {"avx2", SIMD_AVX2, false},
+                                               {"portable", SIMD_PORTABLE, false},
+                                               {0}};
+static const setting_choice_t log_levels[] = {{"off", LOG_LEVEL_ERROR, false},
+                                              {"warn", LOG_LEVEL_WARN, false},
+                                              {"info", LOG_LEVEL_INFO, false},
+                                              {"debug", LOG_LEVEL_DEBUG, false},
+                                              {"error", LOG_LEVEL_ERROR, true},
+                                              {"warning", LOG_LEVEL_WARN, true},
+                                              {0}};
+
+#define FIELD(name) offsetof(settings_t, name)
+
+const setting_t settings_table[] = {
+    {"GDRT_DEVICE", SETTING_CHOICE, FIELD(device), "auto", .choices = devices,
+     .meaning = "cuda, host, or auto for GPUs where there are any"},
+    {"GDRT_SCHEDULER_WORKS", SETTING_SWITCH, FIELD(scheduler_works), "no",
+     .meaning = "under gdrt_main, give rank 0 a worker too"},
+    {"GDRT_WORKERS_PER_GPU", SETTING_COUNT, FIELD(workers_per_gpu), "1",
+     .meaning = "how many workers may share a GPU, from 1 to 16"},
+    {"GDRT_HOST_WORKERS", SETTING_SWITCH, FIELD(host_workers), "no",
+     .meaning = "ranks that are left without a GPU become host workers"},
+    {"GDRT_BIND", SETTING_SWITCH, FIELD(bind), "yes",
+     .meaning = "no leaves each rank's CPU mask and memory policy as they are"},
+    {"GDRT_INTERFACE", SETTING_TEXT, FIELD(interface), .unset = "the nearest active NIC",
+     .meaning = "interfaces or RDMA cards, of which each rank takes the nearest: ib0, hsn0, "
+                "mlx5_0:1,mlx5_1:1. UCX_NET_DEVICES wins over it"},
+    {"GDRT_SCHEDULER_INTERFACE", SETTING_TEXT, FIELD(scheduler_interface),
+     .unset = "GDRT_INTERFACE", .meaning = "the same for rank 0. Set it on every rank"},
+    {"GDRT_ALLOW_TCP", SETTING_SWITCH, FIELD(allow_tcp), "yes",
+     .meaning = "no fails the job at its start if data between workers would go by TCP"},
+    {"GDRT_HOST_MEMORY", SETTING_AMOUNT, FIELD(host_memory), .unset = "no limit",
+     .meaning = "the most that a worker's host pool hands out; a share is of the node's memory "
+                "divided among its workers"},
+    {"GDRT_DEVICE_MEMORY", SETTING_AMOUNT, FIELD(device_memory), .unset = "grows as needed",
+     .meaning = "a worker's GPU pool, taken whole at the start; a share is of the card, divided "
+                "among the workers that share it"},
+    {"GDRT_PENDING_MEMORY", SETTING_SIZE, FIELD(pending_memory), "512MiB",
+     .meaning = "on rank 0: the most that the driver's pending tasks take; a size, not a share"},
+    {"GDRT_POOL", SETTING_SWITCH, FIELD(pool), "yes",
+     .meaning = "no makes one system allocation for each buffer, for memory checkers"},
+    {"GDRT_DEVICE_DIRECT", SETTING_SWITCH, FIELD(device_direct), "yes",
+     .meaning = "no, on any worker, stages all GPU transfers through the host"},
+    {"GDRT_GPU_STREAMS", SETTING_COUNT, FIELD(gpu_streams), "4",
+     .meaning = "how many tasks may run at once on a GPU, from 1 to 16"},
+    {"GDRT_SCRATCH_DIR", SETTING_TEXT, FIELD(scratch_dir), .unset = "$TMPDIR, or /tmp",
+     .meaning = "a node-local folder, for the job's folder"},
+    {"GDRT_SIMD", SETTING_CHOICE, FIELD(simd), "auto", .choices = simd_levels,
+     .meaning = "the widest vector instructions to use: avx512, avx2 or portable"},
+    {"GDRT_LIVENESS_TIMEOUT", SETTING_DURATION, FIELD(liveness_timeout), "30s",
+     .meaning = "how long a rank may be silent before the job is lost; 0 for ever, as under a "
+                "debugger. Set it on every rank"},
+    {"GDRT_LOG", SETTING_CHOICE, FIELD(log), "info", .choices = log_levels,
+     .meaning =
+         "off, warn, info or debug, on stderr. The reason for a failed job is always printed"},
+    {0}};
+
+_Static_assert(COUNT_OF(settings_table) <= SETTINGS_MAX, "each can be overridden");
