@@ -1,13 +1,11 @@
 """Options and fixtures of the end-to-end tests."""
 
-import os
-import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import pytest
-from launch import ALONE, BACKENDS, BUILD, MINI_SLURM, MPIRUN, SANITIZED, Launcher
+from cluster import slurm_cluster
+from launch import ALONE, BACKENDS, BUILD, MPIRUN, SANITIZED
 
 # Without ThreadSanitizer it would only repeat test_api.py.
 collect_ignore = [] if SANITIZED == "thread" else ["test_races.py"]
@@ -32,17 +30,8 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(scope="session")
 def srun():
     """A launcher for the tests' own Slurm: four nodes of 16 CPUs, with ranks dealt over them."""
-    check = subprocess.run([MINI_SLURM, "check"], capture_output=True, text=True, timeout=60)
-    if check.returncode != 0:
-        pytest.skip(f"no test Slurm: {check.stderr.strip()}")
-    # Not tmp_path, which can be too long for the sockets that this folder holds.
-    with tempfile.TemporaryDirectory(prefix="gdrt-slurm-") as folder:
-        env = os.environ | {"MINI_SLURM_DIR": folder, "MINI_SLURM_OWNER": str(os.getpid())}
-        try:
-            subprocess.run([MINI_SLURM, "up"], env=env, check=True, timeout=120)
-            yield Launcher("srun", slurm_dir=folder, nodes=4)
-        finally:
-            subprocess.run([MINI_SLURM, "down"], env=env, check=True, timeout=120)
+    with slurm_cluster() as launcher:
+        yield launcher
 
 
 @pytest.fixture(params=["alone", "mpirun", "srun"])
