@@ -32,9 +32,10 @@ static void warn_of_unused_nodes(place_chart_t *chart, place_allocation_t alloca
 {
     if (allocation.n_nodes > chart->n_nodes && chart->n_ranks > 1)
         place_warn(&chart->warnings, PLACE_UNUSED_NODES,
-                   "the job has %u ranks on %u of %u nodes; to use them all, give mpirun %s"
+                   "the job has %u ranks on %u of %u nodes; to use them all, %sgive mpirun %s"
                    "--map-by node",
                    chart->n_ranks, chart->n_nodes, allocation.n_nodes,
+                   chart->n_ranks < allocation.n_nodes ? "start more ranks and " : "",
                    allocation.is_pbs ? "--hostfile $PBS_NODEFILE " : "");
 }
 
@@ -59,6 +60,8 @@ static void warn_of_too_few_workers(place_chart_t *chart, const place_report_t *
 void place_chart_review(place_chart_t *chart, const place_report_t *reports, uint32_t n_reports,
                         place_allocation_t allocation)
 {
+    /* In a small job, that the ranks divide the cores may well be chance. */
+    enum { SIZED_ON_PURPOSE = 16 };
     place_report_t sum = {0};
     chart->n_nodes = 0;
     for (const place_report_t *node = reports; node < reports + n_reports; node++) {
@@ -69,10 +72,13 @@ void place_chart_review(place_chart_t *chart, const place_report_t *reports, uin
         sum.n_idle_gpus += node->n_idle_gpus;
         sum.n_cores += node->n_cores;
         sum.n_scheduler_cores += node->n_scheduler_cores;
+        if (chart->n_ranks >= SIZED_ON_PURPOSE)
+            sum.n_scheduler_cores += node->n_scheduler_share;
     }
     memset(&chart->warnings, 0, sizeof chart->warnings);
     for (int concern = 0; concern < PLACE_CONCERN_COUNT; concern++)
-        fold_warnings(&chart->warnings, reports, n_reports, concern);
+        if (concern != PLACE_CARDS_DOWN || chart->n_nodes > 1)
+            fold_warnings(&chart->warnings, reports, n_reports, concern);
     warn_of_unused_nodes(chart, allocation);
     warn_of_too_few_workers(chart, &sum);
 }

@@ -1,6 +1,5 @@
-/* Shares a node's cores out. First each worker gets one core of its own, as far as that is
- * possible; then the rest are dealt evenly to the workers that want them; the scheduler comes last.
- */
+/* Shares a node's cores among its workers. First each gets one core of its own, as far as that is
+ * possible; then the rest are dealt evenly to the workers that want them. */
 #include "place/matching.h"
 #include "place/planner.h"
 
@@ -10,7 +9,7 @@
 enum { NO_OWNER = -1 };
 
 /* What a core is to a worker. */
-typedef enum interest { INTEREST_NONE, INTEREST_ALLOWED, INTEREST_WANTED } interest_t;
+typedef enum interest { INTEREST_NONE, INTEREST_FAR, INTEREST_ALLOWED, INTEREST_WANTED } interest_t;
 
 typedef struct core {
     place_cpus_t cpus;
@@ -22,7 +21,7 @@ typedef struct core {
 
 typedef struct deal {
     planner_t *planner;
-    core_t *cores; /* those that some rank may use, in the topology's order */
+    core_t *cores; /* those that some worker may use, in the topology's order */
     uint32_t n_cores;
     uint8_t *interests; /* the storage behind each core's `interest` */
     uint32_t *n_owned;  /* for each worker */
@@ -42,9 +41,9 @@ static interest_t interest_in(const planner_rank_t *worker, const core_t *core)
 {
     if (!cpus_overlap(&core->cpus, &worker->allowed))
         return INTEREST_NONE;
-    if (cpus_overlap(&core->cpus, &worker->near) || cpus_count(&worker->near) == 0)
-        return INTEREST_WANTED;
-    return INTEREST_ALLOWED;
+    if (!cpus_overlap(&core->cpus, &worker->near) && cpus_overlap(&worker->near, &worker->allowed))
+        return INTEREST_FAR;
+    return cpus_overlap(&core->cpus, &worker->wanted) ? INTEREST_WANTED : INTEREST_ALLOWED;
 }
 
 static void describe_core(deal_t *deal, uint32_t index)
@@ -62,8 +61,8 @@ static void describe_core(deal_t *deal, uint32_t index)
 static bool deal_init(deal_t *deal, planner_t *planner, fault_t *fault)
 {
     place_cpus_t usable = {0};
-    for (uint32_t r = 0; r < planner->n_ranks; r++)
-        cpus_add_all(&usable, &planner->ranks[r].allowed);
+    for (uint32_t w = 0; w < planner->n_workers; w++)
+        cpus_add_all(&usable, &planner->ranks[w].allowed);
     const size_t most_cores = cpus_count(&usable);
     *deal = (deal_t){.planner = planner,
                      .cores = calloc(most_cores + 1, sizeof *deal->cores),
@@ -84,7 +83,34 @@ static void give(deal_t *deal, core_t *core, uint32_t worker)
 }
 
 /* Each worker has an extra column that stands for "no core of its own". That costs more than any
- * number of distant cores, so workers share only when there is no other way. */
+ * number of far cores, and a far core more than any number of unwanted ones. */
+static void allow_cores(const deal_t *deal, matching_t *matching, uint32_t w)
+{
+    const int64_t step = (int64_t)deal->planner->n_workers + 1;
+    const int64_t costs[] = {[INTEREST_NONE] = MATCHING_FORBIDDEN,
+                             [INTEREST_FAR] = step,
+                             [INTEREST_ALLOWED] = 1,
+                             [INTEREST_WANTED] = 0};
+    for (uint32_t c = 0; c < deal->n_cores; c++)
+        matching_allow(matching, w, c, costs[deal->cores[c].interest[w]]);
+    /* These run backwards, so that of equal workers the later one goes without. */
+    matching_allow(matching, w, deal->n_cores + deal->planner->n_workers - 1 - w, step * step);
+}
+
+static bool have_same_interests(const deal_t *deal, uint32_t a, uint32_t b)
+{
+    for (uint32_t c = 0; c < deal->n_cores; c++)
+        if (deal->cores[c].interest[a] != deal->cores[c].interest[b])
+            return false;
+    return true;
+}
+
+/* MATCHING_NONE is as large as the extra columns here. */
+static bool has_core(const deal_t *deal, const matching_t *matching, uint32_t w)
+{
+    return (uint32_t)matching_column(matching, w) < deal->n_cores;
+}
+
 static bool give_first_cores(deal_t *deal, fault_t *fault)
 {
     const uint32_t n_workers = deal->planner->n_workers;
@@ -92,17 +118,15 @@ static bool give_first_cores(deal_t *deal, fault_t *fault)
     if (!matching)
         return false;
     for (uint32_t w = 0; w < n_workers; w++) {
-        for (uint32_t c = 0; c < deal->n_cores; c++)
-            if (deal->cores[c].interest[w] != INTEREST_NONE)
-                matching_allow(matching, w, c, deal->cores[c].interest[w] != INTEREST_WANTED);
-        matching_allow(matching, w, deal->n_cores + w, (int32_t)n_workers + 1);
+        /* The search is slow when it fails, and would fail again. */
+        if (w > 0 && !has_core(deal, matching, w - 1) && have_same_interests(deal, w - 1, w))
+            continue;
+        allow_cores(deal, matching, w);
         matching_add_row(matching, w);
     }
-    for (uint32_t w = 0; w < n_workers; w++) {
-        const uint32_t column = (uint32_t)matching_column(matching, w);
-        if (column < deal->n_cores)
-            give(deal, &deal->cores[column], w);
-    }
+    for (uint32_t w = 0; w < n_workers; w++)
+        if (has_core(deal, matching, w))
+            give(deal, &deal->cores[matching_column(matching, w)], w);
     matching_free(matching);
     return true;
 }
@@ -185,16 +209,6 @@ static void seat_as_guest(deal_t *deal, uint32_t worker)
     seat_on(&deal->planner->ranks[worker], best);
 }
 
-bool planner_is_bound(const planner_t *planner, const planner_rank_t *rank)
-{
-    if (rank->request->default_binding || cpus_within(&planner->topology->cpus, &rank->allowed))
-        return false;
-    for (uint32_t r = 0; r < planner->n_ranks; r++)
-        if (&planner->ranks[r] != rank && cpus_overlap(&planner->ranks[r].allowed, &rank->allowed))
-            return false;
-    return true;
-}
-
 static void seat_workers(deal_t *deal)
 {
     planner_t *planner = deal->planner;
@@ -203,90 +217,68 @@ static void seat_workers(deal_t *deal)
             seat_on(&planner->ranks[deal->cores[c].owner], &deal->cores[c]);
     for (uint32_t w = 0; w < planner->n_workers; w++) {
         planner_rank_t *worker = &planner->ranks[w];
-        if (planner_is_bound(planner, worker))
+        if (worker->is_bound)
             worker->seat->cpus = worker->allowed;
         else if (deal->n_owned[w] == 0)
             seat_as_guest(deal, w);
     }
 }
 
-static void seat_on_unused_cores(const deal_t *deal, planner_rank_t *scheduler)
+static void deal_free(deal_t *deal)
 {
-    place_cpus_t used = {0};
-    for (uint32_t w = 0; w < deal->planner->n_workers; w++)
-        cpus_add_all(&used, &deal->planner->ranks[w].seat->cpus);
-    for (uint32_t c = 0; c < deal->n_cores; c++)
-        if (!cpus_overlap(&deal->cores[c].cpus, &used))
-            seat_on(scheduler, &deal->cores[c]);
+    free(deal->cores);
+    free(deal->interests);
+    free(deal->n_owned);
 }
 
-/* A job goes at the pace of its slowest worker, so one that has more than its like can spare it. */
-static bool has_odd_core(const deal_t *deal, uint32_t worker)
+static bool deal_out(deal_t *deal, planner_t *planner, home_size_t size, fault_t *fault)
 {
-    const planner_rank_t *ranks = deal->planner->ranks;
-    for (uint32_t w = 0; w < deal->planner->n_workers; w++)
-        if (deal->n_owned[w] > 0 && deal->n_owned[w] < deal->n_owned[worker] &&
-            cpus_equal(&ranks[w].allowed, &ranks[worker].allowed) &&
-            cpus_equal(&ranks[w].near, &ranks[worker].near))
-            return true;
-    return false;
+    if (!planner_assign_homes(planner, size, fault) || !deal_init(deal, planner, fault) ||
+        !give_first_cores(deal, fault))
+        return false;
+    give_other_cores(deal);
+    return true;
 }
 
-/* A GPU is kept busy by a thread for tasks and one for transfers, and the scheduler's pace matters
- * more to it than a further core. */
-static bool has_more_than_needed(const deal_t *deal, uint32_t worker)
+/* The slowest worker sets the pace, so near memory is worth at most an eighth of the smallest
+ * share, and is not worth an idle core. */
+static bool is_worth_it(const deal_t *homely, const deal_t *even)
 {
-    enum { CORES_FOR_A_GPU = 2 };
-    const planner_rank_t *rank = &deal->planner->ranks[worker];
-    const uint32_t granted = rank->request->cpus_granted;
-    if (granted > 0)
-        return deal->n_owned[worker] > granted;
-    return rank->seat->gpu != PLACE_NO_GPU && deal->n_owned[worker] > CORES_FOR_A_GPU;
-}
-
-static bool seat_on_spare_core(deal_t *deal, planner_rank_t *scheduler,
-                               bool (*can_spare)(const deal_t *, uint32_t worker))
-{
-    for (uint32_t c = 0; c < deal->n_cores; c++) {
-        core_t *core = &deal->cores[c];
-        if (core->owner == NO_OWNER || !cpus_overlap(&core->cpus, &scheduler->allowed) ||
-            planner_is_bound(deal->planner, &deal->planner->ranks[core->owner]) ||
-            !can_spare(deal, (uint32_t)core->owner))
+    uint32_t least[2] = {UINT32_MAX, UINT32_MAX}, total[2] = {0, 0};
+    for (uint32_t w = 0; w < even->planner->n_workers; w++) {
+        if (even->planner->ranks[w].is_bound)
             continue;
-        cpus_remove_all(&deal->planner->ranks[core->owner].seat->cpus, &core->cpus);
-        deal->n_owned[core->owner]--;
-        core->owner = NO_OWNER;
-        seat_on(scheduler, core);
-        return true;
+        const uint32_t owned[2] = {homely->n_owned[w], even->n_owned[w]};
+        for (int i = 0; i < 2; i++) {
+            least[i] = owned[i] < least[i] ? owned[i] : least[i];
+            total[i] += owned[i];
+        }
     }
-    return false;
+    return total[0] >= total[1] && UINT64_C(8) * least[0] >= UINT64_C(7) * least[1];
 }
 
-static void seat_scheduler(deal_t *deal, planner_rank_t *scheduler)
+static bool prefer_homes(deal_t *deal, fault_t *fault)
 {
-    place_cpus_t *cpus = &scheduler->seat->cpus;
-    if (!planner_is_bound(deal->planner, scheduler)) {
-        seat_on_unused_cores(deal, scheduler);
-        if (cpus_count(cpus) == 0 && !seat_on_spare_core(deal, scheduler, has_odd_core))
-            seat_on_spare_core(deal, scheduler, has_more_than_needed);
+    bool ok = true, found = deal->n_cores <= deal->planner->n_workers;
+    for (home_size_t size = HOME_NUMA; ok && !found && size < HOME_ANYWHERE; size++) {
+        deal_t homely = {0};
+        ok = deal_out(&homely, deal->planner, size, fault);
+        found = ok && is_worth_it(&homely, deal);
+        deal_free(found ? deal : &homely);
+        if (found)
+            *deal = homely;
     }
-    if (cpus_count(cpus) == 0)
-        *cpus = scheduler->allowed;
+    return ok;
 }
 
 bool planner_assign_cores(planner_t *planner, fault_t *fault)
 {
-    deal_t deal;
-    const bool dealt = deal_init(&deal, planner, fault) && give_first_cores(&deal, fault);
+    deal_t deal = {0};
+    const bool dealt = deal_out(&deal, planner, HOME_ANYWHERE, fault) && prefer_homes(&deal, fault);
     if (dealt) {
-        give_other_cores(&deal);
         make_contiguous(&deal);
         seat_workers(&deal);
-        for (uint32_t r = planner->n_workers; r < planner->n_ranks; r++)
-            seat_scheduler(&deal, &planner->ranks[r]);
     }
-    free(deal.cores);
-    free(deal.interests);
-    free(deal.n_owned);
+    deal_free(&deal);
     return dealt;
 }

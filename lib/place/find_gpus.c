@@ -7,7 +7,7 @@
 #include <ctype.h>
 
 enum { VENDOR_AMD = 0x1002, VENDOR_NVIDIA = 0x10de, VENDOR_INTEL = 0x8086 };
-enum { CLASS_DISPLAY = 0x03, CLASS_ACCELERATOR = 0x12, CLASS_VGA = 0x0300 };
+enum { CLASS_DISPLAY = 0x03, CLASS_ACCELERATOR = 0x12, CLASS_VGA = 0x0300, CLASS_3D = 0x0302 };
 
 /* The libraries that number GPUs, of which the first sets the order. */
 static const char *const numberings[] = {"cuda", "nvml", "rsmi", "ze"};
@@ -42,6 +42,8 @@ static bool is_gpu(hwloc_obj_t device)
 {
     const struct hwloc_pcidev_attr_s *pci = &device->attr->pcidev;
     const unsigned class = pci->class_id >> 8;
+    if (ordinal_in(device, "cuda") >= 0 || pci->class_id == CLASS_3D)
+        return true;
     if (class != CLASS_DISPLAY && class != CLASS_ACCELERATOR)
         return false;
     switch (pci->vendor_id) {
@@ -50,9 +52,9 @@ static bool is_gpu(hwloc_obj_t device)
     case VENDOR_AMD:
         return !is_amd_console(pci->device_id);
     case VENDOR_INTEL: /* that on bus 0 is the processor's own */
-        return class == CLASS_DISPLAY && (pci->class_id != CLASS_VGA || pci->bus != 0);
-    default:
-        return is_known_to_compute(device);
+        return class == CLASS_DISPLAY && pci->bus != 0;
+    default: /* an FPGA can have an entry for OpenCL too */
+        return class == CLASS_DISPLAY && is_known_to_compute(device);
     }
 }
 
@@ -101,14 +103,33 @@ static int compare_devices(const void *a, const void *b, void *numbering)
     return (first > second) - (first < second);
 }
 
+/* A driver that lists other cards and not this one cannot compute on it. A card of the same model
+ * as those was only hidden from whoever made the file. */
+static bool only_drives_a_screen(hwloc_topology_t hwloc, hwloc_obj_t device)
+{
+    const struct hwloc_pcidev_attr_s *pci = &device->attr->pcidev;
+    bool others_are_listed = false;
+    for (hwloc_obj_t other = NULL; (other = hwloc_get_next_pcidev(hwloc, other));) {
+        if (other->attr->pcidev.vendor_id != pci->vendor_id || !is_known_to_compute(other))
+            continue;
+        if (other->attr->pcidev.device_id == pci->device_id)
+            return false;
+        others_are_listed = true;
+    }
+    return others_are_listed && pci->class_id == CLASS_VGA;
+}
+
 /* With `vendor` 0, of any. */
 static uint32_t collect(hwloc_topology_t hwloc, unsigned vendor, hwloc_obj_t *devices)
 {
     uint32_t count = 0;
-    for (hwloc_obj_t device = NULL; (device = hwloc_get_next_pcidev(hwloc, device));)
-        if (count < PLACE_MAX_GPUS && is_gpu(device) &&
-            (!vendor || device->attr->pcidev.vendor_id == vendor))
+    for (hwloc_obj_t device = NULL; (device = hwloc_get_next_pcidev(hwloc, device));) {
+        const struct hwloc_pcidev_attr_s *pci = &device->attr->pcidev;
+        if (count < PLACE_MAX_GPUS && is_gpu(device) && (!vendor || pci->vendor_id == vendor) &&
+            !only_drives_a_screen(hwloc, device) &&
+            device == hwloc_get_pcidev_by_busid(hwloc, pci->domain, pci->bus, pci->dev, pci->func))
             devices[count++] = device;
+    }
     return count;
 }
 

@@ -7,7 +7,7 @@
 #include "place/topology.h"
 
 enum { MAX_PORTS = 8, PORT_ACTIVE = 4 };
-enum { VENDOR_CRAY = 0x17db };
+enum { VENDOR_CRAY = 0x17db, CLASS_ETHERNET = 0x0200 };
 enum { CLASS_INFINIBAND = 0x0207, CLASS_FABRIC = 0x0208, CLASS_SERIAL_INFINIBAND = 0x0c06 };
 
 static bool starts_with_any(const char *name, const char *const *prefixes)
@@ -39,6 +39,7 @@ static place_nic_t *add_nic(place_topology_t *topology, const char *name, hwloc_
     *nic = (place_nic_t){.card = -1,
                          .speed = pci ? pci->linkspeed : 0,
                          .place = entry ? entry->parent : hwloc_get_root_obj(topology->hwloc)};
+    nic->near = topology_locality(topology, nic->place).near;
     text_append(nic->name, sizeof nic->name, "%s", name);
     return nic;
 }
@@ -49,7 +50,9 @@ static long port_fact(hwloc_obj_t card, uint32_t port, const char *fact)
     char key[32] = "";
     text_append(key, sizeof key, "Port%u%s", port, fact);
     const char *value = hwloc_obj_get_info_by_name(card, key);
-    return value ? strtol(value, NULL, 0) : -1;
+    if (!value)
+        return -1;
+    return text_is_word(value, "active") ? PORT_ACTIVE : strtol(value, NULL, 0);
 }
 
 /* A file that stands for this machine is older than its ports' states. */
@@ -60,6 +63,16 @@ static long port_state(const place_topology_t *topology, hwloc_obj_t card, uint3
     char path[160] = "";
     text_append(path, sizeof path, "/sys/class/infiniband/%s/ports/%u/state", card->name, port);
     return links_read_number(path);
+}
+
+/* Only InfiniBand gives a port a LID. Where that is not known, a card is taken to be InfiniBand
+ * unless it says that it is Ethernet. */
+static nic_kind_t kind_of_port(hwloc_obj_t card, uint32_t port)
+{
+    const struct hwloc_pcidev_attr_s *pci = pci_of(card);
+    const long lid = port_fact(card, port, "LID");
+    const bool is_ethernet = lid < 0 ? pci && pci->class_id == CLASS_ETHERNET : lid == 0;
+    return is_ethernet && !is_infiniband(pci) ? NIC_ETHERNET_RDMA : NIC_INFINIBAND;
 }
 
 static bool add_card(place_topology_t *topology, hwloc_obj_t card)
@@ -73,10 +86,7 @@ static bool add_card(place_topology_t *topology, hwloc_obj_t card)
             return false;
         nic->port = port;
         nic->is_active = state < 0 || state == PORT_ACTIVE;
-        /* Only InfiniBand gives a port a LID. */
-        nic->kind = is_infiniband(pci_of(card)) || port_fact(card, port, "LID") > 0
-                        ? NIC_INFINIBAND
-                        : NIC_ETHERNET_RDMA;
+        nic->kind = kind_of_port(card, port);
     }
     return true;
 }
@@ -86,7 +96,9 @@ static int32_t card_under(const place_topology_t *topology, hwloc_obj_t interfac
     const char *text = hwloc_obj_get_info_by_name(interface, "Port");
     const long port = text ? strtol(text, NULL, 10) : 1;
     int32_t found = -1;
-    for (size_t i = 0; pci_of(interface) && i < topology->n_nics; i++) {
+    /* Without a PCI device in common, only the name shows that it runs over a card beside it. */
+    const bool may_have_card = pci_of(interface) || strncmp(interface->name, "ib", 2) == 0;
+    for (size_t i = 0; may_have_card && i < topology->n_nics; i++) {
         const place_nic_t *nic = &topology->nics[i];
         if (nic->port && nic->place == interface->parent && (found < 0 || nic->port == port))
             found = (int32_t)i;
@@ -94,17 +106,19 @@ static int32_t card_under(const place_topology_t *topology, hwloc_obj_t interfac
     return found;
 }
 
-/* A file does not mark bridges, or fabrics without verbs, but by their customary names. */
+/* In a file, only their customary names mark bridges, links to a BMC, and fabrics without verbs. */
 static nic_kind_t kind_of_interface(const char *name, const struct hwloc_pcidev_attr_s *pci)
 {
-    static const char *const internal[] = {"docker", "virbr", "br-", "cni", "podman", NULL};
+    static const char *const internal[] = {"br",    "cni",   "docker", "flannel", "idrac",
+                                           "lxcbr", "lxdbr", "podman", "usb",     "veth",
+                                           "virbr", "vmbr",  NULL};
     static const char *const fabrics[] = {"hsn", "hsi", "ib", NULL};
-    if (starts_with_any(name, internal))
+    if (starts_with_any(name, internal) || strcmp(name, "lo") == 0)
         return NIC_BY_NAME_ONLY;
     if (starts_with_any(name, fabrics) || is_infiniband(pci) ||
         (pci && pci->vendor_id == VENDOR_CRAY))
         return NIC_FABRIC;
-    return NIC_ETHERNET;
+    return pci ? NIC_ETHERNET : NIC_VIRTUAL;
 }
 
 static bool add_interface(place_topology_t *topology, hwloc_obj_t interface)
@@ -115,7 +129,7 @@ static bool add_interface(place_topology_t *topology, hwloc_obj_t interface)
         return false;
     nic->card = card;
     nic->is_active = card < 0 ? !topology->is_live : topology->nics[card].is_active;
-    if (card < 0 && pci_of(interface))
+    if (card < 0)
         nic->kind = kind_of_interface(nic->name, pci_of(interface));
     return true;
 }
@@ -142,10 +156,10 @@ static bool note_link(place_topology_t *topology, const link_t *link)
         (nic->card < 0 ? nic : &topology->nics[nic->card])->speed = (float)link->megabits / 8000;
     if (link->is_internal || nic->card >= 0) {
         nic->kind = NIC_BY_NAME_ONLY;
-    } else if (nic->kind == NIC_BY_NAME_ONLY) {
+    } else if (nic->kind <= NIC_VIRTUAL) {
         nic->kind = kind_of_interface(link->name, NULL);
-        if (nic->kind == NIC_ETHERNET && !link->has_hardware)
-            nic->kind = NIC_VIRTUAL;
+        if (nic->kind == NIC_VIRTUAL && link->has_hardware)
+            nic->kind = NIC_ETHERNET;
     }
     return true;
 }

@@ -102,7 +102,7 @@ static bool list_cards(gpu_deal_t *deal, fault_t *fault)
 typedef enum drawback {
     OFF_CENTRE, /* by up to three degrees */
     FAR_FROM_NICS,
-    CROWDED, /* the GPUs before it take all the cores near it */
+    CROWDED, /* by how often the GPUs before it take all the cores near it */
     FAR_FROM_CPUS,
     SHARED,
     NO_GPU,
@@ -128,6 +128,14 @@ static int64_t cost_of_card(const planner_rank_t *worker, const card_t *card,
            (n_near == 0) * weight(FAR_FROM_CPUS);
 }
 
+static int64_t cost_of_slot(const card_t *card, uint32_t slot)
+{
+    enum { MOST_CROWDED = 255 };
+    const uint32_t n_before = slot * card->n_alike + card->n_before;
+    const uint32_t crowd = card->n_cores ? n_before / card->n_cores : 0;
+    return (int64_t)min_u64(crowd, MOST_CROWDED) * weight(CROWDED) + slot * weight(SHARED);
+}
+
 static void allow_slots(const gpu_deal_t *deal, matching_t *matching, uint32_t w)
 {
     const planner_t *planner = deal->planner;
@@ -138,11 +146,9 @@ static void allow_slots(const gpu_deal_t *deal, matching_t *matching, uint32_t w
         const uint32_t index = find_card(deal, &request->gpus[i]);
         const card_t *card = &deal->cards[index];
         const int64_t cost = cost_of_card(worker, card, &near_nics);
-        for (uint32_t slot = 0; slot < slots_for(request); slot++) {
-            const bool is_crowded = slot * card->n_alike + card->n_before >= card->n_cores;
+        for (uint32_t slot = 0; slot < slots_for(request); slot++)
             matching_allow(matching, w, slot * deal->n_cards + index,
-                           cost + is_crowded * weight(CROWDED) + slot * weight(SHARED));
-        }
+                           cost + cost_of_slot(card, slot));
     }
     if (request->wishes.host_workers)
         matching_allow(matching, w, deal->n_slots * deal->n_cards + w, weight(NO_GPU));
@@ -200,8 +206,7 @@ static bool are_alike(const planner_rank_t *a, const planner_rank_t *b)
            strcmp(first->wishes.interfaces, second->wishes.interfaces) == 0;
 }
 
-/* Workers that could swap take their GPUs in the order of CUDA_VISIBLE_DEVICES, and the host last.
- */
+/* Workers that could swap take GPUs in the order of CUDA_VISIBLE_DEVICES, and the host last. */
 static void put_in_order(planner_t *planner)
 {
     for (uint32_t i = 0; i < planner->n_workers; i++) {
@@ -217,6 +222,16 @@ static void put_in_order(planner_t *planner)
     }
 }
 
+static void look_around_card(planner_rank_t *worker, const card_t *card)
+{
+    worker->gpu = card->device;
+    worker->near = cpus_common(&card->locality.near, &worker->allowed);
+    if (cpus_count(&worker->near))
+        worker->favoured = worker->near;
+    else if (cpus_overlap(&card->locality.package, &worker->allowed))
+        worker->favoured = cpus_common(&card->locality.package, &worker->allowed);
+}
+
 static void seat_workers(gpu_deal_t *deal)
 {
     planner_t *planner = deal->planner;
@@ -227,8 +242,7 @@ static void seat_workers(gpu_deal_t *deal)
             continue;
         card_t *card = &deal->cards[find_card(deal, &worker->request->gpus[worker->seat->gpu])];
         planner->n_gpus_used += card->n_users++ == 0;
-        worker->gpu = card->device;
-        worker->near = cpus_common(&card->locality.near, &worker->allowed);
+        look_around_card(worker, card);
     }
     for (uint32_t w = 0; w < planner->n_workers; w++) {
         place_seat_t *seat = planner->ranks[w].seat;
@@ -246,6 +260,10 @@ bool planner_assign_gpus(planner_t *planner, fault_t *fault)
     gpu_deal_t deal = {.planner = planner};
     if (!list_cards(&deal, fault))
         return false;
+    if (deal.n_cards == 0) {
+        free(deal.cards);
+        return true;
+    }
     matching_t *matching =
         matching_new(planner->n_workers, deal.n_slots * deal.n_cards + planner->n_workers, fault);
     const bool matched = matching && match_workers(&deal, matching, fault);

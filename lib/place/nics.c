@@ -79,13 +79,17 @@ place_cpus_t planner_cpus_near_nics(const planner_t *planner, const planner_rank
     const place_topology_t *topology = planner->topology;
     const menu_t menu = menu_for(topology, rank->request->wishes.interfaces);
     place_cpus_t cpus = {0};
-    for (size_t i = 0; i < topology->n_nics; i++) {
-        if (!is_on_menu(&topology->nics[i], &menu))
-            continue;
-        const place_locality_t locality = topology_locality(topology, topology->nics[i].place);
-        cpus_add_all(&cpus, &locality.near);
-    }
+    for (size_t i = 0; i < topology->n_nics; i++)
+        if (is_on_menu(&topology->nics[i], &menu))
+            cpus_add_all(&cpus, &topology->nics[i].near);
     return cpus;
+}
+
+static const char *setting_behind(const place_request_t *request)
+{
+    if (request->wishes.follows_ucx)
+        return "UCX_NET_DEVICES";
+    return request->works ? "GDRT_INTERFACE" : "GDRT_SCHEDULER_INTERFACE or GDRT_INTERFACE";
 }
 
 static bool fail_with_choices(const place_topology_t *topology, const planner_rank_t *rank,
@@ -97,15 +101,15 @@ static bool fail_with_choices(const place_topology_t *topology, const planner_ra
     for (size_t i = 0; i < topology->n_nics; i++) {
         const place_nic_t *nic = &topology->nics[i];
         is_down |= is_named(nic, list);
-        if (nic->is_active)
+        const bool is_listed = nic->port > 1 && nic[-1].is_active;
+        if (nic->is_active && !is_listed)
             text_append(choices, sizeof choices, "%s%s", *choices ? ", " : "", nic->name);
     }
     return FAIL(fault, GDRT_ERR_INVALID,
-                "rank %u is to use %.200s, but %s (it has %s); change or unset GDRT_%sINTERFACE",
+                "rank %u is to use %.200s, but %s (it has %s); change or unset %s",
                 rank->request->rank, list,
                 is_down ? "on this node it is down" : "this node has no such interface",
-                *choices ? choices : "none",
-                rank->request->works ? "" : "SCHEDULER_INTERFACE or GDRT_");
+                *choices ? choices : "none", setting_behind(rank->request));
 }
 
 static hwloc_obj_t object_covering(const place_topology_t *topology, const place_cpus_t *cpus)
@@ -113,7 +117,7 @@ static hwloc_obj_t object_covering(const place_topology_t *topology, const place
     hwloc_obj_t covering = NULL;
     for (hwloc_obj_t cpu = NULL;
          (cpu = hwloc_get_next_obj_by_type(topology->hwloc, HWLOC_OBJ_PU, cpu));)
-        if (cpu->os_index < PLACE_MAX_CPUS && cpus_has(cpus, cpu->os_index))
+        if (cpus_has(cpus, cpu->os_index))
             covering =
                 covering ? hwloc_get_common_ancestor_obj(topology->hwloc, covering, cpu) : cpu;
     return covering;
@@ -122,10 +126,9 @@ static hwloc_obj_t object_covering(const place_topology_t *topology, const place
 typedef struct nic_deal {
     planner_t *planner;
     size_t n_nics;
-    place_cpus_t *near; /* for each NIC */
-    uint32_t *load;     /* likewise */
-    bool *is_nearest;   /* for each rank and NIC */
-    size_t *n_nearest;  /* for each rank */
+    uint32_t *load;    /* for each NIC */
+    bool *is_nearest;  /* for each rank and NIC */
+    size_t *n_nearest; /* for each rank */
 } nic_deal_t;
 
 /* Sharing memory counts most, and then sharing a socket, a host bridge or a PCI switch. */
@@ -133,7 +136,7 @@ static unsigned closeness(const nic_deal_t *deal, size_t nic, hwloc_obj_t place,
                           const place_cpus_t *cpus)
 {
     enum { DEEPER_THAN_ANY = 100 };
-    const place_cpus_t common = cpus_common(cpus, &deal->near[nic]);
+    const place_cpus_t common = cpus_common(cpus, &deal->planner->topology->nics[nic].near);
     const unsigned n_common = cpus_count(&common);
     const unsigned share = (n_common > 0) + (2 * n_common >= cpus_count(cpus));
     return 1 + share * DEEPER_THAN_ANY +
@@ -195,20 +198,16 @@ bool planner_assign_nics(planner_t *planner, fault_t *fault)
     const place_topology_t *topology = planner->topology;
     nic_deal_t deal = {.planner = planner,
                        .n_nics = topology->n_nics,
-                       .near = array_new(topology->n_nics, sizeof *deal.near),
                        .load = array_new(topology->n_nics, sizeof *deal.load),
                        .is_nearest = array_new(topology->n_nics * planner->n_ranks, sizeof(bool)),
                        .n_nearest = array_new(planner->n_ranks, sizeof *deal.n_nearest)};
-    bool ok = (deal.near && deal.load && deal.is_nearest && deal.n_nearest) || FAIL_NO_HEAP(fault);
-    for (size_t i = 0; ok && i < deal.n_nics; i++)
-        deal.near[i] = topology_locality(topology, topology->nics[i].place).near;
+    bool ok = (deal.load && deal.is_nearest && deal.n_nearest) || FAIL_NO_HEAP(fault);
     for (uint32_t r = 0; ok && r < planner->n_ranks; r++)
         ok = find_nearest(&deal, r, fault);
     if (ok) {
         deal_out(&deal, 0, planner->n_workers);
         deal_out(&deal, planner->n_workers, planner->n_ranks);
     }
-    free(deal.near);
     free(deal.load);
     free(deal.is_nearest);
     free(deal.n_nearest);

@@ -27,6 +27,7 @@ typedef struct place_wishes {
     uint32_t workers_per_gpu;
     bool host_workers; /* rather than an error, when the GPUs run out */
     bool unbound;
+    bool follows_ucx;                 /* `interfaces` is UCX_NET_DEVICES */
     char interfaces[PLACE_LIST_SIZE]; /* to choose from: "ib0, mlx5_1:1", or "^eth0" for the rest */
 } place_wishes_t;
 
@@ -88,16 +89,16 @@ typedef struct place_report {
     uint32_t n_gpus, n_idle_gpus;
     uint32_t n_cores;
     uint32_t n_scheduler_cores; /* that the launcher set aside for a rank that only schedules */
+    uint32_t n_scheduler_share; /* or else its equal share, if the workers gain nothing by that */
     place_warnings_t warnings;
 } place_report_t;
 
 typedef struct place_topology place_topology_t;
 
 /* The topology in an hwloc XML file, or with NULL that of this machine, which HWLOC_XMLFILE may
- * supply. A file that is missing or broken is an error. */
+ * supply. A file that is missing or broken is an error. A named one is tried in a child process. */
 place_topology_t *place_topology_load(const char *xml_path, fault_t *fault);
-/* This machine's, for a job that needs neither GPU nor NIC, without the slow scan of the PCI bus.
- */
+/* This machine's without the slow scan of the PCI bus, for a job that needs no GPU or NIC. */
 place_topology_t *place_topology_load_briefly(fault_t *fault);
 void place_topology_free(place_topology_t *topology);
 

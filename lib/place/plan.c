@@ -38,7 +38,18 @@ static void add_rank(planner_t *planner, const place_request_t *request, place_s
     *rank = (planner_rank_t){.request = request, .seat = seat, .allowed = request->cpus};
     if (request->default_binding && !request->wishes.unbound)
         cpus_add_all(&rank->allowed, &request->job_cpus);
-    rank->near = rank->allowed;
+    rank->near = rank->favoured = rank->allowed;
+}
+
+/* A mask that the rank has to itself, and that is less than the machine, was chosen for it. */
+static bool is_bound(const planner_t *planner, const planner_rank_t *rank)
+{
+    if (rank->request->default_binding || cpus_within(&planner->topology->cpus, &rank->allowed))
+        return false;
+    for (uint32_t r = 0; r < planner->n_ranks; r++)
+        if (&planner->ranks[r] != rank && cpus_overlap(&planner->ranks[r].allowed, &rank->allowed))
+            return false;
+    return true;
 }
 
 /* An unbound worker's team is still its share, or the teams would crowd each other. */
@@ -74,8 +85,12 @@ static bool run_steps(planner_t *planner, fault_t *fault)
         if (!check_request(planner->ranks[r].request, fault) ||
             !check_cpus(planner->topology, &planner->ranks[r], fault))
             return false;
+    for (uint32_t r = 0; r < planner->n_ranks; r++)
+        planner->ranks[r].is_bound = is_bound(planner, &planner->ranks[r]);
     if (!planner_assign_gpus(planner, fault) || !planner_assign_cores(planner, fault))
         return false;
+    for (uint32_t r = planner->n_workers; r < planner->n_ranks; r++)
+        planner_seat_scheduler(planner, &planner->ranks[r]);
     for (uint32_t r = 0; r < planner->n_ranks; r++) {
         const planner_rank_t *rank = &planner->ranks[r];
         count_threads(planner->topology, rank);
@@ -115,6 +130,7 @@ place_wishes_t place_wishes_from(const settings_t *settings, const char *ucx_dev
     wishes.workers_per_gpu = (uint32_t)settings->workers_per_gpu;
     wishes.host_workers = settings->host_workers;
     wishes.unbound = !settings->bind;
+    wishes.follows_ucx = ucx_devices != NULL;
     const bool is_apart = rank == 0 && !works && *settings->scheduler_interface;
     text_append(wishes.interfaces, sizeof wishes.interfaces, "%s",
                 ucx_devices ? ucx_devices

@@ -8,9 +8,12 @@
 typedef struct planner_rank {
     const place_request_t *request;
     place_seat_t *seat;
-    place_cpus_t allowed; /* its seat stays inside these */
-    place_cpus_t near;    /* the allowed CPUs next to its GPU; all of them if that is not known */
-    hwloc_obj_t gpu;      /* NULL if it has none, or the topology lacks it */
+    place_cpus_t allowed;  /* its seat stays inside these */
+    place_cpus_t near;     /* the allowed CPUs next to its GPU; all of them if that is not known */
+    place_cpus_t favoured; /* `near`; failing that, those in its GPU's socket; or else `allowed` */
+    place_cpus_t wanted;   /* those of which it takes a share: `favoured`, or a part of that */
+    hwloc_obj_t gpu;       /* NULL if it has none, or the topology lacks it */
+    bool is_bound;         /* its mask is somebody's choice, and is kept whole */
 } planner_rank_t;
 
 typedef struct planner {
@@ -21,13 +24,20 @@ typedef struct planner {
     uint32_t n_gpus, n_gpus_used; /* of those that the workers see */
 } planner_t;
 
-/* Sets each seat's GPU, and narrows each GPU worker's `near`, which may leave it empty. */
+/* Sets each seat's GPU, and narrows each GPU worker's `favoured` and `near`, which may be empty. */
 bool planner_assign_gpus(planner_t *planner, fault_t *fault);
 
-/* Sets each seat's `cpus`. */
+typedef enum home_size { HOME_NUMA, HOME_SOCKET, HOME_ANYWHERE } home_size_t;
+
+/* Sets each worker's `wanted`, to lie within a home of that size. */
+bool planner_assign_homes(planner_t *planner, home_size_t size, fault_t *fault);
+/* Whether two workers could swap their cores. */
+bool planner_are_alike(const planner_rank_t *a, const planner_rank_t *b);
+
+/* Sets each worker's `cpus`. */
 bool planner_assign_cores(planner_t *planner, fault_t *fault);
-/* A mask that the rank has to itself, and that is less than the machine, was somebody's choice. */
-bool planner_is_bound(const planner_t *planner, const planner_rank_t *rank);
+/* Sets those of a rank that only schedules, for which a worker may give up a core. */
+void planner_seat_scheduler(const planner_t *planner, const planner_rank_t *scheduler);
 
 /* Sets each seat's NIC. */
 bool planner_assign_nics(planner_t *planner, fault_t *fault);

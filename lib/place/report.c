@@ -24,7 +24,8 @@ static void warn_of_distant_gpus(const planner_t *planner, place_warnings_t *war
     if (first)
         place_warn(warnings, PLACE_DISTANT_GPUS,
                    "%u of this node's %u workers can have no core next to their GPU (rank %u, GPU "
-                   "%.15s), which slows copies; ask for whole nodes or for the GPUs' own cores",
+                   "%.15s), which slows copies; ask for whole nodes or for the GPUs' own cores, "
+                   "and leave the ranks unbound",
                    count, planner->n_workers, first->request->rank,
                    first->request->gpus[first->seat->gpu].bus_id);
 }
@@ -60,7 +61,18 @@ static uint32_t count_scheduler_cores(const planner_t *planner)
     const uint32_t n_allowed = place_count_cores(planner->topology, &scheduler->allowed);
     if (granted > 0)
         return (uint32_t)min_u64(granted, n_allowed);
-    return planner->n_workers == 0 || planner_is_bound(planner, scheduler) ? n_allowed : 0;
+    return planner->n_workers == 0 || scheduler->is_bound ? n_allowed : 0;
+}
+
+/* Ranks that share a mask, and divide it exactly, were counted as if rank 0 worked too. */
+static uint32_t count_scheduler_share(const planner_t *planner)
+{
+    if (planner->n_workers == planner->n_ranks || planner->n_workers == 0)
+        return 0;
+    const uint32_t n_cores =
+        place_count_cores(planner->topology, &planner->ranks[planner->n_workers].allowed);
+    const uint32_t share = n_cores / planner->n_ranks;
+    return n_cores % planner->n_ranks == 0 && n_cores / planner->n_workers == share ? share : 0;
 }
 
 static void warn_of_openmp_overlap(const planner_t *planner, place_warnings_t *warnings)
@@ -120,6 +132,8 @@ void planner_report(const planner_t *planner, place_report_t *report)
         report->n_gpus = (uint32_t)max_u64(report->n_gpus, planner->ranks[r].request->gpus_granted);
     report->n_idle_gpus = report->n_gpus - planner->n_gpus_used;
     report->n_scheduler_cores = count_scheduler_cores(planner);
+    if (!report->n_scheduler_cores)
+        report->n_scheduler_share = count_scheduler_share(planner);
     count_cores(planner, report);
     warn_of_distant_gpus(planner, &report->warnings);
     warn_of_openmp_overlap(planner, &report->warnings);

@@ -2,11 +2,11 @@
 
 #include "base/memory.h"
 #include "place/cpus.h"
+#include "place/xml.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Discovery that every rank of a node cannot afford at once. The vendors' components start their
  * drivers, "x86" visits each CPU in turn, and "pci" repeats what "linux" finds, only to name it. */
@@ -30,33 +30,15 @@ static void choose_objects(hwloc_topology_t hwloc, bool with_devices)
         hwloc_topology_set_io_types_filter(hwloc, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
 }
 
-static bool read_file(hwloc_topology_t hwloc, const char *path, fault_t *fault)
+static bool parse(hwloc_topology_t hwloc, const char *path, const char *text, fault_t *fault)
 {
-    if (access(path, R_OK) != 0)
-        return FAIL(fault, GDRT_ERR_INVALID,
-                    "cannot read the topology file %.600s: %s; make one on the node with `lstopo "
-                    "node.xml`",
-                    path, strerror(errno));
-    if (hwloc_topology_set_xml(hwloc, path) != 0 || hwloc_topology_load(hwloc) != 0)
-        return FAIL(fault, GDRT_ERR_INVALID,
-                    "%.600s is not a topology that hwloc %s can read; make one on the node with "
-                    "`lstopo node.xml`",
-                    path, HWLOC_VERSION);
-    return true;
+    return (hwloc_topology_set_xmlbuffer(hwloc, text, (int)strlen(text) + 1) == 0 &&
+            hwloc_topology_load(hwloc) == 0) ||
+           xml_refuse(path, "hwloc " HWLOC_VERSION " cannot read it", fault);
 }
 
 static bool discover_machine(place_topology_t *topology, fault_t *fault)
 {
-    topology->is_live = true;
-    /* Left to itself, hwloc goes on without a file that it cannot read. */
-    const char *path = getenv("HWLOC_XMLFILE");
-    if (path && *path) {
-        topology->foreign_variable = "HWLOC_XMLFILE";
-        if (read_file(topology->hwloc, path, fault))
-            return true;
-        fault_prefix(fault, "HWLOC_XMLFILE");
-        return false;
-    }
     if (getenv("HWLOC_SYNTHETIC"))
         topology->foreign_variable = "HWLOC_SYNTHETIC";
     skip_costly_components(topology->hwloc);
@@ -68,25 +50,45 @@ static bool discover_machine(place_topology_t *topology, fault_t *fault)
     return true;
 }
 
-static place_cpus_t cpus_from_bitmap(hwloc_const_cpuset_t bitmap)
+/* hwloc gives a subtype to HBM, to a GPU's memory, and to slow memory such as NVM and CXL. */
+static bool is_ordinary(hwloc_obj_t memory)
 {
-    place_cpus_t cpus;
-    for (unsigned i = 0; i < PLACE_CPU_WORDS; i++)
-        cpus.words[i] = hwloc_bitmap_to_ith_ulong(bitmap, i);
-    return cpus;
+    return !memory->subtype || strcmp(memory->subtype, "DRAM") == 0;
 }
 
-/* Where several kinds of memory are equally near, the first is the ordinary one. */
-static uint32_t nearest_numa(hwloc_obj_t core)
+/* The closest ordinary memory, or else the closest of any kind. Cores without any take the first
+ * that is in their part of the tree. */
+static int nearest_numa(hwloc_obj_t core)
 {
-    hwloc_obj_t holder = core;
-    while (!holder->memory_first_child && holder->parent)
-        holder = holder->parent;
-    hwloc_obj_t node = holder->memory_first_child;
-    return node && node->os_index < PLACE_MAX_NUMA ? node->os_index : 0;
+    hwloc_obj_t closest = NULL;
+    for (hwloc_obj_t holder = core; holder; holder = holder->parent) {
+        for (hwloc_obj_t node = holder->memory_first_child; node; node = node->next_sibling) {
+            if (is_ordinary(node))
+                return (int)node->os_index;
+            closest = closest ? closest : node;
+        }
+    }
+    if (closest)
+        return (int)closest->os_index;
+    while (core->parent && hwloc_bitmap_iszero(core->nodeset))
+        core = core->parent;
+    return hwloc_bitmap_first(core->nodeset);
 }
 
-static bool list_cores(place_topology_t *topology, fault_t *fault)
+static bool add_core(place_topology_t *topology, hwloc_obj_t core, const char *source,
+                     fault_t *fault)
+{
+    const int numa = nearest_numa(core);
+    if (numa < 0 || numa >= PLACE_MAX_NUMA)
+        return xml_refuse(source, "a core has no NUMA node with a number below 1024", fault);
+    hwloc_obj_t socket = hwloc_get_ancestor_obj_by_type(topology->hwloc, HWLOC_OBJ_PACKAGE, core);
+    topology->cores[topology->n_cores++] =
+        (place_core_t){.numa = (uint32_t)numa, .socket = socket ? socket->logical_index : 0};
+    return true;
+}
+
+/* By their hardware threads, since some virtual machines show those and no cores. */
+static bool list_cores(place_topology_t *topology, const char *source, fault_t *fault)
 {
     hwloc_topology_t hwloc = topology->hwloc;
     hwloc_const_cpuset_t all = hwloc_topology_get_topology_cpuset(hwloc);
@@ -94,31 +96,41 @@ static bool list_cores(place_topology_t *topology, fault_t *fault)
         return FAIL(fault, GDRT_ERR_INVALID,
                     "the node has a CPU numbered %d; rebuild with PLACE_MAX_CPUS above %d",
                     hwloc_bitmap_last(all), PLACE_MAX_CPUS);
-    topology->cpus = cpus_from_bitmap(all);
-
-    /* Some virtual machines show hardware threads and no cores. */
-    const int depth = hwloc_get_type_or_below_depth(hwloc, HWLOC_OBJ_CORE);
-    topology->cores = calloc(hwloc_get_nbobjs_by_depth(hwloc, depth), sizeof *topology->cores);
-    if (!topology->cores)
+    const int n_cpus = hwloc_get_nbobjs_by_type(hwloc, HWLOC_OBJ_PU);
+    if (n_cpus < 1 || n_cpus != hwloc_bitmap_weight(all))
+        return xml_refuse(source, "its PUs are not the CPUs of its machine", fault);
+    if (!(topology->cores = array_new((size_t)n_cpus, sizeof *topology->cores)))
         return FAIL_NO_HEAP(fault);
-    for (hwloc_obj_t core = NULL; (core = hwloc_get_next_obj_by_depth(hwloc, depth, core));)
-        topology->cores[topology->n_cores++] =
-            (place_core_t){.cpus = cpus_from_bitmap(core->cpuset), .numa = nearest_numa(core)};
+    hwloc_obj_t last = NULL;
+    for (hwloc_obj_t cpu = NULL; (cpu = hwloc_get_next_obj_by_type(hwloc, HWLOC_OBJ_PU, cpu));) {
+        if (!hwloc_bitmap_isset(all, cpu->os_index) || cpus_has(&topology->cpus, cpu->os_index))
+            return xml_refuse(source, "its PUs are not the CPUs of its machine", fault);
+        hwloc_obj_t core = hwloc_get_ancestor_obj_by_type(hwloc, HWLOC_OBJ_CORE, cpu);
+        if ((!core || core != last) && !add_core(topology, core ? core : cpu, source, fault))
+            return false;
+        last = core;
+        cpus_add(&topology->cores[topology->n_cores - 1].cpus, cpu->os_index);
+        cpus_add(&topology->cpus, cpu->os_index);
+    }
     return true;
 }
 
 static void list_allowed(place_topology_t *topology)
 {
     place_inventory_t *inventory = &topology->inventory;
-    const place_cpus_t allowed =
-        cpus_from_bitmap(hwloc_topology_get_allowed_cpuset(topology->hwloc));
-    inventory->cpus = cpus_common(&allowed, &topology->cpus);
+    inventory->cpus =
+        topology_cpus_in(topology, hwloc_topology_get_allowed_cpuset(topology->hwloc));
     for (unsigned i = 0; i < COUNT_OF(inventory->numa.words); i++)
         inventory->numa.words[i] =
             hwloc_bitmap_to_ith_ulong(hwloc_topology_get_allowed_nodeset(topology->hwloc), i);
 }
 
-static place_topology_t *load(const char *xml_path, bool with_devices, fault_t *fault)
+typedef struct source {
+    const char *path, *text; /* NULL to ask the system */
+    bool is_live, with_devices;
+} source_t;
+
+static place_topology_t *load(const source_t *source, fault_t *fault)
 {
     place_topology_t *topology = calloc(1, sizeof *topology);
     if (!topology || hwloc_topology_init(&topology->hwloc) != 0) {
@@ -126,11 +138,13 @@ static place_topology_t *load(const char *xml_path, bool with_devices, fault_t *
         FAIL_NO_HEAP(fault);
         return NULL;
     }
-    choose_objects(topology->hwloc, with_devices);
-    const bool loaded =
-        xml_path ? read_file(topology->hwloc, xml_path, fault) : discover_machine(topology, fault);
-    if (!loaded || !list_cores(topology, fault) ||
-        (with_devices && !topology_list_nics(topology, fault))) {
+    topology->is_live = source->is_live;
+    topology->foreign_variable = source->is_live && source->text ? "HWLOC_XMLFILE" : NULL;
+    choose_objects(topology->hwloc, source->with_devices);
+    const bool loaded = source->text ? parse(topology->hwloc, source->path, source->text, fault)
+                                     : discover_machine(topology, fault);
+    if (!loaded || !list_cores(topology, source->text ? source->path : "what hwloc found", fault) ||
+        (source->with_devices && !topology_list_nics(topology, fault))) {
         place_topology_free(topology);
         return NULL;
     }
@@ -139,14 +153,69 @@ static place_topology_t *load(const char *xml_path, bool with_devices, fault_t *
     return topology;
 }
 
+typedef struct rehearsal {
+    const source_t *source;
+    bool loaded;
+    place_inventory_t inventory;
+    fault_t fault;
+} rehearsal_t;
+
+static void rehearse(void *result)
+{
+    rehearsal_t *rehearsal = result;
+    /* With this, hwloc would take what is allowed from our cgroup and not from the file. */
+    unsetenv("HWLOC_THISSYSTEM");
+    place_topology_t *topology = load(rehearsal->source, &rehearsal->fault);
+    if (!topology)
+        return;
+    rehearsal->inventory = topology->inventory;
+    rehearsal->loaded = cpus_count(&topology->inventory.cpus) ||
+                        xml_refuse(rehearsal->source->path, "it allows no CPU", &rehearsal->fault);
+    place_topology_free(topology);
+}
+
+static place_topology_t *load_named(const source_t *source, fault_t *fault)
+{
+    rehearsal_t rehearsal = {.source = source};
+    if (!xml_rehearse(source->path, rehearse, &rehearsal, sizeof rehearsal, fault))
+        return NULL;
+    if (!rehearsal.loaded) {
+        *fault = rehearsal.fault;
+        return NULL;
+    }
+    place_topology_t *topology = load(source, fault);
+    if (topology)
+        topology->inventory = rehearsal.inventory;
+    return topology;
+}
+
+/* Left to itself, hwloc goes on without an HWLOC_XMLFILE that it cannot read. That file has no
+ * rehearsal, since a rank must not fork. */
+static place_topology_t *load_from(const char *named, bool with_devices, fault_t *fault)
+{
+    source_t source = {.path = named ? named : getenv("HWLOC_XMLFILE"),
+                       .is_live = !named,
+                       .with_devices = with_devices};
+    if (!source.path || (!named && !*source.path))
+        return load(&source, fault);
+    char *text = xml_read(source.path, fault);
+    place_topology_t *topology = NULL;
+    if ((source.text = text))
+        topology = named ? load_named(&source, fault) : load(&source, fault);
+    if (!topology && !named)
+        fault_prefix(fault, "HWLOC_XMLFILE");
+    free(text);
+    return topology;
+}
+
 place_topology_t *place_topology_load(const char *xml_path, fault_t *fault)
 {
-    return load(xml_path, true, fault);
+    return load_from(xml_path, true, fault);
 }
 
 place_topology_t *place_topology_load_briefly(fault_t *fault)
 {
-    return load(NULL, false, fault);
+    return load_from(NULL, false, fault);
 }
 
 void place_topology_free(place_topology_t *topology)
@@ -175,48 +244,4 @@ uint32_t place_count_cores(const place_topology_t *topology, const place_cpus_t 
     for (uint32_t c = 0; c < topology->n_cores; c++)
         count += cpus_overlap(&topology->cores[c].cpus, cpus);
     return count;
-}
-
-hwloc_obj_t topology_find_gpu(const place_topology_t *topology, const place_gpu_t *gpu)
-{
-    char bus_id[sizeof gpu->bus_id + 1] = {0};
-    memcpy(bus_id, gpu->bus_id, sizeof gpu->bus_id);
-    return hwloc_get_pcidev_by_busidstring(topology->hwloc, bus_id);
-}
-
-place_locality_t topology_locality(const place_topology_t *topology, hwloc_obj_t device)
-{
-    if (!device)
-        return (place_locality_t){topology->cpus, topology->cpus, topology->cpus};
-    hwloc_obj_t holder = hwloc_get_non_io_ancestor_obj(topology->hwloc, device);
-    place_locality_t locality = {.attached = cpus_from_bitmap(holder->cpuset)};
-    place_numa_t numa = {0};
-    for (uint32_t c = 0; c < topology->n_cores; c++)
-        if (cpus_overlap(&topology->cores[c].cpus, &locality.attached))
-            numa_add(&numa, topology->cores[c].numa);
-    for (uint32_t c = 0; c < topology->n_cores; c++)
-        if (numa_has(&numa, topology->cores[c].numa))
-            cpus_add_all(&locality.near, &topology->cores[c].cpus);
-    hwloc_obj_t package =
-        hwloc_get_ancestor_obj_by_type(topology->hwloc, HWLOC_OBJ_PACKAGE, holder);
-    locality.package = package ? cpus_from_bitmap(package->cpuset) : locality.near;
-    return locality;
-}
-
-static unsigned count_ancestors(hwloc_obj_t object)
-{
-    unsigned count = 0;
-    while ((object = object->parent))
-        count++;
-    return count;
-}
-
-/* hwloc_get_common_ancestor_obj is not for devices, which have no ordinary depth. */
-unsigned topology_shared_depth(hwloc_obj_t a, hwloc_obj_t b)
-{
-    for (; a; a = a->parent)
-        for (hwloc_obj_t above = b; above; above = above->parent)
-            if (above == a)
-                return count_ancestors(a);
-    return 0;
 }

@@ -9,6 +9,7 @@
 typedef struct place_core {
     place_cpus_t cpus; /* its hardware threads */
     uint32_t numa;     /* the OS index of its nearest memory */
+    uint32_t socket;
 } place_core_t;
 
 /* The best comes last. The ranks of a node all use one kind, since kinds may not interconnect. */
@@ -30,6 +31,7 @@ typedef struct place_nic {
     bool is_active;
     float speed;       /* GB/s; 0 if not known */
     hwloc_obj_t place; /* in the tree; the root if that is not known */
+    place_cpus_t near; /* as in place_locality_t */
 } place_nic_t;
 
 struct place_topology {
@@ -51,6 +53,8 @@ typedef struct place_locality {
     place_cpus_t package;
 } place_locality_t;
 
+/* Those in one of hwloc's sets that the topology has. */
+place_cpus_t topology_cpus_in(const place_topology_t *topology, hwloc_const_cpuset_t bitmap);
 /* NULL if the topology does not have it. */
 hwloc_obj_t topology_find_gpu(const place_topology_t *topology, const place_gpu_t *gpu);
 /* Of the whole machine if `device` is NULL. */

@@ -192,6 +192,7 @@ static void keep_to_own_business(seating_t *seating)
 {
     place_report_t *report = &seating->report;
     report->n_gpus = report->n_idle_gpus = report->n_scheduler_cores = 0;
+    report->n_scheduler_share = 0;
     bool follows_plan = false;
     for (uint32_t i = 0; i < seating->group->node_size; i++)
         follows_plan |= !seating->neighbours[i].adopts;

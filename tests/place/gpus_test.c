@@ -3,7 +3,7 @@
 
 /* CPUs 0-3 and 8-11 are next to GPUs 2 and 3; CPUs 4-7 and 12-15 are next to GPUs 0 and 1. */
 static const machine_t crossed = {
-    .sockets = 2, .cores = 4, .threads = 2, .n_gpus = 4, .gpu_socket = {1, 1, 0, 0}};
+    .sockets = 2, .cores = 4, .threads = 2, .n_gpus = 4, .gpu_node = {1, 1, 0, 0}};
 
 static void unbound_workers_take_gpus_in_order_with_near_cores(void **state)
 {

@@ -1,4 +1,4 @@
-place_support = static_library('place-support', 'machine.c', 'node.c',
+place_support = static_library('place-support', 'machine.c', 'node.c', 'trial.c',
                                dependencies: [gdrt_internal_dep, cmocka_dep])
 
 foreach name : ['apply', 'cores', 'gpus', 'matching', 'properties', 'real_nodes', 'topology']
