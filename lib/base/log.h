@@ -2,6 +2,8 @@
 #ifndef GDRT_BASE_LOG_H
 #define GDRT_BASE_LOG_H
 
+#include <stdbool.h>
+
 typedef enum log_level {
     LOG_LEVEL_ERROR, /* why the job is ending; cannot be switched off */
     LOG_LEVEL_WARN,
@@ -10,6 +12,11 @@ typedef enum log_level {
 } log_level_t;
 
 void log_set_level(log_level_t level);
+
+/* Hears every line but those for debugging, whatever the level that is set, on the thread that logs
+ * it. It returns true to keep the line off stderr. */
+typedef bool (*log_listener_t)(log_level_t level, const char *text);
+void log_set_listener(log_listener_t listener);
 
 /* Control characters in the text are escaped. */
 __attribute__((format(printf, 2, 3))) void log_line(log_level_t level, const char *format, ...);

@@ -72,13 +72,18 @@ struct device {
 typedef enum host_simd { HOST_SIMD_PORTABLE, HOST_SIMD_AVX2, HOST_SIMD_AVX512 } host_simd_t;
 device_t *host_device_open(unsigned threads, host_simd_t simd, fault_t *fault);
 
-enum { GPU_PLUGIN_VERSION = 1, GPU_MAX_VISIBLE = 64 };
+enum { GPU_PLUGIN_VERSION = 2, GPU_MAX_VISIBLE = 64 };
 
 /* Ordinals differ between processes, so a GPU is known by these. */
 typedef struct gpu_identity {
     char bus_id[16];  /* lower case: "0000:03:00.0" */
     uint8_t uuid[16]; /* tells apart MIG instances, which share a bus id */
 } gpu_identity_t;
+
+/* As CUDA counts them, so that 12040 is 12.4; 0 for what is missing. */
+typedef struct gpu_versions {
+    int runtime, driver;
+} gpu_versions_t;
 
 /* What a plug-in exports, under the name GPU_PLUGIN_SYMBOL. */
 typedef struct gpu_plugin {
@@ -92,6 +97,7 @@ typedef struct gpu_plugin {
      */
     void (*restore)(uint32_t ordinal);
     device_t *(*open)(uint32_t ordinal, fault_t *fault);
+    gpu_versions_t (*versions)(void);
 } gpu_plugin_t;
 
 #define GPU_PLUGIN_SYMBOL "gdrt_gpu_plugin"

@@ -1,11 +1,11 @@
 #include "base/clock.h"
-#include "base/text.h"
 #include "net/state.h"
 #include "wire/messages.h"
 
 #include <sched.h>
 
 #define CLOSE_PATIENCE (2 * SECOND)
+#define REFUSED_FOR_TCP UCS_ERR_FIRST_ENDPOINT_FAILURE /* which UCX itself never reports */
 
 static bool create_worker(net_t *net, fault_t *fault)
 {
@@ -172,6 +172,8 @@ ucp_ep_h peer_endpoint(peer_t *peer)
         if (status != UCS_OK) {
             peer->endpoint = NULL;
             peer_fail(peer, status);
+        } else if (peer->refuses_tcp && net_tcp_use(peer->net, peer->id) != NET_TCP_UNUSED) {
+            peer_fail(peer, REFUSED_FOR_TCP);
         }
     }
     return peer->status == UCS_OK ? peer->endpoint : NULL;
@@ -179,7 +181,9 @@ ucp_ep_h peer_endpoint(peer_t *peer)
 
 static void explain_failure(const peer_t *peer, fault_t *fault)
 {
-    if (peer->endpoint)
+    if (peer->refuses_tcp && peer->status == REFUSED_FOR_TCP)
+        fault_format(fault, GDRT_ERR_LOST, "only TCP leads there, and GDRT_ALLOW_TCP=no");
+    else if (peer->endpoint)
         fault_format(fault, GDRT_ERR_LOST, "%s", ucs_status_string(peer->status));
     else
         ucx_explain(fault, "connect", peer->status);
@@ -192,6 +196,11 @@ bool net_connect(net_t *net, uint32_t id, fault_t *fault)
         return true;
     explain_failure(peer, fault);
     return false;
+}
+
+void net_refuse_tcp(net_t *net, uint32_t id)
+{
+    net_peer(net, id)->refuses_tcp = true;
 }
 
 bool net_next_failure(net_t *net, uint32_t *id, fault_t *fault)
@@ -220,38 +229,4 @@ bool net_arm(net_t *net)
 int net_wakeup_fd(const net_t *net)
 {
     return net->wakeup_fd;
-}
-
-/* Adds the transport of each lane that has `role`, from lines such as
- * "#   lane[1]:  5:cma/memory.0 md[5]  -> md[5]/cma/sysdev[255] rma_bw#0". */
-static void collect_lanes(const char *info, const char *role, char name[NET_TRANSPORT_MAX])
-{
-    for (const char *lane = strstr(info, "lane["); lane; lane = strstr(lane + 1, "lane[")) {
-        char transport[32];
-        if (memmem(lane, strcspn(lane, "\n"), role, strlen(role)) &&
-            sscanf(lane, "lane[%*[0-9]]: %*[0-9]:%31[^/]", transport) == 1 &&
-            !strstr(name, transport) && !strstr(transport, "_copy"))
-            text_append(name, NET_TRANSPORT_MAX, "%s%s", *name ? "+" : "", transport);
-    }
-}
-
-/* ucp_ep_query is too new for some systems, and does not say what each lane is for. */
-void net_transport(const net_t *net, uint32_t id, char name[NET_TRANSPORT_MAX])
-{
-    *name = '\0';
-    const peer_t *peer = net_peer(net, id);
-    if (!peer || !peer->endpoint || peer->status != UCS_OK)
-        return;
-    char *info = NULL;
-    size_t size;
-    FILE *stream = open_memstream(&info, &size);
-    if (!stream)
-        return;
-    ucp_ep_print_info(peer->endpoint, stream);
-    if (fclose(stream) == 0) {
-        collect_lanes(info, " rma_bw#", name);
-        if (!*name) /* rendezvous then falls back to active messages */
-            collect_lanes(info, " am", name);
-    }
-    free(info);
 }

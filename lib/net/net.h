@@ -22,6 +22,7 @@ typedef struct net_config {
     net_token_t token;
     const char *devices; /* from interfaces_choose */
     uint32_t expected_peers;
+    bool avoids_tcp; /* as a second rail beside an RDMA card */
 } net_config_t;
 
 /* Starts every active message. */
@@ -79,7 +80,7 @@ typedef struct bulk {
 } bulk_t;
 
 net_t *net_open(const net_config_t *config, fault_t *fault);
-/* Right after net_open: the devices and transports that were asked for and are missing, or "". */
+/* After net_open: the devices and transports that were asked for and are missing, or "". */
 void net_unmet_settings(char warning[FAULT_TEXT_MAX], bool user_named_devices);
 /* Drops whatever is still in transit. Accepts NULL. */
 void net_close(net_t *net);
@@ -134,5 +135,28 @@ enum { NET_TRANSPORT_MAX = 64 };
 
 /* Names the lanes that carry bulk data to a peer, such as "cma"; "" if it is not connected. */
 void net_transport(const net_t *net, uint32_t peer, char name[NET_TRANSPORT_MAX]);
+
+typedef enum net_tcp_use {
+    NET_TCP_UNUSED, /* but for keepalive and wire-up */
+    NET_TCP_RAIL,   /* beside a faster lane; UCX gives it a share unless it is far slower */
+    NET_TCP_CARRIES,
+} net_tcp_use_t;
+
+/* Of a peer that is connected. */
+net_tcp_use_t net_tcp_use(const net_t *net, uint32_t peer);
+/* The same, from what ucp_ep_print_info says. */
+net_tcp_use_t net_lanes_tcp_use(const char *info);
+/* A later connection to this peer fails if it would use TCP for data. */
+void net_refuse_tcp(net_t *net, uint32_t peer);
+
+/* What UCX has opened here. */
+typedef struct net_abilities {
+    uint64_t digest; /* of its transports, devices and UCX_* settings */
+    bool has_shared_memory, has_cma, has_rdma;
+} net_abilities_t;
+
+net_abilities_t net_abilities(const net_t *net);
+/* Of the UCX that is loaded. */
+const char *net_version(void);
 
 #endif

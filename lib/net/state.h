@@ -1,5 +1,5 @@
 /* What the parts of net share: net.c holds connections, traffic.c and packets.c move data over
- * them, and ucx_setup.c configures UCX. */
+ * them, lanes.c tells what they are made of, and ucx_setup.c configures UCX. */
 #ifndef GDRT_NET_STATE_H
 #define GDRT_NET_STATE_H
 
@@ -15,6 +15,7 @@ typedef struct peer {
     uint32_t id;
     void *address;
     ucp_ep_h endpoint;
+    bool refuses_tcp;
     uint64_t batches_sent, batches_received;
     list_t early;        /* letters that overtook an earlier one, in order */
     ucs_status_t status; /* why it cannot be reached, or UCS_OK */

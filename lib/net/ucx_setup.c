@@ -55,7 +55,7 @@ void ucx_set_quiet(bool quiet)
     pthread_mutex_lock(&log_lock);
     is_quiet = quiet;
     if (quiet)
-        *first_complaint = *missing_devices = *missing_transports = '\0';
+        *first_complaint = '\0';
     pthread_mutex_unlock(&log_lock);
 }
 
@@ -127,6 +127,10 @@ static bool init_context(const net_config_t *config, ucp_context_h *context, fau
         return ucx_explain(fault, "read its UCX_* settings", status);
     if (*config->devices)
         suggest(ucx, "NET_DEVICES", config->devices);
+    /* Only an RDMA card has a port. Beside a single one, a second rail could only be TCP. */
+    const char *port = strchr(config->devices, ':');
+    if (config->avoids_tcp && port && !strchr(port + 1, ':') && !user_sets("MAX_RNDV_LANES"))
+        suggest(ucx, "MAX_RNDV_RAILS", "1");
     tune(ucx);
     const ucp_params_t params = {.field_mask =
                                      UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
@@ -139,6 +143,9 @@ static bool init_context(const net_config_t *config, ucp_context_h *context, fau
 
 bool ucx_create_context(const net_config_t *config, ucp_context_h *context, fault_t *fault)
 {
+    pthread_mutex_lock(&log_lock);
+    *missing_devices = *missing_transports = '\0';
+    pthread_mutex_unlock(&log_lock);
     if (!user_directs_log())
         ucs_log_push_handler(forward_log);
     if (init_context(config, context, fault))

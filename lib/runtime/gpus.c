@@ -80,14 +80,29 @@ static void find_plugin(char path[PATH_MAX])
 }
 
 /* It is never unloaded, since the CUDA runtime keeps threads and exit handlers. */
-static bool list_gpus(gpus_t *gpus, const char *path, fault_t *fault)
+static bool load_plugin(gpus_t *gpus, const char *path, fault_t *fault)
 {
     void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     gpus->plugin = handle ? dlsym(handle, GPU_PLUGIN_SYMBOL) : NULL;
     if (!gpus->plugin)
         return FAIL(fault, GDRT_ERR_DEVICE, "the plug-in does not load: %s", dlerror());
-    if (gpus->plugin->version != GPU_PLUGIN_VERSION)
-        return FAIL(fault, GDRT_ERR_DEVICE, "%s belongs to another version of libgdrt", path);
+    return gpus->plugin->version == GPU_PLUGIN_VERSION ||
+           FAIL(fault, GDRT_ERR_DEVICE, "%s belongs to another version of libgdrt", path);
+}
+
+gpu_versions_t gpus_read_versions(void)
+{
+    char path[PATH_MAX];
+    find_plugin(path);
+    gpus_t gpus;
+    fault_t ignored; /* the start tells of it, where it matters */
+    return load_plugin(&gpus, path, &ignored) ? gpus.plugin->versions() : (gpu_versions_t){0};
+}
+
+static bool list_gpus(gpus_t *gpus, const char *path, fault_t *fault)
+{
+    if (!load_plugin(gpus, path, fault))
+        return false;
     if (gpus->plugin->list(gpus->visible, &gpus->count, fault))
         return true;
     gpus->count = 0;

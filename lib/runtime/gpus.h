@@ -22,6 +22,9 @@ bool gpus_explain_failure(fault_t *fault);
 /* Whether a value of CUDA_VISIBLE_DEVICES is one of those that mean "none". */
 bool gpus_are_hidden_by(const char *list);
 
+/* All zero if the plug-in is missing or does not load. It creates no context. */
+gpu_versions_t gpus_read_versions(void);
+
 /* How many GPUs the job has on this node, as far as that shows without starting CUDA. */
 uint32_t gpus_count_granted(device_choice_t choice);
 

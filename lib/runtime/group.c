@@ -257,6 +257,11 @@ void group_meet(const group_t *group)
     reduce(group, 0, MPI_SUM);
 }
 
+bool group_any(const group_t *group, bool holds)
+{
+    return reduce(group, holds, MPI_MAX);
+}
+
 void group_broadcast(const group_t *group, group_scope_t scope, void *data, size_t size)
 {
     broadcast_from(group, scope, 0, data, size);

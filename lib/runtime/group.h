@@ -42,6 +42,7 @@ void group_abort(const group_t *group);
 /* The rest are collective. */
 
 void group_meet(const group_t *group);
+bool group_any(const group_t *group, bool holds);
 /* True if `ok` is on every rank. Otherwise the first rank that failed logs its fault, for all,
  * and that becomes every rank's last error. */
 bool group_agree(const group_t *group, bool ok, const fault_t *fault);

@@ -71,3 +71,11 @@ bool launcher_meant_one_rank(void)
                  tasks_started_by_srun());
     return false;
 }
+
+long launcher_process_count(bool *is_srun)
+{
+    *is_srun = tasks_started_by_srun() > 0;
+    if (*is_srun)
+        return tasks_started_by_srun();
+    return number_from(getenv("OMPI_COMM_WORLD_SIZE") ? "OMPI_COMM_WORLD_SIZE" : "PMI_SIZE");
+}

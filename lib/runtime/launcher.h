@@ -10,4 +10,7 @@ bool launcher_is_usable(void);
 /* For a rank that finds itself alone: false, with the cause logged once, if srun started more. */
 bool launcher_meant_one_rank(void);
 
+/* How many processes the launcher says it has started, whatever MPI makes of them; 0 if unknown. */
+long launcher_process_count(bool *is_srun);
+
 #endif

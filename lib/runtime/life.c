@@ -20,6 +20,11 @@ void runtime_unclaim(void)
     is_claimed = false;
 }
 
+bool runtime_was_lost(void)
+{
+    return abandoned;
+}
+
 /* Only once heartbeats run, since it can take long. */
 static void sweep_scratch(runtime_t *runtime)
 {

@@ -114,6 +114,7 @@ static inline runtime_t *runtime_of(const gdrt_t *rt)
 /* A process has one runtime at a time, and none after a loss. */
 bool runtime_claim(fault_t *fault);
 void runtime_unclaim(void);
+bool runtime_was_lost(void);
 /* After runtime_start. Starts the heartbeats, and returns with the lock. */
 void runtime_launch(runtime_t *runtime);
 /* With the lock, on the thread that is to run tasks. */

@@ -161,7 +161,8 @@ static bool open_net(startup_t *startup)
     const net_config_t config = {.self = group->rank,
                                  .token = startup->charter.token,
                                  .devices = devices.text,
-                                 .expected_peers = group->size};
+                                 .expected_peers = group->size,
+                                 .avoids_tcp = startup->forbids_tcp};
     runtime->members = array_new(group->size, sizeof *runtime->members);
     if (!runtime->members)
         return FAIL_NO_HEAP(&startup->fault);
@@ -171,6 +172,7 @@ static bool open_net(startup_t *startup)
 
 static bool open_resources(startup_t *startup)
 {
+    startup->forbids_tcp = group_any(startup->group, !startup->runtime->settings.allow_tcp);
     if (!startup_agree(startup, open_device(startup) && open_store(startup) && open_net(startup)))
         return false;
     const runtime_t *runtime = startup->runtime;
@@ -274,7 +276,8 @@ bool runtime_start(runtime_t *runtime)
 {
     startup_t startup = {.runtime = runtime, .group = &runtime->group};
     const bool ok = configure(&startup) && seating_settle(&startup) && open_resources(&startup) &&
-                    meet_peers(&startup) && startup_agree(&startup, wire(&startup));
+                    meet_peers(&startup) && transports_check(&startup) &&
+                    startup_agree(&startup, wire(&startup));
     writer_free(&startup.kind_names);
     if (ok)
         log_seat(runtime);

@@ -18,6 +18,7 @@ typedef struct startup {
     runtime_t *runtime;
     const group_t *group;
     bool works;
+    bool forbids_tcp;  /* some rank does */
     bool only_surveys; /* it stops once the ranks are seated */
     charter_t charter;
     writer_t kind_names;
@@ -35,5 +36,8 @@ static inline bool startup_agree(const startup_t *startup, bool ok)
 bool seating_settle(startup_t *startup);
 /* charting.c. Collective. Gives rank 0 the job's chart, and logs its warnings. */
 bool charting_draw(startup_t *startup, place_report_t *report);
+/* transports.c. Collective, once the peers are known. Fails if data would go by TCP, and that is
+ * forbidden. */
+bool transports_check(startup_t *startup);
 
 #endif

@@ -49,6 +49,11 @@ folder_t *folder_new(const char *scratch, const char *host, uint64_t job)
     return folder;
 }
 
+const char *folder_scratch(const folder_t *folder)
+{
+    return folder->scratch;
+}
+
 static int open_directory(int parent, const char *name)
 {
     return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);

@@ -9,6 +9,8 @@ typedef struct folder folder_t;
 
 /* Touches nothing yet. `scratch` is "" for the default. NULL when out of memory. */
 folder_t *folder_new(const char *scratch, const char *host, uint64_t job);
+/* Where it lies, with the default filled in. */
+const char *folder_scratch(const folder_t *folder);
 /* Removes the folders that this user's dead jobs have left on this host. */
 void folder_sweep(const folder_t *folder);
 /* Any thread. Makes the folder if need be. The path lasts as long as `folder`. */

@@ -80,10 +80,20 @@ static device_t *open_gpu(uint32_t ordinal, fault_t *fault)
     return device;
 }
 
+static gpu_versions_t read_versions(void)
+{
+    gpu_versions_t versions = {0};
+    (void)cudaRuntimeGetVersion(&versions.runtime);
+    (void)cudaDriverGetVersion(&versions.driver);
+    (void)cudaGetLastError();
+    return versions;
+}
+
 __attribute__((visibility("default"))) const gpu_plugin_t gdrt_gpu_plugin = {
     .version = GPU_PLUGIN_VERSION,
     .list = list_gpus,
     .current = find_current,
     .restore = restore_current,
     .open = open_gpu,
+    .versions = read_versions,
 };
