@@ -1,6 +1,7 @@
 unit_tests = {
   'codec': [],
   'interfaces': [],
+  'lanes': [],
   'loop': [],
   'map': [],
   'net': [],

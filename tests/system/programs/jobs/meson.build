@@ -12,3 +12,4 @@ if jobs_openmp_dep.found()
 endif
 
 shared_module('no_shm', 'no_shm.c', override_options: ['b_sanitize=none'])
+shared_module('bad_cma', 'bad_cma.c', override_options: ['b_sanitize=none'])
