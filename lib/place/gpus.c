@@ -11,8 +11,9 @@ typedef struct card {
     place_gpu_t gpu;
     hwloc_obj_t device;
     place_locality_t locality;
-    uint32_t n_before, n_alike; /* the cards with the same CPUs near: earlier ones, and all */
-    uint32_t n_cores;           /* near it, that any worker may use */
+    uint32_t first_alike; /* the first card with the same CPUs near */
+    uint32_t n_alike;     /* that have this one as their first */
+    uint32_t n_cores;     /* near it, that any worker may use */
     uint32_t n_users;
 } card_t;
 
@@ -60,6 +61,11 @@ static uint32_t slots_for(const place_request_t *request)
     return (uint32_t)max_u64(request->wishes.workers_per_gpu, 1);
 }
 
+static uint32_t count_slots(const gpu_deal_t *deal)
+{
+    return deal->n_slots * deal->n_cards;
+}
+
 static void add_card(gpu_deal_t *deal, const place_gpu_t *gpu)
 {
     const place_topology_t *topology = deal->planner->topology;
@@ -68,13 +74,9 @@ static void add_card(gpu_deal_t *deal, const place_gpu_t *gpu)
     card->locality = topology_locality(topology, card->device);
     const place_cpus_t usable = cpus_common(&card->locality.near, &deal->allowed);
     card->n_cores = place_count_cores(topology, &usable);
-    for (card_t *other = deal->cards; other < card; other++) {
-        if (cpus_equal(&other->locality.near, &card->locality.near)) {
-            other->n_alike++;
-            card->n_before++;
-        }
-    }
-    card->n_alike = card->n_before + 1;
+    while (!cpus_equal(&deal->cards[card->first_alike].locality.near, &card->locality.near))
+        card->first_alike++;
+    deal->cards[card->first_alike].n_alike++;
 }
 
 static bool list_cards(gpu_deal_t *deal, fault_t *fault)
@@ -100,9 +102,10 @@ static bool list_cards(gpu_deal_t *deal, fault_t *fault)
 
 /* Each outweighs those before it, on any number of workers that a node will have. */
 typedef enum drawback {
+    LATE,       /* by its ordinal */
     OFF_CENTRE, /* by up to three degrees */
     FAR_FROM_NICS,
-    CROWDED, /* by how often the GPUs before it take all the cores near it */
+    CROWDED, /* by how many times over the cores near it are taken */
     FAR_FROM_CPUS,
     SHARED,
     NO_GPU,
@@ -128,14 +131,6 @@ static int64_t cost_of_card(const planner_rank_t *worker, const card_t *card,
            (n_near == 0) * weight(FAR_FROM_CPUS);
 }
 
-static int64_t cost_of_slot(const card_t *card, uint32_t slot)
-{
-    enum { MOST_CROWDED = 255 };
-    const uint32_t n_before = slot * card->n_alike + card->n_before;
-    const uint32_t crowd = card->n_cores ? n_before / card->n_cores : 0;
-    return (int64_t)min_u64(crowd, MOST_CROWDED) * weight(CROWDED) + slot * weight(SHARED);
-}
-
 static void allow_slots(const gpu_deal_t *deal, matching_t *matching, uint32_t w)
 {
     const planner_t *planner = deal->planner;
@@ -145,18 +140,37 @@ static void allow_slots(const gpu_deal_t *deal, matching_t *matching, uint32_t w
     for (uint32_t i = 0; i < request->n_gpus; i++) {
         const uint32_t index = find_card(deal, &request->gpus[i]);
         const card_t *card = &deal->cards[index];
-        const int64_t cost = cost_of_card(worker, card, &near_nics);
+        const int64_t cost = cost_of_card(worker, card, &near_nics) + i * weight(LATE);
         for (uint32_t slot = 0; slot < slots_for(request); slot++)
-            matching_allow(matching, w, slot * deal->n_cards + index,
-                           cost + cost_of_slot(card, slot));
+            matching_allow(matching, w, slot * deal->n_cards + index, cost + slot * weight(SHARED));
     }
     if (request->wishes.host_workers)
-        matching_allow(matching, w, deal->n_slots * deal->n_cards + w, weight(NO_GPU));
+        matching_allow(matching, w, count_slots(deal) + w, weight(NO_GPU));
+}
+
+/* Where the cards near some cores have more slots than there are such cores, squatters take the
+ * excess. They are rows after the workers, who can push them out at a rising price. */
+static void add_squatters(const gpu_deal_t *deal, matching_t *matching)
+{
+    enum { MOST_CROWDED = 255 };
+    uint32_t row = deal->planner->n_workers;
+    for (const card_t *first = deal->cards; first < deal->cards + deal->n_cards; first++) {
+        if (first->n_cores == 0 || first->n_cores >= deal->n_claimants)
+            continue;
+        for (uint32_t nth = first->n_cores; nth < first->n_alike * deal->n_slots; nth++, row++) {
+            for (uint32_t slot = 0; slot < count_slots(deal); slot++)
+                if (&deal->cards[deal->cards[slot % deal->n_cards].first_alike] == first)
+                    matching_allow(matching, row, slot, 0);
+            const int64_t crowd = (int64_t)min_u64(nth / first->n_cores, MOST_CROWDED);
+            matching_allow(matching, row, count_slots(deal) + row, crowd * weight(CROWDED));
+            matching_add_row(matching, row);
+        }
+    }
 }
 
 static bool fail_short_of_gpus(const gpu_deal_t *deal, uint32_t rank, fault_t *fault)
 {
-    const uint32_t room = deal->n_cards * deal->n_slots;
+    const uint32_t room = count_slots(deal);
     const uint32_t sharers = (deal->n_claimants + deal->n_cards - 1) / deal->n_cards;
     char sharing[64] = "";
     if (sharers <= SETTING_COUNT_MAX)
@@ -178,6 +192,7 @@ static bool fail_short_of_gpus(const gpu_deal_t *deal, uint32_t rank, fault_t *f
 static bool match_workers(const gpu_deal_t *deal, matching_t *matching, fault_t *fault)
 {
     const planner_t *planner = deal->planner;
+    add_squatters(deal, matching);
     for (uint32_t w = 0; w < planner->n_workers; w++) {
         const place_request_t *request = planner->ranks[w].request;
         if (request->n_gpus == 0)
@@ -189,7 +204,7 @@ static bool match_workers(const gpu_deal_t *deal, matching_t *matching, fault_t 
     for (uint32_t w = 0; w < planner->n_workers; w++) {
         const planner_rank_t *worker = &planner->ranks[w];
         const uint32_t column = (uint32_t)matching_column(matching, w);
-        if (worker->request->n_gpus && column < deal->n_slots * deal->n_cards)
+        if (worker->request->n_gpus && column < count_slots(deal))
             worker->seat->gpu =
                 ordinal_of(worker->request, &deal->cards[column % deal->n_cards].gpu);
     }
@@ -264,8 +279,8 @@ bool planner_assign_gpus(planner_t *planner, fault_t *fault)
         free(deal.cards);
         return true;
     }
-    matching_t *matching =
-        matching_new(planner->n_workers, deal.n_slots * deal.n_cards + planner->n_workers, fault);
+    const uint32_t n_rows = planner->n_workers + count_slots(&deal);
+    matching_t *matching = matching_new(n_rows, count_slots(&deal) + n_rows, fault);
     const bool matched = matching && match_workers(&deal, matching, fault);
     if (matched) {
         put_in_order(planner);
