@@ -172,6 +172,59 @@ static void impossible_requests_are_refused(void **state)
     assert_contains(node->fault.text, "rank 9 is allowed no CPU");
 }
 
+static void the_scheduler_gets_a_core_of_a_large_team(void **state)
+{
+    node_t *node = node_with_cores(state, 16, 1);
+    node_add_scheduler(node, "0-15");
+    node_add_workers(node, 2, "0-15", 0);
+    node_plan(node);
+    assert_cpus(node->seats[0].cpus, "0");
+    node->requests[1].cpus_granted = node->requests[2].cpus_granted = 8;
+    node_plan(node);
+    assert_cpus(node->seats[0].cpus, "0-15");
+}
+
+static void workers_keep_to_one_numa_node_unless_that_costs_many_cores(void **state)
+{
+    node_t *node = node_on(state, (machine_t){.sockets = 2, .cores = 20, .threads = 1});
+    node_add_workers(node, 7, "0-39", 0);
+    node_plan(node);
+    for (uint32_t rank = 0; rank < 7; rank++) {
+        assert_int_equal(node->seats[rank].memory, PLACE_MEMORY_PREFERRED);
+        assert_in_range(node->seats[rank].threads, 5, 7);
+    }
+    node->n_ranks = 3;
+    node_plan(node);
+    for (uint32_t rank = 0; rank < 3; rank++)
+        assert_in_range(node->seats[rank].threads, 13, 14);
+    assert_int_equal(node->seats[1].memory, PLACE_MEMORY_LOCAL);
+}
+
+static void memory_is_ordinary_and_allowed(void **state)
+{
+    const machine_t machine = {
+        .sockets = 2, .cores = 1, .threads = 1, .gap = 99, .has_bare_memory = true};
+    node_t *node = node_on(state, machine);
+    node_add_worker(node, "99", 0);
+    numa_add(&node_add_worker(node, "199", 0)->numa, machine_numa(&machine, 0));
+    node_plan(node);
+    for (uint32_t rank = 0; rank < 2; rank++) {
+        assert_int_equal(numa_count(&node->seats[rank].numa), 1);
+        assert_true(numa_has(&node->seats[rank].numa, machine_numa(&machine, 0)));
+    }
+}
+
+static void unbound_ranks_keep_their_masks_and_still_divide_the_cores(void **state)
+{
+    node_t *node = node_with_cores(state, 8, 1);
+    for (uint32_t rank = 0; rank < 2; rank++)
+        node_add_worker(node, "0-7", 0)->wishes.unbound = true;
+    node_plan(node);
+    assert_cpus(node->seats[1].cpus, "0-7");
+    assert_int_equal(node->seats[1].threads, 4);
+    assert_int_equal(node->seats[1].memory, PLACE_MEMORY_KEPT);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -189,6 +242,10 @@ int main(void)
         NODE_TEST(openmp_places_are_reported_only_if_they_overlap),
         NODE_TEST(cpus_missing_from_the_topology_show_that_it_is_another_machines),
         NODE_TEST(impossible_requests_are_refused),
+        NODE_TEST(the_scheduler_gets_a_core_of_a_large_team),
+        NODE_TEST(workers_keep_to_one_numa_node_unless_that_costs_many_cores),
+        NODE_TEST(memory_is_ordinary_and_allowed),
+        NODE_TEST(unbound_ranks_keep_their_masks_and_still_divide_the_cores),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

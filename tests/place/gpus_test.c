@@ -172,6 +172,96 @@ static void a_host_worker_leaves_the_gpus_cores_to_their_worker(void **state)
     assert_cpus(node->seats[1].cpus, "4-7,12-15");
 }
 
+static void a_worker_without_its_gpus_cores_stays_in_that_socket(void **state)
+{
+    node_t *node = node_on(
+        state,
+        (machine_t){
+            .sockets = 2, .cores = 4, .threads = 1, .nodes = 2, .n_gpus = 2, .gpu_node = {3, 1}});
+    node_add_workers(node, 2, "0,4-5", 2);
+    node_plan(node);
+    assert_cpus(node->seats[0].cpus, "4-5");
+    assert_cpus(node->seats[1].cpus, "0");
+}
+
+static void the_scheduler_gets_a_core_that_no_gpu_needs(void **state)
+{
+    node_t *node =
+        node_on(state, (machine_t){.sockets = 1, .cores = 10, .threads = 2, .n_gpus = 2});
+    node_add_scheduler(node, "0-19");
+    node_add_workers(node, 2, "0-19", 2);
+    for (uint32_t granted = 0; granted <= 6; granted += 6) {
+        node->requests[1].cpus_granted = node->requests[2].cpus_granted = granted;
+        node_plan(node);
+        assert_cpus(node->seats[0].cpus, "0,10");
+        assert_cpus(node->seats[1].cpus, "1-4,11-14");
+    }
+}
+
+static void gpus_are_shared_evenly_and_only_as_far_as_asked(void **state)
+{
+    node_t *node = node_on(state, crossed);
+    for (uint32_t n_workers = 1; n_workers <= 8; n_workers++) {
+        node_add_worker(node, "0-15", 4)->wishes.workers_per_gpu = 2;
+        node_plan(node);
+        assert_int_equal(node->report.n_idle_gpus, n_workers < 4 ? 4 - n_workers : 0);
+    }
+    for (uint32_t rank = 0; rank < 8; rank++) {
+        assert_int_equal(node->seats[rank].gpu, rank / 2);
+        assert_int_equal(node->seats[rank].gpu_users, 2);
+    }
+    node_add_worker(node, "0-15", 4)->wishes.workers_per_gpu = 2;
+    assert_false(node_try_plan(node));
+    assert_contains(node->fault.text, "9 workers but only 4 GPUs");
+    assert_contains(node->fault.text, "GDRT_WORKERS_PER_GPU=3");
+}
+
+static void the_workers_that_are_far_from_the_gpus_become_host_workers(void **state)
+{
+    node_t *node = node_on(state, crossed);
+    static const char *const masks[] = {"0-1", "2-3", "4-5", "6-7"};
+    for (uint32_t rank = 0; rank < 4; rank++)
+        node_add_worker(node, masks[rank], 2)->wishes.host_workers = true;
+    node_plan(node);
+    for (int32_t rank = 0; rank < 4; rank++)
+        assert_int_equal(node->seats[rank].gpu, rank < 2 ? PLACE_NO_GPU : rank - 2);
+    assert_string_equal(node->warning, "");
+}
+
+static void a_worker_knows_if_its_neighbours_gpus_are_hidden(void **state)
+{
+    node_t *node = node_on(state, crossed);
+    node_add_worker(node, "0-15", 1);
+    node_add_worker(node, "0-15", 2);
+    node_plan(node);
+    assert_true(node->seats[0].gpu_is_apart);
+    assert_false(node->seats[1].gpu_is_apart);
+}
+
+static void a_worker_avoids_the_gpu_whose_only_core_another_needs(void **state)
+{
+    node_t *node = node_on(state, crossed);
+    node_add_worker(node, "3-4", 2)->gpus[1] = machine_gpu(3);
+    node_add_worker(node, "3-4", 1)->gpus[0] = machine_gpu(1);
+    node_add_worker(node, "0", 1)->gpus[0] = machine_gpu(2);
+    node_plan(node);
+    assert_string_equal(node_gpu(node, 0), "0000:a3:00.0");
+    assert_string_equal(node->warning, "");
+}
+
+static void workers_with_rotated_lists_each_take_their_first(void **state)
+{
+    node_t *node = node_on(state, crossed);
+    for (unsigned rank = 0; rank < 4; rank++) {
+        place_request_t *request = node_add_worker(node, "0-15", 4);
+        for (unsigned i = 0; i < 4; i++)
+            request->gpus[i] = machine_gpu((3 * rank + i) % 4);
+    }
+    node_plan(node);
+    for (uint32_t rank = 0; rank < 4; rank++)
+        assert_int_equal(node->seats[rank].gpu, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -190,6 +280,13 @@ int main(void)
         NODE_TEST(a_distant_core_is_better_than_a_shared_one),
         NODE_TEST(the_scheduler_gets_the_socket_without_gpus),
         NODE_TEST(a_host_worker_leaves_the_gpus_cores_to_their_worker),
+        NODE_TEST(a_worker_without_its_gpus_cores_stays_in_that_socket),
+        NODE_TEST(the_scheduler_gets_a_core_that_no_gpu_needs),
+        NODE_TEST(gpus_are_shared_evenly_and_only_as_far_as_asked),
+        NODE_TEST(the_workers_that_are_far_from_the_gpus_become_host_workers),
+        NODE_TEST(a_worker_knows_if_its_neighbours_gpus_are_hidden),
+        NODE_TEST(a_worker_avoids_the_gpu_whose_only_core_another_needs),
+        NODE_TEST(workers_with_rotated_lists_each_take_their_first),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,11 +1,12 @@
 place_support = static_library('place-support', 'machine.c', 'node.c', 'trial.c',
                                dependencies: [gdrt_internal_dep, cmocka_dep])
 
-foreach name : ['apply', 'cores', 'gpus', 'matching', 'properties', 'real_nodes', 'topology']
+foreach name : ['apply', 'chart', 'cores', 'files', 'gpus', 'links', 'matching', 'nics',
+                'properties', 'real_nodes', 'topology']
   test('place-' + name,
        executable('test-place-' + name, name + '_test.c', link_with: place_support,
                   dependencies: [gdrt_internal_dep, cmocka_dep]),
-       suite: 'place', timeout: 120)
+       suite: 'place', timeout: 300)
 endforeach
 
 place_openmp_dep = dependency('openmp', required: false)

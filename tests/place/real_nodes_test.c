@@ -112,6 +112,77 @@ static void corona_uses_four_of_its_eight_numa_nodes(void **state)
     }
 }
 
+/* Plans for a scheduler and a worker on each GPU that the file shows. `nics` lists the ranks at
+ * which the workers' NIC changes. */
+static void assert_filled(void **state, const char *name, uint32_t n_gpus, const char *nics)
+{
+    node_t *node = node_from_file(state, name);
+    const place_inventory_t *inventory = place_topology_inventory(node->topology);
+    assert_int_equal(inventory->n_gpus, n_gpus);
+    for (uint32_t rank = 0; rank <= n_gpus; rank++) {
+        place_request_t *request = node_add_worker(node, "0", rank ? n_gpus : 0);
+        request->works = rank > 0;
+        request->cpus = request->job_cpus = inventory->cpus;
+        memcpy(request->gpus, inventory->gpus, sizeof request->gpus);
+    }
+    node_plan(node);
+    assert_string_equal(node->warning, "");
+    const bool has_cores_to_spare = place_count_cores(node->topology, &inventory->cpus) > n_gpus;
+    char actual[256] = "";
+    for (uint32_t rank = 1; rank <= n_gpus; rank++) {
+        const place_seat_t *seat = &node->seats[rank];
+        assert_int_equal(seat->gpu, rank - 1);
+        assert_int_equal(seat->memory, PLACE_MEMORY_PREFERRED);
+        for (uint32_t other = 0; has_cores_to_spare && other < rank; other++)
+            assert_false(cpus_overlap(&seat->cpus, &node->seats[other].cpus));
+        if (strcmp(seat->nic, rank > 1 ? seat[-1].nic : "") != 0)
+            text_append(actual, sizeof actual, "%s%u:%s", *actual ? " " : "", rank, seat->nic);
+    }
+    assert_string_equal(actual, nics);
+}
+
+static void lassen_has_a_card_for_each_gpu(void **state)
+{
+    assert_filled(state, "coral-lassen.xml", 4, "1:mlx5_0 2:mlx5_1 3:mlx5_2 4:mlx5_3");
+}
+
+static void pascal_marks_each_of_two_gpus_three_times(void **state)
+{
+    assert_filled(state, "cts1-pascal.xml", 2, "1:mlx5_0");
+}
+
+static void g4dn_has_one_card_for_both_sockets(void **state)
+{
+    assert_filled(state, "g4dnmetal.xml", 8, "1:rdmap197s0");
+}
+
+static void dgx2_has_switches_that_are_not_gpus_and_no_nic(void **state)
+{
+    assert_filled(state, "nvidiaDGX2.xml", 16, "");
+}
+
+static void tioga_has_an_interface_for_each_pair_of_gpus(void **state)
+{
+    assert_filled(state, "eas-tioga.xml", 8, "1:hsi0 3:hsi1 5:hsi2 7:hsi3");
+}
+
+static void corona_has_a_console_that_is_not_a_gpu_and_a_far_card(void **state)
+{
+    assert_filled(state, "epyc-corona.xml", 4, "1:mlx5_0");
+}
+
+static void dgx2_with_half_its_gpus_in_use_loads_its_cores_evenly(void **state)
+{
+    node_t *node = node_from_file(state, "nvidiaDGX2.xml");
+    const place_inventory_t *inventory = place_topology_inventory(node->topology);
+    for (uint32_t rank = 0; rank < 8; rank++)
+        memcpy(node_add_worker(node, "0-1,24-25", 16)->gpus, inventory->gpus,
+               sizeof inventory->gpus);
+    node_plan(node);
+    for (uint32_t rank = 0; rank < 8; rank++)
+        assert_int_equal(node->seats[rank].numa.words[0], rank < 4 ? 1 : 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -121,6 +192,13 @@ int main(void)
         NODE_TEST(dgx2_with_more_gpus_than_cores_keeps_each_worker_near),
         NODE_TEST(tioga_gives_bound_ranks_gpus_out_of_order),
         NODE_TEST(corona_uses_four_of_its_eight_numa_nodes),
+        NODE_TEST(lassen_has_a_card_for_each_gpu),
+        NODE_TEST(pascal_marks_each_of_two_gpus_three_times),
+        NODE_TEST(g4dn_has_one_card_for_both_sockets),
+        NODE_TEST(dgx2_has_switches_that_are_not_gpus_and_no_nic),
+        NODE_TEST(tioga_has_an_interface_for_each_pair_of_gpus),
+        NODE_TEST(corona_has_a_console_that_is_not_a_gpu_and_a_far_card),
+        NODE_TEST(dgx2_with_half_its_gpus_in_use_loads_its_cores_evenly),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

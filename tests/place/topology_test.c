@@ -51,24 +51,6 @@ static void no_gpu_driver_is_asked_about_the_machine(void **state)
         assert_null(strstr(line, unwanted[i]));
 }
 
-static void a_missing_file_is_an_error_and_not_this_machine(void **state)
-{
-    node_t *node = *state;
-    assert_null(place_topology_load("/no/such/node.xml", &node->fault));
-    assert_int_equal(node->fault.status, GDRT_ERR_INVALID);
-    assert_contains(node->fault.text, "/no/such/node.xml: No such file");
-}
-
-static void a_file_that_is_no_topology_is_an_error(void **state)
-{
-    node_t *node = *state;
-    static const char *const paths[] = {"/dev/null", "/proc/self/status", "/"};
-    for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
-        assert_null(place_topology_load(paths[i], &node->fault));
-        assert_contains(node->fault.text, "lstopo");
-    }
-}
-
 static void sets_are_written_as_lists(void **state)
 {
     (void)state;
@@ -97,8 +79,6 @@ int main(void)
     const struct CMUnitTest tests[] = {
         NODE_TEST(this_machine_loads_and_has_our_cpus),
         NODE_TEST(no_gpu_driver_is_asked_about_the_machine),
-        NODE_TEST(a_missing_file_is_an_error_and_not_this_machine),
-        NODE_TEST(a_file_that_is_no_topology_is_an_error),
         NODE_TEST(sets_are_written_as_lists),
         NODE_TEST(a_list_that_does_not_fit_says_so),
     };
