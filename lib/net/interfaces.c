@@ -7,6 +7,7 @@
 #include <net/if.h>
 #include <stdlib.h>
 #include <string.h>
+#include <ucp/api/ucp.h>
 #include <unistd.h>
 
 enum { NAMES_TEXT_MAX = 512 };
@@ -135,33 +136,37 @@ static void add_named(const char *sysfs, const char *names, interface_list_t *de
     }
 }
 
-/* Some peer may be on none but another network, and UCX may have no driver for a card. It prefers
- * the fastest that reaches a peer, so these cost nothing otherwise. */
-static void add_other_networks(const interface_node_t *node, const char *nearest,
-                               interface_list_t *devices)
+static bool has_only_cards(const interface_list_t *devices)
 {
-    const link_t *own = NULL;
-    for (size_t i = 0; i < node->n_links; i++)
-        if (strcmp(node->links[i].name, nearest) == 0)
-            own = &node->links[i];
-    for (size_t i = 0; i < node->n_links; i++) {
-        const link_t *link = &node->links[i];
-        if (!link->is_internal &&
-            (!own || memcmp(link->network, own->network, sizeof own->network) != 0))
-            add_device(devices, link->name, 0);
-    }
+    char name[LINK_WORD_SIZE];
+    long port;
+    for (const char *rest = devices->text; links_next_name(&rest, name, &port);)
+        if (!port)
+            return false;
+    return true;
 }
 
-static void add_nearest(const interface_node_t *node, const interface_wishes_t *wishes,
-                        const char *named, interface_list_t *devices)
+static void add_every_network(const interface_node_t *node, const reach_t *reach,
+                              interface_list_t *devices)
 {
-    if (wishes->single_host && !*named) {
-        add_device(devices, "lo", 0);
+    for (size_t i = 0; i < node->n_links; i++)
+        if (!node->links[i].is_internal && !reach_avoids(reach, node->links[i].name))
+            add_device(devices, node->links[i].name, 0);
+}
+
+/* UCX sends data by the fastest interface that it has, or by any one of equals, so it gets a second
+ * only to reach more peers. One that reads no routes never needs it: the kernel finds the way. A
+ * card always does, since UCX may have no driver for it, and a peer no card. */
+static void add_spares(const interface_node_t *node, const interface_wishes_t *wishes,
+                       interface_list_t *devices)
+{
+    const bool is_card = has_only_cards(devices);
+    if (!is_card && !node->ucx_reads_routes && !wishes->single_host)
         return;
-    }
-    add_named(node->sysfs, *wishes->nearest ? wishes->nearest : named, devices);
-    if (*devices->text && !*named)
-        add_other_networks(node, wishes->nearest, devices);
+    if (!*wishes->workers && (is_card || wishes->reach->has_strangers))
+        add_every_network(node, wishes->reach, devices);
+    add_named(node->sysfs, wishes->reach->spares, devices);
+    add_named(node->sysfs, wishes->scheduler, devices);
 }
 
 bool interfaces_choose_on(const interface_node_t *node, const interface_wishes_t *wishes,
@@ -175,16 +180,21 @@ bool interfaces_choose_on(const interface_node_t *node, const interface_wishes_t
         return false;
     if (wishes->ucx)
         return check_ucx_list(node->sysfs, wishes->ucx, fault);
-    add_nearest(node, wishes, is_apart ? wishes->scheduler : wishes->workers, devices);
-    /* Rank 0 must be able to reach a worker, which may have no other address on its network. */
+    const char *named = is_apart ? wishes->scheduler : wishes->workers;
+    if (wishes->single_host && !*named)
+        add_device(devices, "lo", 0);
+    else
+        add_named(node->sysfs, *wishes->nearest ? wishes->nearest : named, devices);
     if (*devices->text && !is_apart)
-        add_named(node->sysfs, wishes->scheduler, devices);
+        add_spares(node, wishes, devices);
     return true;
 }
 
 bool interfaces_choose(const interface_wishes_t *wishes, interface_list_t *devices, fault_t *fault)
 {
-    interface_node_t node = {.sysfs = "/sys/class"};
+    unsigned major, minor, release;
+    ucp_get_version(&major, &minor, &release);
+    interface_node_t node = {.sysfs = "/sys/class", .ucx_reads_routes = major > 1 || minor >= 20};
     link_t *links = *wishes->nearest && !wishes->single_host ? links_list(&node.n_links) : NULL;
     node.links = links;
     const bool ok = interfaces_choose_on(&node, wishes, devices, fault);

@@ -3,12 +3,13 @@
 #define GDRT_NET_INTERFACES_H
 
 #include "base/fault.h"
-#include "base/links.h"
+#include "net/reach.h"
 
 typedef struct interface_wishes {
     const char *workers, *scheduler; /* GDRT_INTERFACE and GDRT_SCHEDULER_INTERFACE, or "" */
     const char *ucx;                 /* UCX_NET_DEVICES, or NULL */
     const char *nearest;             /* the seat's, or "" */
+    const reach_t *reach;            /* all zero before the plan */
     bool works, schedules, single_host;
 } interface_wishes_t;
 
@@ -28,6 +29,7 @@ typedef struct interface_node {
     const char *sysfs; /* "/sys/class" */
     const link_t *links;
     size_t n_links;
+    bool ucx_reads_routes; /* and so pairs only interfaces that reach each other: from 1.20 on */
 } interface_node_t;
 
 /* The same, on any node. */

@@ -72,6 +72,7 @@ typedef enum place_concern {
     PLACE_DISTANT_GPUS,
     PLACE_OPENMP_OVERLAP,
     PLACE_CARDS_DOWN,
+    PLACE_NETWORK_LEFT, /* the runtime's to report, which sees the other nodes */
     PLACE_FOREIGN_TOPOLOGY,
     PLACE_BINDING_CHANGED,
     PLACE_CONCERN_COUNT,

@@ -35,7 +35,10 @@ static rank_label_t label_of(const runtime_t *runtime, uint32_t peer)
 static void tell_watched(runtime_t *runtime, message_type_t type, const char *text)
 {
     for (uint32_t peer = 0; peer < runtime->job.n_watches; peer++) {
-        if (peer == runtime->group.rank)
+        /* Workers speak first, since the scheduler may have no way to call them. */
+        const bool is_early = type == MSG_HEARTBEAT && runtime_schedules(runtime) &&
+                              !runtime->job.watches[peer].heard;
+        if (peer == runtime->group.rank || is_early)
             continue;
         writer_t *batch = mailbag_to(loop_mailbag(runtime->loop), peer);
         const size_t begun = message_begin(batch, type);
@@ -148,9 +151,9 @@ static bool have_all_spoken(void *arg)
 
 void job_begin(runtime_t *runtime)
 {
-    tell_watched(runtime, MSG_HEARTBEAT, NULL);
     if (runtime_schedules(runtime))
         loop_wait(runtime->loop, have_all_spoken, runtime, NEVER);
+    tell_watched(runtime, MSG_HEARTBEAT, NULL);
 }
 
 static void check_liveness(runtime_t *runtime)

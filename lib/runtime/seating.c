@@ -125,14 +125,44 @@ static bool needs_devices(const seating_t *seating)
     return has_gpus || group->node_size < group->size || seating->startup->only_surveys;
 }
 
+static bool plan_on(seating_t *seating, const place_topology_t *topology)
+{
+    return place_plan(topology, seating->requests, seating->group->node_size, seating->seats,
+                      &seating->report, &seating->startup->fault);
+}
+
+/* Plans again if an interface that we chose would not reach every node. */
+static bool avoid_dead_ends(seating_t *seating, const place_topology_t *topology)
+{
+    const reach_t *reach = &seating->startup->reach;
+    char warning[PLACE_WARNING_SIZE] = "";
+    bool has_dead_end = false;
+    for (uint32_t i = 0; i < seating->group->node_size; i++) {
+        place_request_t *request = &seating->requests[i];
+        const char *chosen = seating->seats[i].interface;
+        if (*request->wishes.interfaces || !*reach->avoided)
+            continue;
+        text_append(request->wishes.interfaces, PLACE_LIST_SIZE, "^%s", reach->avoided);
+        has_dead_end |= reach_avoids(reach, chosen);
+        if (reach_avoids(reach, chosen) && request->works && !*warning)
+            text_append(warning, sizeof warning,
+                        "%s is not used, since another node of the job has no interface up on its "
+                        "network; ask the site to check that, or name one in GDRT_INTERFACE",
+                        chosen);
+    }
+    if (has_dead_end && !plan_on(seating, topology))
+        return false;
+    memcpy(seating->report.warnings.lines[PLACE_NETWORK_LEFT], warning, sizeof warning);
+    return true;
+}
+
 /* One rank does it for the node, since reading the topology takes locks in the kernel. */
 static bool plan_node(seating_t *seating)
 {
     fault_t *fault = &seating->startup->fault;
     place_topology_t *topology = needs_devices(seating) ? place_topology_load(NULL, fault)
                                                         : place_topology_load_briefly(fault);
-    const bool ok = topology && place_plan(topology, seating->requests, seating->group->node_size,
-                                           seating->seats, &seating->report, fault);
+    const bool ok = topology && plan_on(seating, topology) && avoid_dead_ends(seating, topology);
     place_topology_free(topology);
     return ok;
 }
@@ -212,13 +242,14 @@ static bool settle(seating_t *seating)
     group_notice(group, LOG_LEVEL_INFO, notice);
     meet_neighbours(seating);
     place_request_t mine;
-    if (!startup_agree(startup, make_request(seating, &mine)))
+    if (!startup_agree(startup, make_request(seating, &mine)) ||
+        !networks_compare(startup, computes(startup)))
         return false;
     group_gather(group, THIS_NODE, &mine, seating->requests, sizeof mine);
     if (!startup_agree(startup, group->node_rank != 0 || plan_node(seating)))
         return false;
     group_broadcast(group, THIS_NODE, seating->seats, group->node_size * sizeof *seating->seats);
-    if (!startup_agree(startup, take_seat(seating)))
+    if (!startup_agree(startup, take_seat(seating)) || !networks_share_choices(startup))
         return false;
     if (startup->runtime->embedding.is_on) {
         keep_to_own_business(seating);

@@ -20,6 +20,7 @@ static bool choose_interfaces(startup_t *startup, interface_list_t *devices)
                                        .scheduler = runtime->settings.scheduler_interface,
                                        .ucx = getenv("UCX_NET_DEVICES"),
                                        .nearest = runtime->seat.interface,
+                                       .reach = &startup->reach,
                                        .works = startup->works || runtime->embedding.is_on,
                                        .schedules = runtime_schedules(runtime),
                                        .single_host =
@@ -188,7 +189,15 @@ static bool open_resources(startup_t *startup)
     return true;
 }
 
-/* Only the scheduler's links are made now. Workers connect to each other when they first talk. */
+/* Only the scheduler's links are made now. Workers connect to each other when they first talk.
+ * A scheduler on another network may have no route to them, and answers on their connections. */
+static bool connects_at_once(const startup_t *startup, uint32_t peer)
+{
+    if (!runtime_schedules(startup->runtime))
+        return peer == SCHEDULER_PEER;
+    return !*startup->runtime->settings.scheduler_interface && !startup->reach.has_strangers;
+}
+
 static bool connect_peers(startup_t *startup, const char *addresses, size_t stride)
 {
     const runtime_t *runtime = startup->runtime;
@@ -200,8 +209,7 @@ static bool connect_peers(startup_t *startup, const char *addresses, size_t stri
         if (!net_add_peer(runtime->net, peer, addresses + peer * stride, member->address_size,
                           &startup->fault))
             return false;
-        if ((runtime_schedules(runtime) || peer == SCHEDULER_PEER) &&
-            !net_connect(runtime->net, peer, &startup->fault)) {
+        if (connects_at_once(startup, peer) && !net_connect(runtime->net, peer, &startup->fault)) {
             fault_prefix(&startup->fault, "cannot reach %s", rank_label(peer, member->host).text);
             return false;
         }

@@ -3,6 +3,7 @@
 #ifndef GDRT_RUNTIME_STARTUP_H
 #define GDRT_RUNTIME_STARTUP_H
 
+#include "net/reach.h"
 #include "runtime/gpus.h"
 #include "runtime/runtime.h"
 
@@ -23,6 +24,7 @@ typedef struct startup {
     charter_t charter;
     writer_t kind_names;
     gpus_t gpus;
+    reach_t reach;
     uint32_t workers_on_node, node_leader;
     fault_t fault;
 } startup_t;
@@ -34,6 +36,9 @@ static inline bool startup_agree(const startup_t *startup, bool ok)
 
 /* seating.c. Collective. Finds the rank's GPU and cores, and binds the calling thread to those. */
 bool seating_settle(startup_t *startup);
+/* networks.c. Collective. They fill in `reach`: the one before the plan, the other after it. */
+bool networks_compare(startup_t *startup, bool moves_data);
+bool networks_share_choices(startup_t *startup);
 /* charting.c. Collective. Gives rank 0 the job's chart, and logs its warnings. */
 bool charting_draw(startup_t *startup, place_report_t *report);
 /* transports.c. Collective, once the peers are known. Fails if data would go by TCP, and that is

@@ -60,18 +60,20 @@ static const link_t links[] = {{"docker0", .is_internal = true, .network = {1}},
                                {"lo", .is_internal = true, .network = {5}}};
 
 /* The devices, or the error. */
-static const char *choose(interface_wishes_t wishes)
+static const char *choose(bool ucx_reads_routes, interface_wishes_t wishes)
 {
     static interface_list_t devices;
     static fault_t fault;
-    const interface_node_t node = {sysfs, links, COUNT_OF(links)};
+    const interface_node_t node = {sysfs, links, COUNT_OF(links), ucx_reads_routes};
     wishes.workers = wishes.workers ? wishes.workers : "";
     wishes.scheduler = wishes.scheduler ? wishes.scheduler : "";
     wishes.nearest = wishes.nearest ? wishes.nearest : "";
+    wishes.reach = wishes.reach ? wishes.reach : &(reach_t){0};
     return interfaces_choose_on(&node, &wishes, &devices, &fault) ? devices.text : fault.text;
 }
 
-#define CHOOSE(...) choose((interface_wishes_t){__VA_ARGS__})
+#define CHOOSE(...) choose(true, (interface_wishes_t){__VA_ARGS__})
+#define CHOOSE_FOR_OLD_UCX(...) choose(false, (interface_wishes_t){__VA_ARGS__})
 
 static const char *resolve(const char *names)
 {
@@ -103,10 +105,15 @@ TEST(the_users_ucx_list_needs_only_one_device_that_exists)
     assert_contains(CHOOSE(.ucx = "mlx5_0:1,eth1"), "UCX_NET_DEVICES=mlx5_0:1,eth1");
 }
 
-TEST(the_nearest_nic_stands_for_its_network_and_other_networks_stay_open)
+TEST(the_nearest_nic_is_joined_only_by_those_that_peers_need)
 {
-    assert_string_equal(CHOOSE(.nearest = "hsn2"), "hsn2,eth0,ib0");
+    const reach_t spare = {.spares = "hsn0"}, strange = {.avoided = "ib0", .has_strangers = true};
+    assert_string_equal(CHOOSE(.nearest = "hsn2"), "hsn2");
+    assert_string_equal(CHOOSE(.nearest = "hsn2", .reach = &spare), "hsn2,hsn0");
+    assert_string_equal(CHOOSE(.nearest = "hsn2", .reach = &strange), "hsn2,eth0,hsn0");
     assert_string_equal(CHOOSE(.nearest = "mlx5_1:2"), "mlx5_1:2,eth0,hsn0,hsn2,ib0");
+    assert_string_equal(CHOOSE(.nearest = "mlx5_1:2", .reach = &strange),
+                        "mlx5_1:2,eth0,hsn0,hsn2");
     assert_string_equal(CHOOSE(.nearest = "hsn2", .workers = "hsn0,hsn2"), "hsn2");
     assert_string_equal(CHOOSE(.nearest = ""), "");
 }
@@ -128,13 +135,25 @@ TEST(the_scheduler_may_have_an_interface_of_its_own)
                     "GDRT_SCHEDULER_INTERFACE=eth9, but this node has no such interface");
 }
 
+TEST(a_ucx_that_reads_no_routes_gets_one_interface)
+{
+    const reach_t reach = {.spares = "hsn0", .has_strangers = true};
+    assert_string_equal(CHOOSE_FOR_OLD_UCX(.nearest = "hsn2", .reach = &reach), "hsn2");
+    assert_string_equal(CHOOSE_FOR_OLD_UCX(.workers = "hsn0", .scheduler = "hsn2"), "hsn0");
+    assert_string_equal(CHOOSE_FOR_OLD_UCX(.workers = "ib0", .scheduler = "hsn2"), "mlx5_1:2,ib0");
+    assert_string_equal(CHOOSE_FOR_OLD_UCX(.workers = "mlx5_1", .scheduler = "hsn2"),
+                        "mlx5_1:1,hsn2");
+    assert_string_equal(CHOOSE_FOR_OLD_UCX(.scheduler = "hsn2", .single_host = true), "lo,hsn2");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_become_the_devices_that_ucx_knows),
         cmocka_unit_test(a_missing_or_dead_interface_gets_the_valid_choices),
         cmocka_unit_test(the_users_ucx_list_needs_only_one_device_that_exists),
-        cmocka_unit_test(the_nearest_nic_stands_for_its_network_and_other_networks_stay_open),
+        cmocka_unit_test(the_nearest_nic_is_joined_only_by_those_that_peers_need),
+        cmocka_unit_test(a_ucx_that_reads_no_routes_gets_one_interface),
         cmocka_unit_test(a_job_on_one_host_keeps_to_loopback_unless_told),
         cmocka_unit_test(the_scheduler_may_have_an_interface_of_its_own)};
     return cmocka_run_group_tests(tests, make_sysfs, remove_sysfs);

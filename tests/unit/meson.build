@@ -6,6 +6,7 @@ unit_tests = {
   'map': [],
   'net': [],
   'pool': [],
+  'reach': [],
   'records': [],
   'sched': [],
   'settings': [],
