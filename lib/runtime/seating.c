@@ -156,6 +156,27 @@ static bool avoid_dead_ends(seating_t *seating, const place_topology_t *topology
     return true;
 }
 
+/* A node that is short of GPUs has often been given ranks that were meant for the others. */
+static void explain_crowding(const seating_t *seating, fault_t *fault)
+{
+    const group_t *group = seating->group;
+    const char *step_nodes = getenv("SLURM_STEP_NUM_NODES");
+    const place_allocation_t allocation = place_allocation_observe();
+    const uint32_t n_nodes = allocation.n_nodes || !step_nodes
+                                 ? allocation.n_nodes
+                                 : (uint32_t)strtoul(step_nodes, NULL, 10);
+    if (!n_nodes || !seating->requests[group->node_size - 1].n_gpus ||
+        group->node_size <= (group->size + n_nodes - 1) / n_nodes)
+        return;
+    text_append(fault->text, sizeof fault->text,
+                ". The job has %u nodes, and %u of its %u ranks are on this one; to spread them, "
+                "give %s",
+                n_nodes, group->node_size, group->size,
+                allocation.is_pbs    ? "mpirun --hostfile $PBS_NODEFILE --map-by node"
+                : allocation.n_nodes ? "mpirun --map-by node"
+                                     : "srun --exclusive or --ntasks-per-node");
+}
+
 /* One rank does it for the node, since reading the topology takes locks in the kernel. */
 static bool plan_node(seating_t *seating)
 {
@@ -163,6 +184,8 @@ static bool plan_node(seating_t *seating)
     place_topology_t *topology = needs_devices(seating) ? place_topology_load(NULL, fault)
                                                         : place_topology_load_briefly(fault);
     const bool ok = topology && plan_on(seating, topology) && avoid_dead_ends(seating, topology);
+    if (topology && !ok && !seating->startup->runtime->embedding.is_on)
+        explain_crowding(seating, fault);
     place_topology_free(topology);
     return ok;
 }

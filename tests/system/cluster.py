@@ -17,9 +17,16 @@ ANY_INTERFACE = ["env", "-u", "UCX_NET_DEVICES"]
 class LoginNode(Launcher):
     """Runs a command on the cluster's login node, outside any job."""
 
+    def leaves_cores_spare(self):
+        return False
+
     def command(self, ranks):
         assert ranks == 1
         return []
+
+
+def login_node(cluster):
+    return LoginNode(cluster.name, slurm_dir=cluster.slurm_dir)
 
 
 @contextlib.contextmanager

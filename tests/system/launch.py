@@ -29,6 +29,8 @@ KEPT = {"UCX_MEM_EVENTS"} if SANITIZED == "thread" else set()
 
 # Unless a test says how many GPUs it wants, there are enough for any program, and so some to spare.
 SPARE_GPUS = r"^gdrt: warning: \d+ of the job's \d+ GPUs (is|are) idle;.*\n"
+# Unless it says how many CPUs a rank has, rank 0 may have a node of the test Slurm to itself.
+SPARE_CORES = r"^gdrt: warning: \d+ of the job's \d+ cores are mostly idle, since rank 0 .*\n"
 
 
 def program(name):
@@ -51,6 +53,9 @@ class Launcher:
 
     def ranks_per_node(self, ranks):
         return -(-ranks // self.nodes)
+
+    def leaves_cores_spare(self):
+        return self.name == "srun" and not any("--cpus-per-task" in each for each in self.options)
 
     def entry(self):
         """What gets a command onto the machine that launches."""
@@ -189,8 +194,10 @@ def start(
         *_rank_wrapper(rank_env or {}, preload),
         *argv,
     ]
-    has_spares = backend.device == "cuda" and not backend.gpus
-    return Job([str(word) for word in command], environment, SPARE_GPUS if has_spares else "")
+    spares = [SPARE_GPUS] if backend.device == "cuda" and not backend.gpus else []
+    if launcher.leaves_cores_spare():
+        spares.append(SPARE_CORES)
+    return Job([str(word) for word in command], environment, "|".join(spares))
 
 
 def run(argv, *, timeout=TIMEOUT, **how):

@@ -6,7 +6,7 @@ import subprocess
 import time
 
 import pytest
-from cluster import ANY_INTERFACE, LoginNode, bytes_received, slurm_cluster
+from cluster import ANY_INTERFACE, bytes_received, login_node, slurm_cluster
 from job import Result, wait_until
 from launch import BUILD, HOST, MINI_SLURM, STAGED, TESTS, TIMEOUT, run
 
@@ -25,13 +25,8 @@ def cluster():
 
 
 def on_login_node(cluster, argv, env=None, backend=HOST):
-    wrapper = backend.wrapper(backend.gpus, 0)
-    command = [*ANY_INTERFACE, *wrapper, *argv]
-    return run(
-        command,
-        launcher=LoginNode("srun", slurm_dir=cluster.slurm_dir),
-        env=SUBMITTER | (env or {}),
-    )
+    how = {"launcher": login_node(cluster), "backend": backend, "env": SUBMITTER | (env or {})}
+    return run([*ANY_INTERFACE, *argv], **how)
 
 
 class Batch:
@@ -177,8 +172,10 @@ def test_the_pbs_job(cluster, tmp_path):
     result = on_login_node(cluster, [JOBS / "sweep.pbs", 2, 0, 1, 10], env).succeeded_quietly()
     alone = run([example("sweep"), 2, 0, 1, 10], ranks=3).succeeded()
     assert result.records("solution") == alone.records("solution") != []
-    assert all(name in result.stdout for name in ["node1", "node2", "ib0"]), result
-    assert "hsn0" not in result.stdout
+    seats = re.findall(r"^ *(\d) +(node\d) .*\bib0\b", result.stdout, re.MULTILINE)
+    assert seats == [(str(rank), node) for rank, node in enumerate(nodes.read_text().split())], (
+        result
+    )
 
 
 def test_the_guide_links_every_script():

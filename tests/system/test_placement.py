@@ -1,12 +1,13 @@
 """The GPU and CPUs that the ranks of a running job really have, and what it says about them."""
 
 import os
+import re
 from collections import Counter
 from pathlib import Path
 
 import pytest
-from cluster import slurm_cluster
-from launch import HOST, MPIRUN, PROMPTLY, STAGED, program, run
+from cluster import login_node, slurm_cluster
+from launch import HOST, MPIRUN, PROMPTLY, STAGED, TESTS, program, run
 
 SEATS = [program("jobs/seats"), "show"]
 UNBOUND = MPIRUN.with_options("--bind-to", "none")
@@ -93,11 +94,23 @@ def test_gpus_per_task(srun, scheduler_works):
     assert len(idle) == len(result.messages) - 1 == 1 - scheduler_works, result
 
 
-def test_65_ranks_fill_64_gpus():
+@pytest.mark.parametrize(
+    "ranks", ["-n 65", pytest.param("--ntasks-per-node=4", marks=pytest.mark.long)]
+)
+def test_the_guides_lines_fill_64_gpus(ranks):
+    guide = (TESTS.parent / "docs/launching.md").read_text()
+    (line,) = re.findall(rf"`([^`]*srun [^`]* -N 16 {ranks} [^`]*) \./myapp`", guide)
     with slurm_cluster(nodes=16) as cluster:
-        launcher = cluster.with_options("--gpus-per-node=4")
-        result = run(SEATS, ranks=65, launcher=launcher, backend=FOUR_GPUS)
+        argv = ["env", *line.split(), *SEATS]
+        result = run(argv, launcher=login_node(cluster), backend=FOUR_GPUS)
     assert_own_gpus(result.succeeded_quietly(), 64)
+
+
+def test_ranks_that_slurm_piles_on_one_node_get_the_fix(srun):
+    argv = ["srun", "-N", 2, "-n", 5, "--gpus-per-node=2", *SEATS]
+    result = run(argv, launcher=login_node(srun), backend=FOUR_GPUS, timeout=PROMPTLY)
+    assert result.status > 0, result
+    assert_one_message(result, "3 workers", "2 GPUs", "4 of its 5 ranks", "srun --exclusive")
 
 
 @pytest.mark.parametrize(
@@ -311,3 +324,6 @@ def test_a_pbs_job_that_never_left_its_first_node(tmp_path):
     nodes.write_text("".join(f"node{n}\n" * 8 for n in range(25)))
     result = run(SEATS, ranks=4, env={"PBS_NODEFILE": nodes}).succeeded()
     assert_one_message(result, "4 ranks on 1 of 25 nodes", "--hostfile $PBS_NODEFILE")
+    result = run(SEATS, ranks=4, backend=STAGED.with_gpus(2), env={"PBS_NODEFILE": nodes})
+    assert result.status > 0, result
+    assert_one_message(result, "2 GPUs", "25 nodes", "4 of its 4", "--hostfile $PBS_NODEFILE")
