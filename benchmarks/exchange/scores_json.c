@@ -83,7 +83,7 @@ static json_t *sizes_json(const scores_t *scores)
 {
     json_t *array = json_array();
     for (size_t i = 0; i < scores->n_rows; i++)
-        array = report_json_append(array, row_json(scores, &scores->rows[i]));
+        array = append_json(array, row_json(scores, &scores->rows[i]));
     return json_pack("{so}", "sizes", array);
 }
 
@@ -92,5 +92,5 @@ bool scores_print_json(const scores_t *scores)
     json_t *object = report_json_merge(job_json(scores), row_json(scores, chief_row(scores)));
     if (scores->subject == SUBJECT_PIECES)
         object = report_json_merge(object, sizes_json(scores));
-    return report_json_print(object);
+    return print_json(object);
 }

@@ -3,9 +3,8 @@
 #define GDRT_BENCH_REPORT_H
 
 #include "harness/series.h"
+#include "terminal/json.h"
 #include "terminal/page.h"
-
-#include <jansson.h>
 
 /* These three add to a table that page_fields has started. */
 void report_network(page_t *page, const options_t *options);
@@ -19,11 +18,7 @@ void report_cluster(page_t *page, const series_t *series);
  * running out of memory. Prints why it failed. */
 bool report_json(const series_t *series, const char *benchmark, bool verified, json_t *own);
 json_t *report_json_samples(const samples_t *samples);
-/* Consumes `item`. If either is NULL, or memory runs out, frees both and returns NULL. */
-json_t *report_json_append(json_t *array, json_t *item);
-/* The same, for adding the keys of `more` to an object. */
+/* Adds the keys of `more`, which is consumed. On failure frees both, and returns NULL. */
 json_t *report_json_merge(json_t *object, json_t *more);
-/* For a benchmark with no series. Consumes `object`, which may be NULL as `own` may. */
-bool report_json_print(json_t *object);
 
 #endif

@@ -1,32 +1,6 @@
 /* Each builder returns NULL when out of memory, and jansson passes that on to whatever holds it. */
 #include "harness/report.h"
 
-#include "terminal/console.h"
-
-#include <stdio.h>
-
-/* JSON holds only UTF-8, and a name from the system or the user can be any bytes. */
-static json_t *text_json(const char *text)
-{
-    json_t *string = text ? json_string(text) : json_null();
-    if (string || !text)
-        return string;
-    char ascii[512];
-    snprintf(ascii, sizeof ascii, "%s", text);
-    for (char *c = ascii; *c; c++)
-        if ((unsigned char)*c > 127)
-            *c = '?';
-    return json_string(ascii);
-}
-
-json_t *report_json_append(json_t *array, json_t *item)
-{
-    if (json_array_append_new(array, item) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
 json_t *report_json_merge(json_t *object, json_t *more)
 {
     if (json_object_update(object, more) != 0) {
@@ -41,7 +15,7 @@ json_t *report_json_samples(const samples_t *samples)
 {
     json_t *array = json_array();
     for (size_t i = 0; i < samples->count; i++)
-        array = report_json_append(array, json_real(samples->at[i]));
+        array = append_json(array, json_real(samples->at[i]));
     return array;
 }
 
@@ -49,7 +23,7 @@ static json_t *byte_counts_json(const samples_t *samples)
 {
     json_t *array = json_array();
     for (size_t i = 0; i < samples->count; i++)
-        array = report_json_append(array, json_integer((json_int_t)samples->at[i]));
+        array = append_json(array, json_integer((json_int_t)samples->at[i]));
     return array;
 }
 
@@ -57,7 +31,7 @@ static json_t *transports_json(const traffic_t *traffic)
 {
     json_t *array = json_array();
     for (uint32_t i = 0; i < traffic->n_transports; i++)
-        array = report_json_append(array, text_json(traffic->transports[i]));
+        array = append_json(array, text_json(traffic->transports[i]));
     return array;
 }
 
@@ -92,7 +66,7 @@ static json_t *pairs_json(const traffic_t *traffic)
 {
     json_t *array = json_array();
     for (const pair_t *pair = traffic_next(traffic, NULL); pair; pair = traffic_next(traffic, pair))
-        array = report_json_append(array, pair_json(pair));
+        array = append_json(array, pair_json(pair));
     return array;
 }
 
@@ -100,7 +74,7 @@ static json_t *workers_json(const gdrt_stats_t *stats)
 {
     json_t *array = json_array();
     for (uint32_t i = 0; i < stats->n_workers; i++)
-        array = report_json_append(array, worker_json(stats->workers[i]));
+        array = append_json(array, worker_json(stats->workers[i]));
     return array;
 }
 
@@ -135,17 +109,7 @@ static json_t *series_json(const series_t *series, const char *benchmark, bool v
 }
 /* clang-format on */
 
-bool report_json_print(json_t *object)
-{
-    if (!object)
-        return console_fail("rank 0 is out of memory for the JSON report");
-    json_dumpf(object, stdout, JSON_REAL_PRECISION(9));
-    putchar('\n');
-    json_decref(object);
-    return true;
-}
-
 bool report_json(const series_t *series, const char *benchmark, bool verified, json_t *own)
 {
-    return report_json_print(report_json_merge(series_json(series, benchmark, verified), own));
+    return print_json(report_json_merge(series_json(series, benchmark, verified), own));
 }

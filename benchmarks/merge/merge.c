@@ -79,7 +79,7 @@ static void print_report(const merge_t *merge)
     page_end_table(&page);
 }
 
-static bool print_json(const merge_t *merge, bool verified)
+static bool print_as_json(const merge_t *merge, bool verified)
 {
     const merge_shape_t *shape = &merge->shape;
     /* clang-format off */
@@ -157,7 +157,7 @@ static int drive(gdrt_t *rt, int argc, char **argv)
     merge_t merge = {.rt = rt};
     bool ok = measure(&merge);
     if (options.json && merge.series.latest)
-        ok = print_json(&merge, ok) && ok;
+        ok = print_as_json(&merge, ok) && ok;
     else if (ok)
         print_report(&merge);
     gdrt_table_release(merge.result);

@@ -112,7 +112,7 @@ static json_t *add_comparison(json_t *own, const shuffle_t *shuffle)
 }
 /* clang-format on */
 
-static bool print_json(const shuffle_t *shuffle, bool verified)
+static bool print_as_json(const shuffle_t *shuffle, bool verified)
 {
     json_t *own = json_pack("{sI ss}", "bytes", (json_int_t)bytes_per_worker, "checks",
                             describe_checks(shuffle));
@@ -179,7 +179,7 @@ static int drive(gdrt_t *rt, int argc, char **argv)
         .rt = rt, .pattern = {bytes_per_worker, options.seed, .n_workers = gdrt_worker_count(rt)}};
     bool ok = measure(&shuffle);
     if (options.json && shuffle.series.latest)
-        ok = print_json(&shuffle, ok) && ok;
+        ok = print_as_json(&shuffle, ok) && ok;
     else if (ok)
         print_report(&shuffle);
     futures_release(&shuffle.buffers);

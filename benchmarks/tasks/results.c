@@ -140,7 +140,7 @@ static json_t *curve_json(const curve_t *curve)
     json_t *array = json_array();
     for (uint32_t i = 0; i < curve->n_points; i++) {
         const curve_point_t *point = &curve->points[i];
-        array = report_json_append(array, json_pack("{sf sf sf sI}",
+        array = append_json(array, json_pack("{sf sf sf sI}",
                                    "kernel_us", point->kernel_seconds * 1e6,
                                    "granularity_us", point->granularity_seconds * 1e6,
                                    "efficiency", metg_efficiency(point),
@@ -189,7 +189,7 @@ static json_t *with_curves(json_t *own, const results_t *results)
 {
     json_t *curves = json_array();
     for (size_t i = 0; i < results->figures[METG_US].count; i++)
-        curves = report_json_append(curves, curve_json(&results->curves[i]));
+        curves = append_json(curves, curve_json(&results->curves[i]));
     own = with_key(own, "metg_reached", json_boolean(metg_was_always_reached(results)));
     return with_key(own, "metg_curves", curves);
 }

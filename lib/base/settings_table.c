@@ -35,7 +35,8 @@ const setting_t settings_table[] = {
      .meaning = "no leaves each rank's CPU mask and memory policy as they are"},
     {"GDRT_INTERFACE", SETTING_TEXT, FIELD(interface), .unset = "the nearest active NIC",
      .meaning = "interfaces or RDMA cards, of which each rank takes the nearest: ib0, hsn0, "
-                "mlx5_0:1,mlx5_1:1. UCX_NET_DEVICES wins over it"},
+                "mlx5_0:1,mlx5_1:1. UCX_NET_DEVICES wins over it. Without either, a job on one "
+                "host uses loopback"},
     {"GDRT_SCHEDULER_INTERFACE", SETTING_TEXT, FIELD(scheduler_interface),
      .unset = "GDRT_INTERFACE", .meaning = "the same for rank 0. Set it on every rank"},
     {"GDRT_ALLOW_TCP", SETTING_SWITCH, FIELD(allow_tcp), "yes",

@@ -138,6 +138,7 @@ void topology_list_gpus(place_topology_t *topology)
     /* Beside NVIDIA's, another vendor's GPU drives a screen, and CUDA does not count it. */
     hwloc_obj_t devices[PLACE_MAX_GPUS];
     uint32_t count = collect(topology->hwloc, VENDOR_NVIDIA, devices);
+    topology->inventory.gpus_run_cuda = count > 0;
     if (!count)
         count = collect(topology->hwloc, 0, devices);
     qsort_r(devices, count, sizeof(hwloc_obj_t), compare_devices,

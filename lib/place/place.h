@@ -106,6 +106,7 @@ void place_topology_free(place_topology_t *topology);
 typedef struct place_inventory {
     place_cpus_t cpus; /* that whoever read the topology was allowed, as by a cgroup */
     place_numa_t numa; /* likewise */
+    bool gpus_run_cuda;
     uint32_t n_gpus;
     place_gpu_t gpus[PLACE_MAX_GPUS]; /* of any vendor, each once, by the driver's ordinals */
 } place_inventory_t;

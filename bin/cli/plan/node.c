@@ -23,6 +23,19 @@ static bool observe_this_machine(node_t *node, fault_t *fault)
     return true;
 }
 
+static void remark_on_gpus(node_t *node, const place_inventory_t *inventory, const char *list)
+{
+    const uint32_t n_visible = node->worker.n_gpus;
+    if (!inventory->n_gpus)
+        remarks_add(&node->notes, "the topology has no GPU, so the workers use the host");
+    if (list && n_visible < inventory->n_gpus)
+        remarks_add(&node->notes, "CUDA_VISIBLE_DEVICES=%.200s leaves %u of the node's %u GPUs",
+                    list, n_visible, inventory->n_gpus);
+    if (n_visible && !inventory->gpus_run_cuda)
+        remarks_add(&node->notes, "these GPUs are not NVIDIA's, and only CUDA has a back end; a "
+                                  "job on that node needs GDRT_DEVICE=host");
+}
+
 static bool choose_gpus_of_file(node_t *node, fault_t *fault)
 {
     const place_inventory_t *inventory = place_topology_inventory(node->topology);
@@ -32,9 +45,7 @@ static bool choose_gpus_of_file(node_t *node, fault_t *fault)
     memcpy(worker->gpus, inventory->gpus, sizeof worker->gpus);
     if (list && !visible_choose(inventory, list, worker, &node->warnings, fault))
         return false;
-    if (list && worker->n_gpus < inventory->n_gpus)
-        remarks_add(&node->notes, "CUDA_VISIBLE_DEVICES=%.200s leaves %u of the node's %u GPUs",
-                    list, worker->n_gpus, inventory->n_gpus);
+    remark_on_gpus(node, inventory, list);
     worker->gpus_granted = worker->n_gpus;
     return worker->n_gpus || node->settings.device != DEVICE_CUDA ||
            FAIL(fault, GDRT_ERR_INVALID,

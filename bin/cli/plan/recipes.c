@@ -56,15 +56,21 @@ static void write_variable(const cook_t *cook, const char *flag, const char *nam
     fputc(' ', cook->line);
 }
 
+static const char *value_to_pass(const cook_t *cook, const char *name)
+{
+    if (strcmp(name, "GDRT_SCHEDULER_WORKS") == 0)
+        return cook->shape.scheduler_works ? "1" : NULL;
+    /* A batch system may show the ranks GPUs that are hidden here. */
+    if (strcmp(name, "GDRT_DEVICE") == 0 && !cook->node->worker.n_gpus)
+        return "host";
+    const char *value = getenv(name);
+    return value && !text_is_word(value, "") ? value : NULL;
+}
+
 static void write_settings(const cook_t *cook, const char *flag)
 {
-    static const char works[] = "GDRT_SCHEDULER_WORKS";
-    write_variable(cook, flag, works, cook->shape.scheduler_works ? "1" : NULL);
-    for (const setting_t *setting = settings_table; setting->name; setting++) {
-        const char *value = getenv(setting->name);
-        if (value && !text_is_word(value, "") && strcmp(setting->name, works) != 0)
-            write_variable(cook, flag, setting->name, value);
-    }
+    for (const setting_t *setting = settings_table; setting->name; setting++)
+        write_variable(cook, flag, setting->name, value_to_pass(cook, setting->name));
     write_variable(cook, flag, "UCX_NET_DEVICES", cook->node->ucx_devices);
 }
 

@@ -89,10 +89,13 @@ static void print_remarks(const char *label, const remarks_t *remarks)
 static void print_recipes(const recipes_t *recipes)
 {
     const shape_t *shape = &recipes->shape;
+    const uint32_t count = shape->ranks_per_node;
     char *const *lines = recipes->lines;
-    printf("\nTo fill %u such node%s, start %u rank%s on %s.\n", shape->n_nodes,
-           plural(shape->n_nodes), shape->ranks_per_node, plural(shape->ranks_per_node),
-           shape->n_nodes == 1 ? "it" : "each");
+    if (shape->n_nodes == 1)
+        printf("\nTo fill the node, start %u rank%s.\n", count, plural(count));
+    else
+        printf("\nTo fill %u nodes, start %u rank%s on each.\n", shape->n_nodes, count,
+               plural(count));
     printf("\nSlurm (in a batch script, move --exclusive to an #SBATCH line):\n  %s\n",
            lines[RECIPE_SRUN]);
     printf("Open MPI:\n  %s\n", lines[RECIPE_MPIRUN]);
