@@ -78,7 +78,9 @@ static bool read_value(const flag_t *flag, const char *text)
         return is_one_of(text, flag->value_name) ? keep_text(flag, text)
                                                  : refuse_value(flag, text, expected);
     default:
-        return *text ? keep_text(flag, text) : refuse_value(flag, text, "a name");
+        text_append(expected, sizeof expected, "given a value: %s %s", flag->name,
+                    flag->value_name);
+        return *text ? keep_text(flag, text) : refuse_value(flag, text, expected);
     }
 }
 

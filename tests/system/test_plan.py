@@ -153,6 +153,7 @@ def test_gpus_without_a_back_end_are_planned_and_marked(tmp_path):
         ("--ranks-per-node 5 --nodes 2", {}, ["node 1: ", "5 workers but only 4 GPUs"]),
         ("--allowed-cpus 0-17", {}, ["CPUs 16-17", "it has 0-15"]),
         *((f"--allowed-cpus {bad}", {}, [bad]) for bad in ("3-1", "0x3", "1,,2", "1-", "0:1")),
+        ("--allowed-cpus=", {}, ["--allowed-cpus is ''", "LIST"]),
         ("--allowed-cpus 4294967297", {}, ["below 4096"]),
         ("--ranks-per-node 3 --rank-cpus 0:1", {}, ["2 lists", "is 3"]),
         ("--rank-cpus 0::1", {}, ["list 2"]),
@@ -177,6 +178,11 @@ def test_a_missing_or_broken_file_gives_no_plan(file, content):
     else:
         file.write_text(file.read_text()[:2000] if content == "half" else content)
     assert_refused(plan(file, "--ranks-per-node", 1, "--json"), file, "lstopo")
+
+
+def test_a_file_that_crashes_hwloc_gives_no_plan(file):
+    file.write_text(re.sub(r' complete_cpuset=".*?"', "", file.read_text()))
+    assert_refused(plan(file, "--ranks-per-node", 1), file, "lstopo")
 
 
 def test_the_table_folds_nodes_that_are_alike(file):

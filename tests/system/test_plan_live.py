@@ -74,7 +74,8 @@ def test_the_srun_line_fills_the_nodes(srun, tmp_path):
     line = plan(Node().write(tmp_path), "--nodes", 2, "--json").json()["launch"]["srun"]
     script = with_program(line, '"$1" plan --json')
     argv = [*srun.entry(), *STAGED.wrapper(4, 4), "sh", "-c", script, "mpirun", GDRT]
-    live = run(argv, env=srun.environment() | {"GDRT_DEVICE": None, "UCX_NET_DEVICES": None}).json()
+    not_for_a_cluster = dict.fromkeys([*ALONE.environment(), "GDRT_DEVICE"])
+    live = run(argv, env=not_for_a_cluster | srun.environment()).json()
     assert len({(rank["host"], rank["gpu"]) for rank in live["ranks"] if rank["gpu"]}) == 8
     assert not any("idle" in warning for warning in live["warnings"])
 
