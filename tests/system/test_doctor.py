@@ -91,6 +91,11 @@ def test_srun_without_pmix_gives_one_report(srun, plugin):
     assert "--mpi=pmix" in finding(report, severity="error")["fix"]
 
 
+def test_the_launcher_of_another_mpi_is_found():
+    report = examine(env={"PMI_SIZE": "4", "PMI_RANK": "0"}, ok=False)
+    assert "mpirun" in finding(report, "started 4 tasks", severity="error")["fix"]
+
+
 def test_the_text_folds_what_ranks_share():
     result = run([*DOCTOR, *SMALL], ranks=5, env={"UCX_TLS": "tcp"}).succeeded_quietly()
     assert result.stdout.count("goes by TCP: UCX_TLS=tcp") == 1
@@ -132,6 +137,11 @@ def test_limits_and_scratch_are_warnings():
     assert "GDRT_SCRATCH_DIR" in finding(report, "/no/such", severity="warning")["fix"]
 
 
+def test_a_low_limit_on_files_is_named_before_mpi_starts():
+    result = run(["sh", "-c", 'ulimit -n 100 && exec "$@"', "sh", *DOCTOR], ranks=2).succeeded()
+    assert len(result.messages) == 1 and "`ulimit -n` is 100" in result.messages[0]
+
+
 def test_small_pools_shrink_the_transfers_and_are_no_error():
     report = examine("--timeout", "100", ranks=3, env={"GDRT_HOST_MEMORY": "16MiB"})
     # A worker holds what it sends and what it receives.
@@ -154,7 +164,8 @@ def test_damaged_data_is_an_error():
 
 def test_a_step_that_hangs_is_reported():
     report = examine(*SMALL, "--timeout", "5", ranks=3, ok=False, **with_bad_cma("hang", 2))
-    assert "--timeout" in finding(report, "has not ended within 5 s")["fix"]
+    stuck = finding(report, "has not ended within 5 s")
+    assert "to rank 2 (" in stuck["text"] and "--timeout" in stuck["fix"]
 
 
 def test_a_rank_that_dies_is_reported():

@@ -1,7 +1,7 @@
 """GDRT_ALLOW_TCP=no: a job whose workers would talk by TCP does not start."""
 
 import pytest
-from launch import PROMPTLY, program, run
+from launch import BUILD, PROMPTLY, program, run
 
 WORKERS = [program("lifecycle"), "workers"]
 STRICT = {"GDRT_ALLOW_TCP": "no"}
@@ -44,6 +44,16 @@ def test_a_rank_that_only_schedules_may_use_tcp():
 def test_a_worker_on_rank_0_may_not():
     message = refusal(ranks=3, env=STRICT | {"GDRT_SCHEDULER_WORKS": "1"}, rank_env={0: TCP})
     assert message.startswith("gdrt: rank 0 (")
+
+
+def test_inside_an_mpi_program_every_rank_counts():
+    particles = [BUILD / "docs/examples/particles", 1000, 2, 1]  # two clients and a worker
+    if not particles[0].exists():
+        pytest.skip("this build has no OpenMP")
+    run(particles, ranks=3, env=STRICT).succeeded()
+    result = run(particles, ranks=3, env=STRICT, rank_env={0: TCP}, timeout=PROMPTLY)
+    assert result.status > 0 and "rank 0 (" in result.messages[0], result
+    assert "GDRT_ALLOW_TCP=no" in result.messages[0]
 
 
 def test_tcp_is_allowed_by_default():

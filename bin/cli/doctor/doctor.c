@@ -108,8 +108,10 @@ static void open_group(exam_t *exam, bool *is_srun)
 {
     settings_t settings;
     fault_t ignored; /* the start tells of it */
-    exam->is_connected = group_open(&exam->group);
     exam->n_launched = launcher_process_count(is_srun);
+    if (exam->n_launched > 1 && console_is_first_rank())
+        limits_forewarn();
+    exam->is_connected = group_open(&exam->group);
     exam->is_connected &= exam->n_launched <= (long)exam->group.size;
     exam->findings.n_ranks = exam->group.size;
     if (!settings_load(&settings, &ignored) || settings.liveness_timeout)

@@ -87,27 +87,24 @@ typedef struct trip_class {
 } trip_class_t;
 
 typedef struct exam {
-    bool prints_json;
     uint64_t timeout;    /* in seconds, for each step */
     uint64_t trip_bytes; /* 0 until it is chosen */
+    bool prints_json;
 
-    group_t group;
-    long n_launched; /* 0 without a launcher */
     bool is_connected;
-    machine_t *machines; /* by rank */
-    findings_t findings;
-
-    gdrt_t *rt;
-    bool is_reported;
     bool is_stuck; /* the job is lost, or a step has not ended; nothing more can be tried */
+    bool is_reported;
+    long n_launched; /* 0 without a launcher */
+    group_t group;
+    gdrt_t *rt;
+
+    findings_t findings;
+    machine_t *machines; /* by rank */
     examinee_t *workers;
-    uint32_t n_workers;
     kernel_result_t *kernels;
-    uint32_t n_kernels;
     trip_t *trips;
-    uint32_t n_trips;
     trip_class_t *classes;
-    uint32_t n_classes;
+    uint32_t n_workers, n_kernels, n_trips, n_classes;
 } exam_t;
 
 /* versions.c */
@@ -117,6 +114,8 @@ void versions_review(exam_t *exam);
 const char *versions_find(const exam_t *exam, int which);
 
 /* limits.c */
+/* On stderr, of what could keep MPI from carrying the report. */
+void limits_forewarn(void);
 void limits_observe(machine_t *machine);
 void limits_review(exam_t *exam);
 /* Of all ranks. */

@@ -9,7 +9,7 @@ static const struct {
     {"partition", tables_try, {.operation = OPERATION_REPARTITION, .key_bytes = 8}},
     {"partition-wide",
      tables_try,
-     {OPERATION_REPARTITION, .key_bytes = 4, .least_partitions = 1025}},
+     {OPERATION_REPARTITION, .key_bytes = 4, .least_partitions = 1025, .rows_per_worker = 256}},
     {"join", tables_try, {.operation = OPERATION_JOIN, .key_bytes = 8}},
     {"join-int32", tables_try, {.operation = OPERATION_JOIN, .key_bytes = 4}},
     {"route", routing_try, {0}},

@@ -16,6 +16,8 @@ enum {
 
 #define AMPLE_LOCKED_MEMORY (UINT64_C(64) << 30)
 
+static const char more_files[] = "put `ulimit -n $(ulimit -Hn)` before the launch line";
+
 static uint64_t soft_limit(int resource)
 {
     struct rlimit limit;
@@ -47,6 +49,14 @@ void limits_observe(machine_t *machine)
                            (machine->ptrace_scope == PTRACE_ADMIN_ONLY && geteuid() == 0));
 }
 
+void limits_forewarn(void)
+{
+    const uint64_t files = soft_limit(RLIMIT_NOFILE);
+    if (files < FILES_AT_LEAST)
+        log_line(LOG_LEVEL_WARN, "`ulimit -n` is %zu, so MPI itself may fail or hang; %s",
+                 (size_t)files, more_files);
+}
+
 uint64_t limits_lowest(const exam_t *exam, limit_t limit)
 {
     uint64_t lowest = UNLIMITED;
@@ -60,8 +70,7 @@ static void review_resources(exam_t *exam, const machine_t *machine, subject_t s
     const uint64_t files = machine->limits[LIMIT_OPEN_FILES];
     const uint64_t wanted = FILES_AT_LEAST + (uint64_t)FILES_PER_PEER * exam->group.size;
     if (files < wanted)
-        findings_add(&exam->findings, subject,
-                     "put `ulimit -n $(ulimit -Hn)` before the launch line",
+        findings_add(&exam->findings, subject, more_files,
                      "`ulimit -n` is %zu, and a job of this size may need %zu open files",
                      (size_t)files, (size_t)wanted);
     const uint64_t locked = machine->limits[LIMIT_LOCKED_MEMORY];

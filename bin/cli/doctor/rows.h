@@ -12,7 +12,8 @@ typedef struct table_case {
     table_operation_t operation;
     uint32_t key_bytes; /* 4 or 8 */
     uint32_t least_partitions;
-    uint32_t n_workers, rows_per_worker;
+    uint32_t rows_per_worker; /* 0 for as many as suit the job */
+    uint32_t n_workers;
 } table_case_t;
 
 typedef enum side { SIDE_LEFT, SIDE_RIGHT } side_t;

@@ -166,7 +166,8 @@ gdrt_status_t tables_try(const trial_t *trial, table_case_t which)
 {
     const exam_t *exam = trial->exam;
     which.n_workers = exam->n_workers;
-    which.rows_per_worker = MOST_ROWS_PER_WORKER;
+    if (!which.rows_per_worker)
+        which.rows_per_worker = MOST_ROWS_PER_WORKER;
     while (which.rows_per_worker > LEAST_ROWS_PER_WORKER &&
            (uint64_t)which.rows_per_worker * which.n_workers > ROWS_IN_ALL)
         which.rows_per_worker /= 2;

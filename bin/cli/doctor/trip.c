@@ -8,6 +8,8 @@
 #define KIND_SEND "doctor.send"
 #define KIND_RECEIVE "doctor.receive"
 
+#define ENOUGH_TIME (2 * SECOND) /* over a slow link, fewer fetches will do */
+
 enum { TIMED_FETCHES = 5, BLOCK_WORDS = 32 << 10 };
 
 typedef struct order {
@@ -72,16 +74,18 @@ static gdrt_status_t time_fetches(gdrt_task_t *task, gdrt_future_t *sent, void *
                                   uint64_t *median)
 {
     const order_t *order = gdrt_task_args(task);
-    uint64_t times[1 + TIMED_FETCHES] = {0};
-    gdrt_status_t status = GDRT_OK;
-    for (size_t i = 0; status == GDRT_OK && i < COUNT_OF(times); i++) {
+    const uint64_t deadline = clock_now() + ENOUGH_TIME;
+    uint64_t times[1 + TIMED_FETCHES];
+    size_t count = 0;
+    gdrt_status_t status;
+    do {
         const uint64_t start = clock_now();
         status =
             gdrt_get_into(sent, data, order->bytes, buffers_memory(task), gdrt_task_stream(task));
-        times[i] = clock_now() - start;
-    }
-    qsort(times + 1, TIMED_FETCHES, sizeof *times, compare_times);
-    *median = times[1 + TIMED_FETCHES / 2];
+        times[count++] = clock_now() - start;
+    } while (status == GDRT_OK && count < COUNT_OF(times) && (count < 2 || clock_now() < deadline));
+    qsort(times + 1, count - 1, sizeof *times, compare_times);
+    *median = times[count / 2];
     return status;
 }
 

@@ -9,6 +9,7 @@ enum {
     BYTES_PER_NODE = 256 << 20,
     SLOWNESS = 4, /* how many times below the median a trip is worth a warning */
     TRIPS_TO_JUDGE = 4,
+    MOST_NAMED = 4,
 };
 
 /* The workers, node by node. */
@@ -74,6 +75,23 @@ static void plan_round(exam_t *exam, const roster_t *roster, bool is_local)
     }
 }
 
+static gdrt_status_t name_laggards(const exam_t *exam, const trip_t *trips,
+                                   gdrt_future_t *const *futures, uint32_t count)
+{
+    char text[FAULT_TEXT_MAX] = "";
+    uint32_t n_late = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint32_t from = exam->workers[trips[i].from].rank,
+                       to = exam->workers[trips[i].to].rank;
+        if (gdrt_wait(futures[i], 0) == GDRT_ERR_TIMEOUT && n_late++ < MOST_NAMED)
+            text_append(text, sizeof text, "%sfrom %s to %s", *text ? ", " : "",
+                        rank_label(from, exam->machines[from].host).text,
+                        rank_label(to, exam->machines[to].host).text);
+    }
+    return fault_report(GDRT_ERR_TIMEOUT, "%u of %u are stuck: %s%s", n_late, count, text,
+                        n_late > MOST_NAMED ? ", ..." : "");
+}
+
 /* Gives the outcome of the first trip that fails, and leaves its message as the last error. */
 static gdrt_status_t run_round(exam_t *exam, trip_t *trips, uint32_t count)
 {
@@ -81,6 +99,8 @@ static gdrt_status_t run_round(exam_t *exam, trip_t *trips, uint32_t count)
     for (uint32_t i = 0; i < count; i++)
         futures[i] = trip_start(exam, &trips[i]);
     gdrt_status_t status = gdrt_wait_all(futures, count, (double)exam->timeout);
+    if (status == GDRT_ERR_TIMEOUT)
+        status = name_laggards(exam, trips, futures, count);
     for (uint32_t i = 0; i < count; i++) {
         if (status == GDRT_OK)
             status = trip_finish(exam, futures[i], &trips[i]);
