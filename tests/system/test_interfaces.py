@@ -5,7 +5,7 @@ import re
 import sys
 
 import pytest
-from cluster import ANY_INTERFACE, bytes_received, on_every_node, on_node, slurm_cluster
+from cluster import ANY_INTERFACE, bytes_received, login_node, on_every_node, on_node, slurm_cluster
 from launch import BUILD, PROMPTLY, run
 
 FABRICS = ("hsn0", "hsn1", "ib0")
@@ -113,6 +113,23 @@ def test_a_named_interface_that_is_down_is_an_error(cluster):
 def test_a_job_on_one_node_uses_no_network(cluster):
     traffic = shuffle(cluster.on_nodes(1), env={"UCX_TLS": "tcp"})
     assert traffic["lo"] > PER_WORKER and not carriers(traffic)
+
+
+def test_a_machine_with_no_interface_needs_none(cluster):
+    prepare = 'mount -t sysfs sysfs /sys && ip link set lo up && exec "$@"'
+    argv = [*ANY_INTERFACE, "unshare", "--net", "--mount", "sh", "-c", prepare, "sh"]
+    launcher = login_node(cluster)
+    assert run([*argv, *SHUFFLE], launcher=launcher).succeeded_quietly().json()["verified"]
+    (rank,) = run([*argv, BUILD / "bin/gdrt", "plan", "--json"], launcher=launcher).json()["ranks"]
+    assert rank["nic"] is None
+
+
+def test_gdrt_plan_shows_the_detour_that_a_job_takes(cluster):
+    argv = [*ANY_INTERFACE, BUILD / "bin/gdrt", "plan", "--json"]
+    with down(cluster, "ib0"), down(cluster, "hsn0", nodes=[2]):
+        plan = run(argv, ranks=3, launcher=cluster).json()
+    assert [rank["nic"] for rank in plan["ranks"]] == ["hsn1"] * 3
+    assert ["hsn0 is not used" in warning for warning in plan["warnings"]] == [True]
 
 
 @pytest.mark.parametrize(
