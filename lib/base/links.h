@@ -9,9 +9,9 @@
 
 typedef struct link {
     char name[IF_NAMESIZE];
+    uint32_t megabits;   /* a second; 0 if not known */
     bool is_internal;    /* loopback or a bridge, such as docker0 */
     bool has_hardware;   /* its own, or beneath it, as under a bond or a VLAN */
-    uint32_t megabits;   /* a second; 0 if not known */
     uint8_t network[17]; /* its address's family and prefix */
 } link_t;
 

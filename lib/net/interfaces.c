@@ -163,9 +163,9 @@ static void add_spares(const interface_node_t *node, const interface_wishes_t *w
     const bool is_card = has_only_cards(devices);
     if (!is_card && !node->ucx_reads_routes && !wishes->single_host)
         return;
-    if (!*wishes->workers && (is_card || wishes->reach->has_strangers))
-        add_every_network(node, wishes->reach, devices);
-    add_named(node->sysfs, wishes->reach->spares, devices);
+    if (!*wishes->workers && (is_card || wishes->reach.has_strangers))
+        add_every_network(node, &wishes->reach, devices);
+    add_named(node->sysfs, wishes->reach.spares, devices);
     add_named(node->sysfs, wishes->scheduler, devices);
 }
 

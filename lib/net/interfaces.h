@@ -9,7 +9,7 @@ typedef struct interface_wishes {
     const char *workers, *scheduler; /* GDRT_INTERFACE and GDRT_SCHEDULER_INTERFACE, or "" */
     const char *ucx;                 /* UCX_NET_DEVICES, or NULL */
     const char *nearest;             /* the seat's, or "" */
-    const reach_t *reach;            /* all zero before the plan */
+    reach_t reach;                   /* all zero before the plan */
     bool works, schedules, single_host;
 } interface_wishes_t;
 

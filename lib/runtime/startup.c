@@ -20,7 +20,7 @@ static bool choose_interfaces(startup_t *startup, interface_list_t *devices)
                                        .scheduler = runtime->settings.scheduler_interface,
                                        .ucx = getenv("UCX_NET_DEVICES"),
                                        .nearest = runtime->seat.interface,
-                                       .reach = &startup->reach,
+                                       .reach = startup->reach,
                                        .works = startup->works || runtime->embedding.is_on,
                                        .schedules = runtime_schedules(runtime),
                                        .single_host =

@@ -68,7 +68,6 @@ static const char *choose(bool ucx_reads_routes, interface_wishes_t wishes)
     wishes.workers = wishes.workers ? wishes.workers : "";
     wishes.scheduler = wishes.scheduler ? wishes.scheduler : "";
     wishes.nearest = wishes.nearest ? wishes.nearest : "";
-    wishes.reach = wishes.reach ? wishes.reach : &(reach_t){0};
     return interfaces_choose_on(&node, &wishes, &devices, &fault) ? devices.text : fault.text;
 }
 
@@ -109,11 +108,10 @@ TEST(the_nearest_nic_is_joined_only_by_those_that_peers_need)
 {
     const reach_t spare = {.spares = "hsn0"}, strange = {.avoided = "ib0", .has_strangers = true};
     assert_string_equal(CHOOSE(.nearest = "hsn2"), "hsn2");
-    assert_string_equal(CHOOSE(.nearest = "hsn2", .reach = &spare), "hsn2,hsn0");
-    assert_string_equal(CHOOSE(.nearest = "hsn2", .reach = &strange), "hsn2,eth0,hsn0");
+    assert_string_equal(CHOOSE(.nearest = "hsn2", .reach = spare), "hsn2,hsn0");
+    assert_string_equal(CHOOSE(.nearest = "hsn2", .reach = strange), "hsn2,eth0,hsn0");
     assert_string_equal(CHOOSE(.nearest = "mlx5_1:2"), "mlx5_1:2,eth0,hsn0,hsn2,ib0");
-    assert_string_equal(CHOOSE(.nearest = "mlx5_1:2", .reach = &strange),
-                        "mlx5_1:2,eth0,hsn0,hsn2");
+    assert_string_equal(CHOOSE(.nearest = "mlx5_1:2", .reach = strange), "mlx5_1:2,eth0,hsn0,hsn2");
     assert_string_equal(CHOOSE(.nearest = "hsn2", .workers = "hsn0,hsn2"), "hsn2");
     assert_string_equal(CHOOSE(.nearest = ""), "");
 }
@@ -138,7 +136,7 @@ TEST(the_scheduler_may_have_an_interface_of_its_own)
 TEST(a_ucx_that_reads_no_routes_gets_one_interface)
 {
     const reach_t reach = {.spares = "hsn0", .has_strangers = true};
-    assert_string_equal(CHOOSE_FOR_OLD_UCX(.nearest = "hsn2", .reach = &reach), "hsn2");
+    assert_string_equal(CHOOSE_FOR_OLD_UCX(.nearest = "hsn2", .reach = reach), "hsn2");
     assert_string_equal(CHOOSE_FOR_OLD_UCX(.workers = "hsn0", .scheduler = "hsn2"), "hsn0");
     assert_string_equal(CHOOSE_FOR_OLD_UCX(.workers = "ib0", .scheduler = "hsn2"), "mlx5_1:2,ib0");
     assert_string_equal(CHOOSE_FOR_OLD_UCX(.workers = "mlx5_1", .scheduler = "hsn2"),
