@@ -221,6 +221,7 @@ static void seat_workers(deal_t *deal)
             worker->seat->cpus = worker->allowed;
         else if (deal->n_owned[w] == 0)
             seat_as_guest(deal, w);
+        worker->n_cores = place_count_cores(planner->topology, &worker->seat->cpus);
     }
 }
 

@@ -13,6 +13,7 @@ typedef struct planner_rank {
     place_cpus_t favoured; /* `near`; failing that, those in its GPU's socket; or else `allowed` */
     place_cpus_t wanted;   /* those of which it takes a share: `favoured`, or a part of that */
     hwloc_obj_t gpu;       /* NULL if it has none, or the topology lacks it */
+    uint32_t n_cores;      /* in a worker's seat */
     bool is_bound;         /* its mask is somebody's choice, and is kept whole */
 } planner_rank_t;
 
@@ -34,9 +35,9 @@ bool planner_assign_homes(planner_t *planner, home_size_t size, fault_t *fault);
 /* Whether two workers could swap their cores. */
 bool planner_are_alike(const planner_rank_t *a, const planner_rank_t *b);
 
-/* Sets each worker's `cpus`. */
+/* Sets each worker's `cpus` and `n_cores`. */
 bool planner_assign_cores(planner_t *planner, fault_t *fault);
-/* Sets those of a rank that only schedules, for which a worker may give up a core. */
+/* Sets the `cpus` of a rank that only schedules, for which a worker may give up a core. */
 void planner_seat_scheduler(const planner_t *planner, const planner_rank_t *scheduler);
 
 /* Sets each seat's NIC. */

@@ -4,18 +4,12 @@
 
 typedef bool can_spare_t(const planner_t *planner, const planner_rank_t *worker);
 
-static uint32_t count_cores(const planner_t *planner, const planner_rank_t *worker)
-{
-    return place_count_cores(planner->topology, &worker->seat->cpus);
-}
-
 /* A job goes at the pace of its slowest worker, so one that has more than its like can spare it. */
 static bool has_odd_core(const planner_t *planner, const planner_rank_t *worker)
 {
-    const uint32_t n_cores = count_cores(planner, worker);
     for (const planner_rank_t *other = planner->ranks; other < planner->ranks + planner->n_workers;
          other++)
-        if (planner_are_alike(other, worker) && count_cores(planner, other) < n_cores)
+        if (other->n_cores < worker->n_cores && planner_are_alike(other, worker))
             return true;
     return false;
 }
@@ -25,7 +19,8 @@ static bool has_odd_core(const planner_t *planner, const planner_rank_t *worker)
 static bool has_more_than_needed(const planner_t *planner, const planner_rank_t *worker)
 {
     enum { CORES_FOR_A_GPU = 2, LARGE_TEAM = 8 };
-    const uint32_t n_cores = count_cores(planner, worker);
+    (void)planner;
+    const uint32_t n_cores = worker->n_cores;
     const uint32_t granted = worker->request->cpus_granted;
     if (!granted)
         return worker->seat->gpu == PLACE_NO_GPU ? n_cores >= LARGE_TEAM
@@ -50,21 +45,18 @@ static const place_core_t *core_to_give(const planner_t *planner, const planner_
 static bool take_from_richest(const planner_t *planner, const planner_rank_t *scheduler,
                               const place_cpus_t *unfit, can_spare_t *can_spare)
 {
-    const planner_rank_t *richest = NULL;
-    uint32_t most = 1;
+    planner_rank_t *richest = NULL;
     for (uint32_t w = 0; w < planner->n_workers; w++) {
-        const planner_rank_t *worker = &planner->ranks[w];
-        const uint32_t n_cores = count_cores(planner, worker);
-        if (n_cores > most && !worker->is_bound && core_to_give(planner, worker, unfit) &&
-            can_spare(planner, worker)) {
+        planner_rank_t *worker = &planner->ranks[w];
+        if (worker->n_cores > (richest ? richest->n_cores : 1) && !worker->is_bound &&
+            can_spare(planner, worker) && core_to_give(planner, worker, unfit))
             richest = worker;
-            most = n_cores;
-        }
     }
     if (!richest)
         return false;
     const place_core_t *core = core_to_give(planner, richest, unfit);
     cpus_remove_all(&richest->seat->cpus, &core->cpus);
+    richest->n_cores--;
     scheduler->seat->cpus = cpus_common(&core->cpus, &scheduler->allowed);
     return true;
 }
