@@ -87,12 +87,11 @@ typedef struct step {
     step_stage_t stage;
     const char *call; /* that started it */
     uint64_t item_size;
-    bool on_device;
     const char *send;
     char *recv;
     uint64_t recv_capacity; /* in items */
     uint64_t *recv_counts;
-    bool has_expectations, has_offsets;
+    bool on_device, has_expectations, has_offsets;
     uint64_t recv_extent; /* with offsets: the items that `recv` must hold */
 
     void *event;
@@ -102,12 +101,11 @@ typedef struct step {
     bool is_refused;
 
     uint32_t n_announced;
-    bool is_laid_out;
+    bool is_laid_out, needs_wait;
     char *target; /* where the pieces go; NULL if they are dropped */
     object_t *items;
     uint64_t n_bytes, bytes_missing;
     size_t staged_out, staged_in;
-    bool needs_wait;
 } step_t;
 
 struct gdrt_exchange {

@@ -19,8 +19,8 @@ struct loop {
     mailbag_t mailbag;
     writer_t outgoing;
     bool halted, has_own_core;
-    uint64_t last_foreground_turn, alarm;
     unsigned n_put_off;
+    uint64_t last_foreground_turn, alarm;
     uint64_t n_visits; /* of threads that turn it in passing, or soon will */
     _Atomic uint64_t n_notices;
 
@@ -36,10 +36,10 @@ struct loop {
 
     pthread_t progress_thread;
     bool has_progress_thread, progress_thread_polls, progress_thread_parked;
-    pthread_cond_t unparked;
-    unsigned n_waiters;
-    _Atomic uint64_t foreground_turns;
     _Atomic bool has_awake_waiter; /* only a hint, since there may be several */
+    unsigned n_waiters;
+    pthread_cond_t unparked;
+    _Atomic uint64_t foreground_turns;
 };
 
 activity_t loop_one_turn(loop_t *loop, uint64_t now);

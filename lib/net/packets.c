@@ -12,12 +12,13 @@ void net_send_packet(net_t *net, bulk_t *bulk, size_t rider_size)
                  is_eager ? UCP_AM_SEND_FLAG_EAGER : UCP_AM_SEND_FLAG_RNDV);
 }
 
+/* For a rendezvous, `bytes` is UCX's descriptor. */
 static bool file_packet(peer_t *peer, const wire_label_t *label, const void *bytes, size_t size,
-                        void *rendezvous)
+                        bool is_rendezvous)
 {
     enum { QUICKLY_ALLOCATED = 512 };
     net_t *net = peer->net;
-    const size_t n_bytes = rendezvous ? 0 : size;
+    const size_t n_bytes = is_rendezvous ? 0 : size;
     const bool takes_spare =
         n_bytes > QUICKLY_ALLOCATED && n_bytes <= NET_EAGER_MAX && net->spare_packet;
     packet_t *packet = takes_spare ? net->spare_packet : malloc(sizeof *packet + n_bytes);
@@ -31,7 +32,7 @@ static bool file_packet(peer_t *peer, const wire_label_t *label, const void *byt
                          .label = *label,
                          .size = size,
                          .is_roomy = takes_spare,
-                         .rendezvous = rendezvous};
+                         .rendezvous = is_rendezvous ? (void *)bytes : NULL};
     copy_bytes(packet->bytes, bytes, n_bytes);
     list_push_back(&net->packets, &packet->link);
     return true;
@@ -46,13 +47,13 @@ ucs_status_t packets_on_arrival(void *net, const void *header, size_t header_siz
         return UCS_OK;
     wire_label_t label;
     memcpy(&label, (const char *)header + sizeof(net_header_t), sizeof label);
-    void *rendezvous = arrival->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV ? data : NULL;
-    const bool is_held = file_packet(peer, &label, data, size, rendezvous) && rendezvous;
+    const bool is_rendezvous = arrival->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV;
+    const bool is_held = file_packet(peer, &label, data, size, is_rendezvous) && is_rendezvous;
     if (header_size > HEADER_SIZE) {
         label.type = PACKET_CENSUS;
         label.offset = 0;
         file_packet(peer, &label, (const char *)header + HEADER_SIZE, header_size - HEADER_SIZE,
-                    NULL);
+                    false);
     }
     return is_held ? UCS_INPROGRESS : UCS_OK;
 }
