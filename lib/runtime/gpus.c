@@ -11,7 +11,7 @@
 
 #define PLUGIN_FILE "libgdrt-cuda.so"
 
-static bool names_no_gpu(const char *list)
+bool gpus_are_hidden_by(const char *list)
 {
     return text_is_word(list, "") || text_is_word(list, "-1") || text_is_word(list, "NoDevFiles");
 }
@@ -21,7 +21,7 @@ static bool launcher_gave_gpus(void)
     static const char *const variables[] = {"CUDA_VISIBLE_DEVICES", "SLURM_STEP_GPUS",
                                             "SLURM_JOB_GPUS"};
     for (size_t i = 0; i < COUNT_OF(variables); i++)
-        if (getenv(variables[i]) && !names_no_gpu(getenv(variables[i])))
+        if (getenv(variables[i]) && !gpus_are_hidden_by(getenv(variables[i])))
             return true;
     const char *count = getenv("SLURM_GPUS_ON_NODE");
     return count && strtol(count, NULL, 10) > 0;
@@ -48,7 +48,7 @@ uint32_t gpus_count_granted(device_choice_t choice)
         return (uint32_t)min_u64(strtoul(slurms, NULL, 10), GPU_MAX_VISIBLE);
     if (!visible) /* a cgroup may deny a file that access() allows */
         return getenv("SLURM_JOB_ID") || getenv("PBS_JOBID") ? 0 : count_device_files();
-    uint32_t count = !names_no_gpu(visible);
+    uint32_t count = !gpus_are_hidden_by(visible);
     while ((visible = strchr(visible, ',')) && isalnum((unsigned char)*++visible))
         count++;
     return count;
@@ -80,14 +80,29 @@ static void find_plugin(char path[PATH_MAX])
 }
 
 /* It is never unloaded, since the CUDA runtime keeps threads and exit handlers. */
-static bool list_gpus(gpus_t *gpus, const char *path, fault_t *fault)
+static bool load_plugin(gpus_t *gpus, const char *path, fault_t *fault)
 {
     void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     gpus->plugin = handle ? dlsym(handle, GPU_PLUGIN_SYMBOL) : NULL;
     if (!gpus->plugin)
         return FAIL(fault, GDRT_ERR_DEVICE, "the plug-in does not load: %s", dlerror());
-    if (gpus->plugin->version != GPU_PLUGIN_VERSION)
-        return FAIL(fault, GDRT_ERR_DEVICE, "%s belongs to another version of libgdrt", path);
+    return gpus->plugin->version == GPU_PLUGIN_VERSION ||
+           FAIL(fault, GDRT_ERR_DEVICE, "%s belongs to another version of libgdrt", path);
+}
+
+gpu_versions_t gpus_read_versions(void)
+{
+    char path[PATH_MAX];
+    find_plugin(path);
+    gpus_t gpus;
+    fault_t ignored; /* the start tells of it, where it matters */
+    return load_plugin(&gpus, path, &ignored) ? gpus.plugin->versions() : (gpu_versions_t){0};
+}
+
+static bool list_gpus(gpus_t *gpus, const char *path, fault_t *fault)
+{
+    if (!load_plugin(gpus, path, fault))
+        return false;
     if (gpus->plugin->list(gpus->visible, &gpus->count, fault))
         return true;
     gpus->count = 0;
@@ -111,7 +126,7 @@ bool gpus_discover(gpus_t *gpus, device_choice_t choice, char notice[FAULT_TEXT_
     char path[PATH_MAX];
     find_plugin(path);
     bool is_broken = false;
-    if (visible && names_no_gpu(visible)) {
+    if (visible && gpus_are_hidden_by(visible)) {
         FAIL(fault, GDRT_ERR_DEVICE, "CUDA_VISIBLE_DEVICES=%.64s hides every GPU", visible);
     } else if (access(path, F_OK) != 0) {
         FAIL(fault, GDRT_ERR_DEVICE, "libgdrt was built without a CUDA toolkit");
@@ -123,7 +138,7 @@ bool gpus_discover(gpus_t *gpus, device_choice_t choice, char notice[FAULT_TEXT_
     }
     if (gpus->count)
         return true;
-    const bool is_hidden = visible && names_no_gpu(visible);
+    const bool is_hidden = visible && gpus_are_hidden_by(visible);
     if (choice == DEVICE_CUDA || is_broken || (!is_hidden && launcher_gave_gpus()))
         return gpus_explain_failure(fault);
     *notice = '\0';

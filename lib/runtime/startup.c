@@ -20,6 +20,7 @@ static bool choose_interfaces(startup_t *startup, interface_list_t *devices)
                                        .scheduler = runtime->settings.scheduler_interface,
                                        .ucx = getenv("UCX_NET_DEVICES"),
                                        .nearest = runtime->seat.interface,
+                                       .reach = startup->reach,
                                        .works = startup->works || runtime->embedding.is_on,
                                        .schedules = runtime_schedules(runtime),
                                        .single_host =
@@ -161,7 +162,8 @@ static bool open_net(startup_t *startup)
     const net_config_t config = {.self = group->rank,
                                  .token = startup->charter.token,
                                  .devices = devices.text,
-                                 .expected_peers = group->size};
+                                 .expected_peers = group->size,
+                                 .avoids_tcp = startup->forbids_tcp};
     runtime->members = array_new(group->size, sizeof *runtime->members);
     if (!runtime->members)
         return FAIL_NO_HEAP(&startup->fault);
@@ -171,6 +173,7 @@ static bool open_net(startup_t *startup)
 
 static bool open_resources(startup_t *startup)
 {
+    startup->forbids_tcp = group_any(startup->group, !startup->runtime->settings.allow_tcp);
     if (!startup_agree(startup, open_device(startup) && open_store(startup) && open_net(startup)))
         return false;
     const runtime_t *runtime = startup->runtime;
@@ -186,7 +189,15 @@ static bool open_resources(startup_t *startup)
     return true;
 }
 
-/* Only the scheduler's links are made now. Workers connect to each other when they first talk. */
+/* Only the scheduler's links are made now. Workers connect to each other when they first talk.
+ * A scheduler on another network may have no route to them, and answers on their connections. */
+static bool connects_at_once(const startup_t *startup, uint32_t peer)
+{
+    if (!runtime_schedules(startup->runtime))
+        return peer == SCHEDULER_PEER;
+    return !*startup->runtime->settings.scheduler_interface && !startup->reach.has_strangers;
+}
+
 static bool connect_peers(startup_t *startup, const char *addresses, size_t stride)
 {
     const runtime_t *runtime = startup->runtime;
@@ -198,8 +209,7 @@ static bool connect_peers(startup_t *startup, const char *addresses, size_t stri
         if (!net_add_peer(runtime->net, peer, addresses + peer * stride, member->address_size,
                           &startup->fault))
             return false;
-        if ((runtime_schedules(runtime) || peer == SCHEDULER_PEER) &&
-            !net_connect(runtime->net, peer, &startup->fault)) {
+        if (connects_at_once(startup, peer) && !net_connect(runtime->net, peer, &startup->fault)) {
             fault_prefix(&startup->fault, "cannot reach %s", rank_label(peer, member->host).text);
             return false;
         }
@@ -274,7 +284,8 @@ bool runtime_start(runtime_t *runtime)
 {
     startup_t startup = {.runtime = runtime, .group = &runtime->group};
     const bool ok = configure(&startup) && seating_settle(&startup) && open_resources(&startup) &&
-                    meet_peers(&startup) && startup_agree(&startup, wire(&startup));
+                    meet_peers(&startup) && transports_check(&startup) &&
+                    startup_agree(&startup, wire(&startup));
     writer_free(&startup.kind_names);
     if (ok)
         log_seat(runtime);

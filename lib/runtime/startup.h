@@ -3,6 +3,7 @@
 #ifndef GDRT_RUNTIME_STARTUP_H
 #define GDRT_RUNTIME_STARTUP_H
 
+#include "net/reach.h"
 #include "runtime/gpus.h"
 #include "runtime/runtime.h"
 
@@ -18,10 +19,12 @@ typedef struct startup {
     runtime_t *runtime;
     const group_t *group;
     bool works;
+    bool forbids_tcp;  /* some rank does */
     bool only_surveys; /* it stops once the ranks are seated */
     charter_t charter;
     writer_t kind_names;
     gpus_t gpus;
+    reach_t reach;
     uint32_t workers_on_node, node_leader;
     fault_t fault;
 } startup_t;
@@ -33,7 +36,13 @@ static inline bool startup_agree(const startup_t *startup, bool ok)
 
 /* seating.c. Collective. Finds the rank's GPU and cores, and binds the calling thread to those. */
 bool seating_settle(startup_t *startup);
+/* networks.c. Collective. They fill in `reach`: the one before the plan, the other after it. */
+bool networks_compare(startup_t *startup, bool moves_data);
+bool networks_share_choices(startup_t *startup);
 /* charting.c. Collective. Gives rank 0 the job's chart, and logs its warnings. */
 bool charting_draw(startup_t *startup, place_report_t *report);
+/* transports.c. Collective, once the peers are known. Fails if data would go by TCP, and that is
+ * forbidden. */
+bool transports_check(startup_t *startup);
 
 #endif

@@ -1,10 +1,12 @@
 unit_tests = {
   'codec': [],
   'interfaces': [],
+  'lanes': [],
   'loop': [],
   'map': [],
   'net': [],
   'pool': [],
+  'reach': [],
   'records': [],
   'sched': [],
   'settings': [],
