@@ -101,8 +101,8 @@ static bool join_tables(void *context)
 {
     merge_t *merge = context;
     const gdrt_join_plan_t plan = broadcast_build ? GDRT_JOIN_BROADCAST_LEFT : GDRT_JOIN_SHUFFLE;
-    merge->result =
-        gdrt_table_join(merge->build, merge->other, &GDRT_JOIN_DESC(.key = "key", .plan = plan));
+    merge->result = gdrt_table_join(merge->build, merge->other,
+                                    &GDRT_JOIN_DESC(.keys = GDRT_NAMES("key"), .plan = plan));
     return console_check(gdrt_table_wait(merge->result, GDRT_FOREVER), "joining the tables");
 }
 

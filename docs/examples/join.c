@@ -71,8 +71,9 @@ static int drive(gdrt_t *rt, int argc, char **argv)
     (void)argc, (void)argv;
     gdrt_table_t *orders = make_orders(rt);
     gdrt_table_t *customers = make_customers(rt);
-    gdrt_table_t *sales =
-        gdrt_table_join(orders, customers, &GDRT_JOIN_DESC(.key = "customer", .right_key = "id"));
+    gdrt_table_t *sales = gdrt_table_join(
+        orders, customers,
+        &GDRT_JOIN_DESC(.keys = GDRT_NAMES("customer"), .right_keys = GDRT_NAMES("id")));
     gdrt_table_release(orders);
     gdrt_table_release(customers);
 

@@ -116,12 +116,12 @@ static gdrt_table_t *operate(const exam_t *exam, const table_case_t *which)
     gdrt_table_t *left = make_input(exam, which, SIDE_LEFT), *right = NULL, *result = NULL;
     switch (which->operation) {
     case OPERATION_REPARTITION:
-        result = gdrt_table_repartition(left, "key", n_partitions);
+        result = gdrt_table_repartition(left, GDRT_NAMES("key"), n_partitions);
         break;
     case OPERATION_JOIN:
         right = make_input(exam, which, SIDE_RIGHT);
-        result = gdrt_table_join(left, right,
-                                 &GDRT_JOIN_DESC(.key = "key", .n_partitions = n_partitions));
+        result = gdrt_table_join(
+            left, right, &GDRT_JOIN_DESC(.keys = GDRT_NAMES("key"), .n_partitions = n_partitions));
         break;
     }
     gdrt_table_release(left);

@@ -33,7 +33,8 @@ static bool join_tables(gdrt_t *rt)
 {
     const recipe_t recipe = {.n_rows = 30000, .payloads = {GDRT_INT64}};
     gdrt_table_t *table = table_from_tasks(rt, &recipe, gdrt_worker_count(rt));
-    gdrt_table_t *joined = gdrt_table_join(table, table, &GDRT_JOIN_DESC(.key = "key"));
+    gdrt_table_t *joined =
+        gdrt_table_join(table, table, &GDRT_JOIN_DESC(.keys = GDRT_NAMES("key")));
     gdrt_batch_t shape = {.struct_size = sizeof shape};
     const bool ok = gdrt_table_describe(joined, &shape) == GDRT_OK && shape.n_rows == recipe.n_rows;
     gdrt_table_release(table);

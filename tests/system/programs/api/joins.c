@@ -2,7 +2,7 @@
 #include "table_checks.h"
 
 #define EACH_PLAN(plan)                                                                            \
-    gdrt_join_plan_t plan = GDRT_JOIN_SHUFFLE;                                                     \
+    gdrt_join_plan_t plan = GDRT_JOIN_AUTO;                                                        \
     (plan) <= GDRT_JOIN_BROADCAST_RIGHT;                                                           \
     (plan)++
 
@@ -30,7 +30,8 @@ static gdrt_table_t *join_on_key(const gdrt_table_t *left, const gdrt_table_t *r
                                  gdrt_join_plan_t plan, uint32_t n_partitions)
 {
     return keep_table(gdrt_table_join(
-        left, right, &GDRT_JOIN_DESC(.key = "key", .plan = plan, .n_partitions = n_partitions)));
+        left, right,
+        &GDRT_JOIN_DESC(.keys = GDRT_NAMES("key"), .plan = plan, .n_partitions = n_partitions)));
 }
 
 /* The left table comes from the driver, and the right one from tasks. Gives the result's rows. */
@@ -145,8 +146,8 @@ TEST(joins_chain_though_the_tables_between_them_are_released)
         gdrt_table_t *left = table_from_tasks(rt, &first, 4);
         gdrt_table_t *right = table_from_tasks(rt, &second, 2);
         gdrt_table_t *between =
-            gdrt_table_join(left, right, &GDRT_JOIN_DESC(.key = "key", .plan = plan));
-        const gdrt_table_t *result = join_on_key(between, table_of(third, 2), (plan + 1) % 3, 0);
+            gdrt_table_join(left, right, &GDRT_JOIN_DESC(.keys = GDRT_NAMES("key"), .plan = plan));
+        const gdrt_table_t *result = join_on_key(between, table_of(third, 2), (plan + 1) % 4, 0);
         gdrt_table_release(left);
         gdrt_table_release(right);
         gdrt_table_release(between);
@@ -157,12 +158,12 @@ TEST(joins_chain_though_the_tables_between_them_are_released)
 TEST(repartitioned_tables_join_whatever_their_partition_counts)
 {
     const recipe_t left = left_side(3000, 1000), right = right_side(2000, 0);
-    const gdrt_table_t *by_four =
-        keep_table(gdrt_table_repartition(keep_table(table_from_tasks(rt, &left, 2)), "key", 4));
+    const gdrt_table_t *by_four = keep_table(
+        gdrt_table_repartition(keep_table(table_from_tasks(rt, &left, 2)), GDRT_NAMES("key"), 4));
     rows_t *expected = serial_join(generate(&left), generate(&right));
     for (uint32_t count = 3; count <= 4; count++) {
-        const gdrt_table_t *other =
-            keep_table(gdrt_table_repartition(table_of(generate(&right), 0), "key", count));
+        const gdrt_table_t *other = keep_table(
+            gdrt_table_repartition(table_of(generate(&right), 0), GDRT_NAMES("key"), count));
         assert_table_holds(join_on_key(by_four, other, GDRT_JOIN_SHUFFLE, 4), expected);
     }
 }
@@ -175,7 +176,8 @@ TEST(a_table_joins_itself_and_taken_names_get_the_suffix)
     for (EACH_PLAN(plan))
         assert_table_holds(join_on_key(table, table, plan, 0), serial_join(rows, rows));
     assert_table_holds(
-        keep_table(gdrt_table_join(table, table, &GDRT_JOIN_DESC(.key = "key", .suffix = ".2"))),
+        keep_table(gdrt_table_join(table, table,
+                                   &GDRT_JOIN_DESC(.keys = GDRT_NAMES("key"), .suffix = ".2"))),
         keep_memory(rows_join(rows, rows, ".2")));
 }
 
@@ -204,7 +206,8 @@ TEST(keys_may_have_different_names_and_stand_in_any_column)
     for (EACH_PLAN(plan))
         assert_table_holds(keep_table(gdrt_table_join(
                                left_table, right_table,
-                               &GDRT_JOIN_DESC(.key = "key", .right_key = "id", .plan = plan))),
+                               &GDRT_JOIN_DESC(.keys = GDRT_NAMES("key"),
+                                               .right_keys = GDRT_NAMES("id"), .plan = plan))),
                            serial_join(left_rows, right_rows));
 }
 

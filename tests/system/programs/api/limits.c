@@ -93,7 +93,8 @@ TEST(a_join_whose_result_does_not_fit_fails)
 {
     const recipe_t one_key = {.n_rows = 2000, .n_keys = 1, .payloads = {GDRT_INT64}};
     gdrt_table_t *table = keep_table(table_from_tasks(rt, &one_key, 2));
-    gdrt_table_t *joined = keep_table(gdrt_table_join(table, table, &GDRT_JOIN_DESC(.key = "key")));
+    gdrt_table_t *joined =
+        keep_table(gdrt_table_join(table, table, &GDRT_JOIN_DESC(.keys = GDRT_NAMES("key"))));
     assert_fails(gdrt_table_wait(joined, PATIENCE_SECONDS), GDRT_ERR_MEMORY, "requested", "limit");
 }
 

@@ -102,7 +102,8 @@ static gdrt_status_t join_tables(gdrt_task_t *task)
     columns_t *columns = columns_of(left_rows);
     gdrt_table_t *tables[] = {gdrt_table_from_batch(own, &columns->batch, 2),
                               table_from_tasks(own, &right, 2)};
-    gdrt_table_t *joined = gdrt_table_join(tables[0], tables[1], &GDRT_JOIN_DESC(.key = "key"));
+    gdrt_table_t *joined =
+        gdrt_table_join(tables[0], tables[1], &GDRT_JOIN_DESC(.keys = GDRT_NAMES("key")));
     gdrt_table_release(tables[0]);
     gdrt_table_release(tables[1]);
     const gdrt_status_t status = compare_rows(task, joined, expected);

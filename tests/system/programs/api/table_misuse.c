@@ -56,7 +56,7 @@ TEST(a_bad_column_is_named)
     columns->data[1] = NULL;
     assert_batch_refused(columns, "price0");
 
-    for (int type = 0; type <= GDRT_FLOAT64 + 1; type += GDRT_FLOAT64 + 1) {
+    for (int type = 0; type <= GDRT_OTHER + 1; type += GDRT_OTHER + 1) {
         columns = good_columns();
         columns->batch.types = (gdrt_type_t[]){GDRT_INT64, (gdrt_type_t)type};
         assert_batch_refused(columns, "price0");
@@ -104,24 +104,26 @@ TEST(a_missing_or_unsuitable_key_is_named)
     const struct {
         gdrt_join_desc_t desc;
         const char *culprit;
-    } joins[] = {{GDRT_JOIN_DESC(.key = "absent", .right_key = "id"), "absent"},
-                 {GDRT_JOIN_DESC(.key = "key", .right_key = "absent"), "absent"},
-                 {GDRT_JOIN_DESC(.key = "price0", .right_key = "id"), "price0"},
-                 {GDRT_JOIN_DESC(.key = "key", .right_key = "id"), "'id'"},
-                 {GDRT_JOIN_DESC(.right_key = "id"), "key"}};
+    } joins[] = {
+        {GDRT_JOIN_DESC(.keys = GDRT_NAMES("absent"), .right_keys = GDRT_NAMES("id")), "absent"},
+        {GDRT_JOIN_DESC(.keys = GDRT_NAMES("key"), .right_keys = GDRT_NAMES("absent")), "absent"},
+        {GDRT_JOIN_DESC(.keys = GDRT_NAMES("price0"), .right_keys = GDRT_NAMES("id")), "price0"},
+        {GDRT_JOIN_DESC(.keys = GDRT_NAMES("key"), .right_keys = GDRT_NAMES("id")), "'id'"},
+        {GDRT_JOIN_DESC(.right_keys = GDRT_NAMES("id")), "key"}};
     for (size_t i = 0; i < COUNT_OF(joins); i++)
         assert_fails(table_outcome(gdrt_table_join(table, narrow, &joins[i].desc)),
                      GDRT_ERR_INVALID, joins[i].culprit);
-    assert_fails(table_outcome(gdrt_table_repartition(table, "absent", 0)), GDRT_ERR_INVALID,
-                 "absent");
-    assert_fails(table_outcome(gdrt_table_repartition(table, "price0", 0)), GDRT_ERR_INVALID,
-                 "price0");
+    assert_fails(table_outcome(gdrt_table_repartition(table, GDRT_NAMES("absent"), 0)),
+                 GDRT_ERR_INVALID, "absent");
+    assert_fails(table_outcome(gdrt_table_repartition(table, GDRT_NAMES("price0", "price0"), 0)),
+                 GDRT_ERR_INVALID, "price0", "twice");
+    assert_fails(table_outcome(gdrt_table_repartition(table, NULL, 0)), GDRT_ERR_INVALID, "no key");
 }
 
 TEST(a_name_that_is_taken_even_with_its_suffix_is_named)
 {
     const gdrt_table_t *table = table_from(prices);
-    const gdrt_join_desc_t on_key = GDRT_JOIN_DESC(.key = "key");
+    const gdrt_join_desc_t on_key = GDRT_JOIN_DESC(.keys = GDRT_NAMES("key"));
     const gdrt_table_t *once = keep_table(gdrt_table_join(table, table, &on_key));
     assert_fails(table_outcome(gdrt_table_join(once, table, &on_key)), GDRT_ERR_INVALID,
                  "price0_right");
@@ -152,9 +154,15 @@ static void assert_broken(const gdrt_table_t *table, gdrt_status_t status, const
     assert_fails(gdrt_table_wait(table, GDRT_FOREVER), status, cause);
     assert_fails(gdrt_table_describe(table, &shape), status, cause);
     assert_fails(gdrt_table_read(table, "key", &shape, 0), status, cause);
-    assert_fails(table_outcome(gdrt_table_repartition(table, "key", 0)), status, cause);
-    for (gdrt_join_plan_t plan = GDRT_JOIN_SHUFFLE; plan <= GDRT_JOIN_BROADCAST_RIGHT; plan++) {
-        const gdrt_join_desc_t desc = GDRT_JOIN_DESC(.key = "key", .plan = plan);
+    assert_fails(table_outcome(gdrt_table_repartition(table, GDRT_NAMES("key"), 0)), status, cause);
+    assert_fails(table_outcome(gdrt_table_sort(table, &GDRT_SORT_DESC(.keys = GDRT_NAMES("key")))),
+                 status, cause);
+    assert_fails(
+        table_outcome(gdrt_table_group_by(table, &GDRT_GROUP_DESC(.keys = GDRT_NAMES("key")))),
+        status, cause);
+    assert_fails(table_outcome(gdrt_table_select(table, GDRT_NAMES("key"), NULL)), status, cause);
+    for (gdrt_join_plan_t plan = GDRT_JOIN_AUTO; plan <= GDRT_JOIN_BROADCAST_RIGHT; plan++) {
+        const gdrt_join_desc_t desc = GDRT_JOIN_DESC(.keys = GDRT_NAMES("key"), .plan = plan);
         assert_fails(table_outcome(gdrt_table_join(table, good, &desc)), status, cause);
         assert_fails(table_outcome(gdrt_table_join(good, table, &desc)), status, cause);
     }
@@ -163,7 +171,7 @@ static void assert_broken(const gdrt_table_t *table, gdrt_status_t status, const
 TEST(a_failed_table_has_one_partition_and_passes_its_error_on)
 {
     const gdrt_table_t *failed =
-        keep_table(gdrt_table_repartition(table_from(prices), "absent", 9));
+        keep_table(gdrt_table_repartition(table_from(prices), GDRT_NAMES("absent"), 9));
     assert_int_equal(gdrt_table_partition_count(failed), 1);
     assert_fails(outcome(gdrt_table_partition(failed, 0)), GDRT_ERR_INVALID, "absent");
     assert_broken(failed, GDRT_ERR_INVALID, "absent");
@@ -199,13 +207,12 @@ TEST(null_handles_and_values_out_of_range_are_refused)
 {
     const gdrt_table_t *table = table_from(prices);
     const gdrt_batch_t *batch = &good_columns()->batch;
-    const gdrt_join_desc_t on_key = GDRT_JOIN_DESC(.key = "key");
+    const gdrt_join_desc_t on_key = GDRT_JOIN_DESC(.keys = GDRT_NAMES("key"));
     gdrt_table_t *const failed[] = {gdrt_table_from_batch(NULL, batch, 0),
                                     gdrt_table_from_batch(rt, NULL, 0),
                                     gdrt_table_from_futures(rt, batch, NULL, 1),
                                     gdrt_table_from_futures(rt, batch, &(gdrt_future_t *){NULL}, 1),
-                                    gdrt_table_repartition(NULL, "key", 0),
-                                    gdrt_table_repartition(table, NULL, 0),
+                                    gdrt_table_repartition(NULL, GDRT_NAMES("key"), 0),
                                     gdrt_table_join(NULL, table, &on_key),
                                     gdrt_table_join(table, NULL, &on_key),
                                     gdrt_table_join(table, table, NULL)};
@@ -216,14 +223,87 @@ TEST(null_handles_and_values_out_of_range_are_refused)
     assert_fails(gdrt_table_describe(table, &(gdrt_batch_t){0}), GDRT_ERR_INVALID, "struct_size");
     assert_fails(outcome(gdrt_table_partition(table, gdrt_table_partition_count(table))),
                  GDRT_ERR_INVALID, "partition");
-    assert_fails(table_outcome(gdrt_table_repartition(table, "key", UINT32_MAX)), GDRT_ERR_INVALID,
-                 "partitions");
-    assert_fails(
-        table_outcome(gdrt_table_join(table, table, &GDRT_JOIN_DESC(.key = "key", .plan = 3))),
-        GDRT_ERR_INVALID, "plan");
+    assert_fails(table_outcome(gdrt_table_repartition(table, GDRT_NAMES("key"), UINT32_MAX)),
+                 GDRT_ERR_INVALID, "partitions");
+    assert_fails(table_outcome(gdrt_table_join(
+                     table, table, &GDRT_JOIN_DESC(.keys = GDRT_NAMES("key"), .plan = 4))),
+                 GDRT_ERR_INVALID, "plan");
+}
+
+TEST(a_join_that_cannot_be_made_as_asked_says_why)
+{
+    const gdrt_table_t *table = table_from(prices);
+    const char *const *key = GDRT_NAMES("key");
+    const struct {
+        gdrt_join_desc_t desc;
+        const char *reason;
+    } joins[] = {
+        {GDRT_JOIN_DESC(.keys = key, .type = 6), "gdrt_join_type_t"},
+        {GDRT_JOIN_DESC(.keys = key, .right_keys = GDRT_NAMES("key", "price0")), "right one 2"},
+        {GDRT_JOIN_DESC(.keys = key, .type = GDRT_JOIN_LEFT, .plan = GDRT_JOIN_BROADCAST_LEFT),
+         "cannot broadcast its left"},
+        {GDRT_JOIN_DESC(.keys = key, .type = GDRT_JOIN_ANTI, .plan = GDRT_JOIN_BROADCAST_LEFT),
+         "cannot broadcast its left"},
+        {GDRT_JOIN_DESC(.keys = key, .type = GDRT_JOIN_FULL, .plan = GDRT_JOIN_BROADCAST_RIGHT),
+         "cannot broadcast its right"}};
+    for (size_t i = 0; i < COUNT_OF(joins); i++)
+        assert_fails(table_outcome(gdrt_table_join(table, table, &joins[i].desc)), GDRT_ERR_INVALID,
+                     joins[i].reason);
+}
+
+TEST(a_bad_aggregate_is_named)
+{
+    const gdrt_table_t *table = table_from(prices);
+    const struct {
+        gdrt_aggregate_t aggregate;
+        const char *reason;
+    } cases[] = {{{GDRT_SUM, "absent", NULL}, "'absent'"},
+                 {{GDRT_MEAN, NULL, NULL}, "a mean needs a column"},
+                 {{0, "price0", NULL}, "gdrt_aggregate_op_t"},
+                 {{GDRT_MIN, "price0", "key"}, "two columns are named 'key'"}};
+    gdrt_group_desc_t desc = GDRT_GROUP_DESC(.keys = GDRT_NAMES("key"), .n_aggregates = 1);
+    assert_fails(table_outcome(gdrt_table_group_by(table, &desc)), GDRT_ERR_INVALID, "NULL");
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        desc.aggregates = &cases[i].aggregate;
+        assert_fails(table_outcome(gdrt_table_group_by(table, &desc)), GDRT_ERR_INVALID,
+                     cases[i].reason);
+    }
+    desc.n_aggregates = 0;
+    assert_fails(table_outcome(gdrt_table_group_by(table, &desc)), GDRT_ERR_INVALID,
+                 "n_aggregates");
+    assert_fails(table_outcome(gdrt_table_group_by(table, &GDRT_GROUP_DESC(.keys = NULL))),
+                 GDRT_ERR_INVALID, "neither");
+}
+
+TEST(a_bad_sort_selection_or_map_says_why)
+{
+    const gdrt_table_t *table = table_from(prices);
+    const char *const *key = GDRT_NAMES("key");
+    const struct {
+        gdrt_table_t *table;
+        const char *reason;
+    } cases[] = {
+        {gdrt_table_sort(table, &GDRT_SORT_DESC(.keys = GDRT_NAMES("absent"))), "'absent'"},
+        {gdrt_table_sort(table, &GDRT_SORT_DESC(.keys = key, .orders = (uint32_t[]){4})),
+         "GDRT_DESCENDING"},
+        {gdrt_table_sort(table, NULL), "NULL"},
+        {gdrt_table_repartition_by_range(table, GDRT_NAMES("absent"), 0), "'absent'"},
+        {gdrt_table_select(table, NULL, NULL), "no column"},
+        {gdrt_table_select(table, GDRT_NAMES("key", "key"), NULL), "two columns"},
+        {gdrt_table_select(table, key, GDRT_NAMES("a", "b")), "more new names"},
+        {gdrt_table_map(table, &GDRT_TASK_DESC(.kind = "absent"), NULL), "absent"},
+        {gdrt_table_map(table, &GDRT_TASK_DESC(.kind = "borrow_batch", .n_outputs = 2), NULL),
+         "2 outputs"},
+        {gdrt_table_map(table, &GDRT_TASK_DESC(.kind = "borrow_batch"), NULL),
+         "not a table partition"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_fails(table_outcome(cases[i].table), GDRT_ERR_INVALID, cases[i].reason);
 }
 
 static const struct CMUnitTest tests[] = {
+    ENTRY(a_join_that_cannot_be_made_as_asked_says_why),
+    ENTRY(a_bad_aggregate_is_named),
+    ENTRY(a_bad_sort_selection_or_map_says_why),
     ENTRY(a_bad_column_is_named),
     ENTRY(a_column_without_a_usable_name_is_numbered),
     ENTRY(a_malformed_batch_is_refused),

@@ -108,7 +108,7 @@ TEST(a_table_may_have_1024_columns_with_the_longest_names)
                                                      .names = names, .types = types, .data = data),
                                          2));
     int32_t last[3];
-    assert_ok(gdrt_table_read(keep_table(gdrt_table_repartition(table, names[0], 3)),
+    assert_ok(gdrt_table_read(keep_table(gdrt_table_repartition(table, GDRT_NAMES(names[0]), 3)),
                               names[N_COLUMNS - 1], last, sizeof last));
     assert_int_equal(last[0] + last[1] + last[2], 3 * (N_COLUMNS - 1));
 }
@@ -191,7 +191,8 @@ static void check_repartition(gdrt_type_t key_type, uint32_t n_partitions)
                              .prefix = "v",
                              .payloads = {GDRT_UINT8, GDRT_FLOAT64}};
     gdrt_table_t *source = table_from_tasks(rt, &recipe, 3);
-    const gdrt_table_t *table = keep_table(gdrt_table_repartition(source, "key", n_partitions));
+    const gdrt_table_t *table =
+        keep_table(gdrt_table_repartition(source, GDRT_NAMES("key"), n_partitions));
     gdrt_table_release(source);
     const uint32_t count = gdrt_table_partition_count(table);
     assert_int_equal(count, n_partitions ? n_partitions : gdrt_worker_count(rt));

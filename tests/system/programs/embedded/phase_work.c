@@ -66,7 +66,7 @@ TEST(tables_are_joined_in_one_phase_and_read_in_the_next)
     begin_phase();
     const gdrt_table_t *joined = keep_table(
         gdrt_table_join(table_of(left_rows, 0), keep_table(table_from_tasks(rt, &right, 2)),
-                        &GDRT_JOIN_DESC(.key = "key")));
+                        &GDRT_JOIN_DESC(.keys = GDRT_NAMES("key"))));
     assert_eventually(gdrt_table_wait(joined, 0) == GDRT_OK);
     end_phase();
     begin_phase();
