@@ -23,6 +23,7 @@ typedef struct terms {
     uint32_t may_part_ties; /* a range may end among equal keys */
     uint32_t orders[KERNEL_MAX_KEYS];
     uint32_t n_items;
+    uint64_t known_bytes[SIDES]; /* in the partitions that need no measuring */
 } terms_t;
 
 /* An aggregate, or with no `op` a column to select. */

@@ -113,15 +113,21 @@ bool table_await_frame(const gdrt_table_t *table, uint32_t index, uint64_t deadl
     return false;
 }
 
-bool table_known_size(const gdrt_table_t *table, uint64_t *size)
+uint32_t table_known_size(const gdrt_table_t *table, uint64_t *size, gdrt_future_t **pending)
 {
     loop_t *loop = table->rt->client->config.loop;
-    uint32_t ready = 0;
+    uint32_t n_pending = 0;
+    *size = 0;
     loop_lock(loop);
-    for (*size = 0; ready < table->n_partitions && table->partitions[ready]->value; ready++)
-        *size += table->partitions[ready]->value->size;
+    for (uint32_t i = 0; i < table->n_partitions; i++) {
+        const wire_object_t *value = table->partitions[i]->value;
+        *size += value ? value->size : 0;
+        if (!value && pending)
+            pending[n_pending] = table->partitions[i];
+        n_pending += !value;
+    }
     loop_unlock(loop);
-    return ready == table->n_partitions;
+    return n_pending;
 }
 
 static bool check_futures(gdrt_future_t *const *partitions, uint32_t count, fault_t *fault)

@@ -37,7 +37,8 @@ bool table_check_partition(const gdrt_table_t *table, uint32_t index, fault_t *f
 /* Waits for a partition, and reads its description, which lasts as long as the table. */
 bool table_await_frame(const gdrt_table_t *table, uint32_t index, uint64_t deadline, frame_t *frame,
                        fault_t *fault);
-/* The bytes in all partitions, if they exist already. */
-bool table_known_size(const gdrt_table_t *table, uint64_t *size);
+/* Gives the bytes in the partitions that exist already, and returns the number of the others, which
+ * it lists in `pending` unless that is NULL. */
+uint32_t table_known_size(const gdrt_table_t *table, uint64_t *size, gdrt_future_t **pending);
 
 #endif

@@ -10,7 +10,8 @@ GROUPS = {
     "tasks": "tasks failures graphs chains maps everywhere kinds working-memory streams",
     "control": "waits queues cancels retries scheduling misuse submit-misuse future-misuse",
     "nesting": "nesting nested-calls nested-data borrowed threads",
-    "data": "data scatters broadcasts shuffles tables joins table-misuse",
+    "data": "data scatters broadcasts shuffles",
+    "tables": "tables joins table-plans table-misuse arrow",
 }
 SUITES = " ".join(GROUPS.values()).split()
 MOVING_DATA = ["data", "scatters", "broadcasts", "shuffles", "joins"]
@@ -45,12 +46,17 @@ def test_one_worker(check, backend, ranks):
 
 
 def test_the_driver_reads_a_gpu_in_its_own_process(check):
-    check("data", "scatters", "streams", "tables", backend=STAGED)
+    check("data", "scatters", "streams", "tables", "arrow", backend=STAGED)
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_arrow_exports_outlive_the_runtime(check, ranks):
+    check("arrow-survivor", ranks=ranks)
 
 
 def test_nothing_that_crosses_ranks_is_leaked(check):
     """Every suite is checked alone, and with --long. Most are too slow for that beside MPI."""
-    suites = "data scatters broadcasts shuffles everywhere retries borrowed nested-data"
+    suites = "data scatters broadcasts shuffles everywhere retries borrowed nested-data arrow"
     check(*suites.split(), ranks=3, check_leaks=True)
 
 

@@ -203,6 +203,18 @@ static const char *describe_shuffle(const operand_t *operands, bool chooses_late
                                    : "join, shuffling both tables";
 }
 
+/* `pending` has room for both tables' partitions. */
+static bool plan_choice(joining_t *job, gdrt_future_t **pending, gdrt_future_t **choice)
+{
+    terms_t *terms = job->terms;
+    terms->n_partitions = job->plan.result->n_partitions;
+    terms->n_left = table_known_size(job->tables[LEFT], &terms->known_bytes[LEFT], pending);
+    const uint32_t n_right =
+        table_known_size(job->tables[RIGHT], &terms->known_bytes[RIGHT], pending + terms->n_left);
+    return plan_survey(&job->plan, KIND_TABLE_MEASURE, KIND_TABLE_CHOOSE, pending,
+                       terms->n_left + n_right, choice);
+}
+
 /* With `chooses_later`, the splits are told whether to broadcast a side after all. */
 static bool plan_shuffled(joining_t *job, uint32_t count, bool chooses_later)
 {
@@ -214,15 +226,13 @@ static bool plan_shuffled(joining_t *job, uint32_t count, bool chooses_later)
     gdrt_future_t **inputs = array_new(n_inputs, sizeof(gdrt_future_t *)), *choice = NULL;
     if (!inputs)
         return FAIL_NO_HEAP(&plan->fault);
+    bool ok = !chooses_later || plan_choice(job, inputs, &choice);
     for (uint32_t i = 0; i < n_inputs; i++)
         inputs[i] = job->tables[i >= n_left]->partitions[i < n_left ? i : i - n_left];
-    job->terms->n_partitions = count;
-    const bool ok =
-        (!chooses_later ||
-         plan_survey(plan, KIND_TABLE_MEASURE, KIND_TABLE_CHOOSE, inputs, n_inputs, &choice)) &&
-        plan_shuffle(plan,
-                     GDRT_SHUFFLE_DESC(.split = KIND_TABLE_SPLIT, .combine = KIND_TABLE_JOIN,
-                                       .inputs = inputs, .n_inputs = n_inputs, .shared = choice));
+    job->terms->n_left = n_left;
+    ok = ok && plan_shuffle(plan, GDRT_SHUFFLE_DESC(.split = KIND_TABLE_SPLIT,
+                                                    .combine = KIND_TABLE_JOIN, .inputs = inputs,
+                                                    .n_inputs = n_inputs, .shared = choice));
     gdrt_release(choice);
     free(inputs);
     return ok;
@@ -235,8 +245,8 @@ static bool plan_join(joining_t *job)
     if (desc->plan >= GDRT_JOIN_BROADCAST_LEFT)
         return plan_broadcast(job, desc->plan == GDRT_JOIN_BROADCAST_LEFT ? LEFT : RIGHT);
     uint64_t bytes[SIDES] = {0};
-    const bool is_sized = table_known_size(job->tables[LEFT], &bytes[LEFT]) &&
-                          table_known_size(job->tables[RIGHT], &bytes[RIGHT]);
+    const bool is_sized = !table_known_size(job->tables[LEFT], &bytes[LEFT], NULL) &&
+                          !table_known_size(job->tables[RIGHT], &bytes[RIGHT], NULL);
     const uint32_t count = arrange_shuffle(job, is_sized && bytes[RIGHT] > bytes[LEFT]);
     const operand_t *operands = job->terms->operands;
     const bool is_in_place = operands[LEFT].stays && operands[RIGHT].stays;

@@ -9,7 +9,7 @@ gdrt_status_t measure_task(gdrt_task_t *task)
 
 bool choose_operator(operator_call_t *call)
 {
-    uint64_t bytes[SIDES] = {0};
+    uint64_t bytes[SIDES] = {call->terms->known_bytes[LEFT], call->terms->known_bytes[RIGHT]};
     for (uint32_t i = 0; i < call->task->n_inputs; i++) {
         const object_t *measure = call->task->inputs[i];
         if (!measure || measure->on_device || !measure->data || measure->size != sizeof(uint64_t))

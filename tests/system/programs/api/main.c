@@ -16,7 +16,8 @@ static const suite_t *const suites[] = {
     &wait_suite,          &queue_suite,         &cancel_suite,         &scheduling_suite,
     &retry_suite,         &kind_suite,          &working_memory_suite, &stream_suite,
     &nesting_suite,       &nested_call_suite,   &nested_data_suite,    &thread_suite,
-    &submit_misuse_suite, &future_misuse_suite, &borrowed_suite};
+    &submit_misuse_suite, &future_misuse_suite, &borrowed_suite,       &table_plan_suite,
+    &arrow_suite,         &arrow_survivor_suite};
 
 static bool passes(const char *name)
 {
