@@ -1,6 +1,6 @@
 #include "device/host/rows.h"
 
-#include <string.h>
+#include "device/host/short_runs.h"
 
 enum { PREFETCH_BYTES = 4096 };
 
@@ -133,7 +133,7 @@ static const uint64_t *hash_runs(const batch_t *batch, uint32_t column, uint64_t
     for (size_t i = 0; i < rows; i++) {
         const byte_run_t run = value_run(type, &array, first + i);
         column_prefetch(run.start, 1, PREFETCH_BYTES);
-        words[i] = run_word(run);
+        words[i] = run_hash(run);
     }
     return words;
 }

@@ -1,5 +1,5 @@
-/* Copying and comparing strings. Most are short, and their lengths unpredictable, so those of 8 to
- * 32 bytes all take the same four overlapping words. No byte outside a run is touched. */
+/* Hashing, copying and comparing strings. Most are short, and their lengths unpredictable, so those
+ * of 8 to 32 bytes all take the same four overlapping words. No byte outside a run is touched. */
 #ifndef GDRT_DEVICE_HOST_SHORT_RUNS_H
 #define GDRT_DEVICE_HOST_SHORT_RUNS_H
 
@@ -9,6 +9,19 @@
 static inline bool run_is_four_words(uint64_t size)
 {
     return size >= 8 && size <= 32;
+}
+
+/* The same as run_word. */
+static inline uint64_t run_hash(byte_run_t run)
+{
+    const uint64_t size = run.size;
+    if (!run_is_four_words(size))
+        return run_word(run);
+    uint64_t folded[4] = {size};
+    folded[1] = word_fold(folded[0], load_unaligned(run.start, 8));
+    folded[2] = word_fold(folded[1], load_unaligned(run.start + min_u64(8, size - 8), 8));
+    folded[3] = word_fold(folded[2], load_unaligned(run.start + min_u64(16, size - 8), 8));
+    return word_fold(folded[(size - 1) / 8], load_unaligned(run.start + size - 8, 8));
 }
 
 static inline void run_copy(uint8_t *restrict to, byte_run_t from)
