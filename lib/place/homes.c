@@ -31,13 +31,13 @@ static void list_homes(const place_topology_t *topology, home_size_t size, homes
     }
 }
 
-/* NULL if no one home has them all. */
-static home_t *home_of(const homes_t *homes, const place_cpus_t *cpus)
+/* An index, which is `count` if no one home has them all. */
+static uint32_t home_of(const homes_t *homes, const place_cpus_t *cpus)
 {
-    for (uint32_t h = 0; h < homes->count; h++)
-        if (cpus_within(cpus, &homes->list[h].cpus))
-            return &homes->list[h];
-    return NULL;
+    uint32_t h = 0;
+    while (h < homes->count && !cpus_within(cpus, &homes->list[h].cpus))
+        h++;
+    return h;
 }
 
 static void move_into_roomiest(const planner_t *planner, homes_t *homes, planner_rank_t *worker)
@@ -89,13 +89,13 @@ bool planner_assign_homes(planner_t *planner, home_size_t size, fault_t *fault)
         return FAIL_NO_HEAP(fault);
     list_homes(planner->topology, size, &homes);
     for (uint32_t w = 0; w < planner->n_workers; w++) {
-        home_t *home = home_of(&homes, &planner->ranks[w].wanted);
-        if (home && !planner->ranks[w].is_bound)
-            home->n_residents++;
+        const uint32_t h = home_of(&homes, &planner->ranks[w].wanted);
+        if (h < homes.count && !planner->ranks[w].is_bound)
+            homes.list[h].n_residents++;
     }
     for (uint32_t w = 0; w < planner->n_workers; w++) {
         planner_rank_t *worker = &planner->ranks[w];
-        if (!home_of(&homes, &worker->wanted) && !worker->is_bound)
+        if (home_of(&homes, &worker->wanted) == homes.count && !worker->is_bound)
             move_into_roomiest(planner, &homes, worker);
     }
     put_in_order(planner, &homes);
