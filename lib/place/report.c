@@ -67,12 +67,13 @@ static uint32_t count_scheduler_cores(const planner_t *planner)
 /* Ranks that share a mask, and divide it exactly, were counted as if rank 0 worked too. */
 static uint32_t count_scheduler_share(const planner_t *planner)
 {
-    if (planner->n_workers == planner->n_ranks || planner->n_workers == 0)
+    const uint32_t n_ranks = planner->n_ranks, n_workers = planner->n_workers;
+    if (n_ranks < 2 || n_workers == 0 || n_workers == n_ranks)
         return 0;
     const uint32_t n_cores =
-        place_count_cores(planner->topology, &planner->ranks[planner->n_workers].allowed);
-    const uint32_t share = n_cores / planner->n_ranks;
-    return n_cores % planner->n_ranks == 0 && n_cores / planner->n_workers == share ? share : 0;
+        place_count_cores(planner->topology, &planner->ranks[n_workers].allowed);
+    const uint32_t share = n_cores / n_ranks;
+    return n_cores % n_ranks == 0 && n_cores / n_workers == share ? share : 0;
 }
 
 static void warn_of_openmp_overlap(const planner_t *planner, place_warnings_t *warnings)

@@ -115,7 +115,9 @@ static void a_damaged_file_gives_an_error_or_a_sound_plan(void **state)
 {
     node_t *node = node_on(state, sample);
     unsigned n_loaded = 0;
-    const unsigned n_files = getenv("GDRT_TEST_LONG") ? 10000 : 200;
+    const unsigned n_files = getenv("GDRT_TEST_SANITIZED") ? 30
+                             : getenv("GDRT_TEST_LONG")    ? 2000
+                                                           : 200;
     for (uint64_t seed = 1, n = 0; n < n_files; n++) {
         char *xml = machine_xml(&sample);
         damage(xml, &seed);

@@ -17,7 +17,7 @@ static node_t *four_workers_on(void **state, machine_t machine, const char *inte
     node_t *node = node_on(state, machine);
     node_add_workers(node, 4, "0-7", machine.n_gpus);
     for (uint32_t rank = 0; rank < 4; rank++)
-        strcpy(node->requests[rank].wishes.interfaces, interfaces);
+        text_append(node->requests[rank].wishes.interfaces, PLACE_LIST_SIZE, "%s", interfaces);
     return node;
 }
 

@@ -258,7 +258,8 @@ static void check_shares(const trial_t *trial, bool with_gpus)
     if (!with_gpus) {
         const unsigned n_spared = n_cores - n_used;
         check(trial, n_spared <= !trial->node->requests[0].works);
-        check(trial, 8 * (shares.least + n_spared) >= 7 * (n_cores / shares.n_workers));
+        check(trial, shares.n_workers > 0 &&
+                         8 * (shares.least + n_spared) >= 7 * (n_cores / shares.n_workers));
     }
     if (!trial->node->requests[0].works)
         check(trial, cpus_equal(&trial->node->seats[0].cpus, n_used < n_cores ? &unused : mask));
