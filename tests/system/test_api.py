@@ -27,7 +27,8 @@ def check(flags, request):
         result = run(argv, env=env, timeout=600, check_leaks=check_leaks, **how).succeeded()
         output = result.stdout + result.stderr
         assert len(re.findall(r"\[  PASSED  \] [1-9]", output)) == len(suites), result
-        assert not result.messages, result
+        skew = [line for line in result.messages if "joins" in suites and "skewed keys" in line]
+        assert result.messages == skew, result  # that suite has a test of skew
 
     return check_suites
 
@@ -86,7 +87,7 @@ def test_one_allocation_for_each_block_shows_no_overrun(check, backend):
 
 @pytest.mark.parametrize("simd", ["portable", "avx2"])
 def test_narrower_vector_instructions(check, simd):
-    check("joins", ranks=3, env={"GDRT_SIMD": simd})
+    check("joins", "table-plans", ranks=3, env={"GDRT_SIMD": simd})
 
 
 UCX_SETTINGS = [
