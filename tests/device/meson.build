@@ -1,4 +1,12 @@
-rig_sources = files('reference.c', 'rig.c', 'rig_memory.c', 'sample.c', 'sample_cells.c', 'sample_values.c')
+rig_sources = files(
+  'reference.c',
+  'reference_values.c',
+  'rig.c',
+  'rig_memory.c',
+  'sample.c',
+  'sample_cells.c',
+  'sample_values.c',
+)
 kernel_test_sources = files(
   'fold_tests.c',
   'group_checks.c',

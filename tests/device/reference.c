@@ -12,58 +12,16 @@ typedef struct keyed_row {
     uint64_t key; /* a hash, long enough to stand for the keys themselves */
     bool has_null_key;
     bool matched;
-    uint64_t terms;      /* in a pair */
-    uint64_t lone_terms; /* without the other side */
+    uint64_t terms;         /* in a pair */
+    uint64_t lone_terms;    /* without the other side */
+    struct keyed_row *next; /* with the same key */
 } keyed_row_t;
-
-static double half_value(uint16_t bits)
-{
-    const unsigned exponent = bits >> 10 & 31, fraction = bits & 1023;
-    double magnitude = fraction ? NAN : INFINITY;
-    if (exponent < 31)
-        magnitude = (exponent ? 1024.0 + fraction : 2.0 * fraction) * (1U << exponent) * 0x1p-25;
-    return bits >> 15 ? -magnitude : magnitude;
-}
-
-double reference_float(cell_t cell)
-{
-    union {
-        uint16_t half;
-        float single;
-        double full;
-    } value = {.full = 0};
-    memcpy(&value, cell.bytes, cell.size);
-    return cell.size == 2 ? half_value(value.half) : cell.size == 4 ? value.single : value.full;
-}
-
-static int compare_floats(double a, double b)
-{
-    if (isnan(a) || isnan(b))
-        return !isnan(b) - !isnan(a);
-    return (a > b) - (a < b);
-}
-
-int reference_compare(value_type_t type, cell_t a, cell_t b)
-{
-    if (type.kind == VALUE_FLOAT)
-        return compare_floats(reference_float(a), reference_float(b));
-    const bool is_integer = type.kind == VALUE_SIGNED || type.kind == VALUE_UNSIGNED;
-    for (uint64_t i = 0; i < a.size && i < b.size; i++) {
-        const uint64_t at = is_integer ? a.size - 1 - i : i;
-        if (a.bytes[at] == b.bytes[at])
-            continue;
-        if (type.kind == VALUE_SIGNED && i == 0)
-            return (int8_t)a.bytes[at] < (int8_t)b.bytes[at] ? -1 : 1;
-        return a.bytes[at] < b.bytes[at] ? -1 : 1;
-    }
-    return (a.size > b.size) - (a.size < b.size);
-}
 
 static uint64_t hash_bits(cell_t cell)
 {
     if (cell.is_null)
         return NULL_HASH;
-    uint64_t hash = sample_mix(cell.size + 1);
+    uint64_t hash = (cell.size + 1) * UINT64_C(0xd1342543de82ef95);
     uint64_t done = 0;
     for (; done + 8 <= cell.size; done += 8)
         hash = sample_mix(hash ^ load_unaligned(cell.bytes + done, 8)) + 1;
@@ -204,14 +162,7 @@ static void add_right_terms(keyed_row_t *keyed, const sample_t *left, const samp
     }
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-    const uint64_t x = ((const keyed_row_t *)a)->key;
-    const uint64_t y = ((const keyed_row_t *)b)->key;
-    return (x > y) - (x < y);
-}
-
-static keyed_row_t *sorted_rows(const sample_t *left, const sample_t *right, bool of_left)
+static keyed_row_t *keyed_rows(const sample_t *left, const sample_t *right, bool of_left)
 {
     const sample_t *side = of_left ? left : right;
     keyed_row_t *rows = must_calloc(sample_rows(side), sizeof *rows);
@@ -226,35 +177,55 @@ static keyed_row_t *sorted_rows(const sample_t *left, const sample_t *right, boo
             keyed->has_null_key = has_null_key(side, slab, row);
             (of_left ? add_left_terms : add_right_terms)(keyed, left, right, slab, row);
         }
-    qsort(rows, sample_rows(side), sizeof *rows, compare_keys);
     return rows;
+}
+
+typedef struct key_list {
+    keyed_row_t *first;
+} key_list_t;
+
+/* Finds a key's list, or an empty one for it. */
+static key_list_t *find_list(key_list_t *lists, uint64_t n_lists, uint64_t key)
+{
+    uint64_t i = key % n_lists;
+    while (lists[i].first && lists[i].first->key != key)
+        i = (i + 1) % n_lists;
+    return &lists[i];
+}
+
+static void add_left_row(digest_t *digest, const keyed_row_t *row, keyed_row_t *match,
+                         join_type_t type)
+{
+    if (type == (match ? JOIN_SEMI : JOIN_ANTI))
+        digest_add(digest, row->terms);
+    if (!match && (type == JOIN_LEFT || type == JOIN_FULL))
+        digest_add(digest, row->lone_terms);
+    for (; match && type != JOIN_SEMI && type != JOIN_ANTI; match = match->next) {
+        digest_add(digest, row->terms + match->terms);
+        match->matched = true;
+    }
 }
 
 digest_t reference_join(const sample_t *left, const sample_t *right, join_type_t type)
 {
-    keyed_row_t *lefts = sorted_rows(left, right, true);
-    keyed_row_t *rights = sorted_rows(left, right, false);
+    keyed_row_t *lefts = keyed_rows(left, right, true);
+    keyed_row_t *rights = keyed_rows(left, right, false);
     const uint64_t n_left = sample_rows(left), n_right = sample_rows(right);
-    const bool has_pairs = type != JOIN_SEMI && type != JOIN_ANTI;
-    digest_t digest = {0};
-    for (uint64_t i = 0, first = 0; i < n_left; i++) {
-        while (first < n_right && rights[first].key < lefts[i].key)
-            first++;
-        const bool matched =
-            !lefts[i].has_null_key && first < n_right && rights[first].key == lefts[i].key;
-        for (uint64_t j = first;
-             has_pairs && matched && j < n_right && rights[j].key == lefts[i].key; j++) {
-            digest_add(&digest, lefts[i].terms + rights[j].terms);
-            rights[j].matched = true;
-        }
-        if (type == (matched ? JOIN_SEMI : JOIN_ANTI))
-            digest_add(&digest, lefts[i].terms);
-        if (!matched && (type == JOIN_LEFT || type == JOIN_FULL))
-            digest_add(&digest, lefts[i].lone_terms);
+    const uint64_t n_lists = 3 * n_right + 1;
+    key_list_t *lists = must_calloc(n_lists, sizeof *lists);
+    for (keyed_row_t *row = rights; row < rights + n_right; row++) {
+        key_list_t *list = find_list(lists, n_lists, row->key);
+        row->next = list->first;
+        list->first = row;
     }
-    for (uint64_t j = 0; j < n_right; j++)
-        if (!rights[j].matched && (type == JOIN_RIGHT || type == JOIN_FULL))
-            digest_add(&digest, rights[j].lone_terms);
+    digest_t digest = {0};
+    for (const keyed_row_t *row = lefts; row < lefts + n_left; row++)
+        add_left_row(&digest, row,
+                     row->has_null_key ? NULL : find_list(lists, n_lists, row->key)->first, type);
+    for (const keyed_row_t *row = rights; row < rights + n_right; row++)
+        if (!row->matched && (type == JOIN_RIGHT || type == JOIN_FULL))
+            digest_add(&digest, row->lone_terms);
+    free(lists);
     free(lefts);
     free(rights);
     return digest;

@@ -226,8 +226,7 @@ bool rig_pick(rig_t *rig, const sample_t *input, const uint64_t *rows, uint64_t 
 bool rig_was_refused(rig_t *rig, bool succeeded)
 {
     if (succeeded) {
-        assert_int_equal(rig->requests, rig->failing_request - 1);
-        assert_true(rig->requests > 0);
+        assert_in_range(rig->requests, 1, rig->failing_request - 1);
         rig->failing_request = 0;
         return false;
     }

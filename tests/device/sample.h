@@ -81,6 +81,11 @@ void sample_append(const sample_t *sample, slab_t *slab, uint32_t column, uint64
 void sample_free_slab(const sample_t *sample, slab_t *slab);
 
 /* A bijection that is unrelated to the kernels' hash. */
-uint64_t sample_mix(uint64_t value);
+static inline uint64_t sample_mix(uint64_t value)
+{
+    value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
+    return value ^ value >> 31;
+}
 
 #endif

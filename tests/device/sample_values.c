@@ -8,13 +8,6 @@ const char *const sample_every_type[] = {"i1", "i2", "i4", "i8",  "i16", "i32", 
                                          "u2", "u4", "u8", "f2",  "f4",  "f8",  "b",
                                          "o1", "o3", "o8", "o16", "o41", "s",   NULL};
 
-uint64_t sample_mix(uint64_t value)
-{
-    value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
-    return value ^ value >> 31;
-}
-
 static uint64_t write_noise(uint64_t seed, uint8_t *to, uint64_t size)
 {
     for (uint64_t done = 0; done < size; done += sizeof seed) {
