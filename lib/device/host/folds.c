@@ -26,11 +26,12 @@ fold_plan_t fold_plan(const fold_t *fold, const relation_t *input, uint32_t *rec
     return plan;
 }
 
-static wide_t load_wide(const void *from)
+static wide_t exact_total(const uint64_t *state)
 {
-    wide_t value;
-    memcpy(&value, from, sizeof value);
-    return value;
+    const uint64_t words[] = {state[0], state[1] - (state[0] >> 63)};
+    wide_t total;
+    memcpy(&total, words, sizeof total);
+    return total;
 }
 
 static double load_double(const void *from)
@@ -40,10 +41,20 @@ static double load_double(const void *from)
     return value;
 }
 
+/* Few sums ever leave their first word. */
+static void add_signed(uint64_t *state, uint64_t value)
+{
+    int64_t sum;
+    if (__builtin_expect(__builtin_add_overflow((int64_t)state[0], (int64_t)value, &sum), 0))
+        state[1] += sum < 0 ? 1 : UINT64_MAX;
+    state[0] = (uint64_t)sum;
+}
+
+/* Of a number in two's complement. */
 static void add_wide(uint64_t *state, uint64_t low, uint64_t high)
 {
-    state[0] += low;
-    state[1] += high + (state[0] < low);
+    add_signed(state, low);
+    state[1] += high + (low >> 63);
 }
 
 static void add_double(uint64_t *state, double value)
@@ -55,14 +66,13 @@ static void add_double(uint64_t *state, double value)
 /* The states of one fold, and the group of each row of a batch. */
 typedef struct targets {
     uint64_t *states;
-    size_t stride;
     const uint32_t *groups;
     size_t rows;
 } targets_t;
 
 static uint64_t *target(targets_t targets, size_t row)
 {
-    return targets.states + targets.groups[row] * targets.stride;
+    return targets.states + targets.groups[row];
 }
 
 static void add_counts(targets_t to, const uint64_t *weights)
@@ -79,12 +89,17 @@ static void add_wide_integers(targets_t to, const uint64_t *values)
 
 static void add_integers(targets_t to, value_type_t type, const uint64_t *bits)
 {
-    const bool is_signed = type.kind == VALUE_SIGNED;
-    const uint64_t sign = is_signed ? sign_bit(type.width) : 0;
-    for (size_t i = 0; i < to.rows; i++) {
-        const uint64_t value = (bits[i] ^ sign) - sign;
-        add_wide(target(to, i), value, is_signed ? -(value >> 63) : 0);
-    }
+    const uint64_t sign = type.kind == VALUE_SIGNED ? sign_bit(type.width) : 0;
+    if (type.width < 8)
+        for (size_t i = 0; i < to.rows; i++)
+            add_signed(target(to, i), (bits[i] ^ sign) - sign);
+    else if (sign)
+#pragma GCC unroll 4
+        for (size_t i = 0; i < to.rows; i++)
+            add_signed(target(to, i), bits[i]);
+    else
+        for (size_t i = 0; i < to.rows; i++)
+            add_wide(target(to, i), bits[i], 0);
 }
 
 static void add_floats(targets_t to, uint32_t width, const void *values)
@@ -171,11 +186,11 @@ static void fold_values(const fold_plan_t *plan, const batch_t *batch, targets_t
                 keep_best_row(plan, batch->source, target(to, i), batch_first_reference(batch) + i);
 }
 
-void fold_batch(const fold_plan_t *plan, const batch_t *batch, records_t records,
+void fold_batch(const fold_plan_t *plan, const batch_t *batch, uint64_t *records,
                 const uint32_t *groups)
 {
     const fold_t *fold = &plan->fold;
-    targets_t to = {records.words + plan->state_at, records.stride, groups, batch->rows};
+    targets_t to = {records + plan->state_at, groups, batch->rows};
     const uint8_t *validity =
         fold->op == FOLD_COUNT_ROWS ? NULL : batch_array(batch, fold->column)->validity;
     uint32_t groups_of_values[BATCH_ROWS];
@@ -189,7 +204,7 @@ void fold_batch(const fold_plan_t *plan, const batch_t *batch, records_t records
     if (plan->count_at) {
         const bool is_weighted = fold->op == FOLD_MEAN && fold->weight != NO_WEIGHT;
         uint64_t buffer[BATCH_ROWS];
-        to.states = records.words + plan->count_at;
+        to.states = records + plan->count_at;
         add_counts(to, is_weighted ? batch_read(batch, fold->weight, buffer) : NULL);
     }
 }
@@ -201,7 +216,7 @@ void fold_merge(const fold_plan_t *plan, const source_t *source, uint64_t *to, c
     to += plan->state_at;
     from += plan->state_at;
     if (plan->kind == STATE_EXACT)
-        add_wide(to, from[0], from[1]);
+        add_wide(to, from[0], from[1] - (from[0] >> 63));
     else if (plan->kind == STATE_FLOAT)
         add_double(to, load_double(from));
     else if (plan->kind == STATE_RANK)
@@ -214,14 +229,14 @@ static double mean_of(const fold_plan_t *plan, const uint64_t *record)
 {
     const uint64_t *state = record + plan->state_at;
     const double count = record[plan->count_at] ? (double)(int64_t)record[plan->count_at] : 1;
-    return (plan->kind == STATE_FLOAT ? load_double(state) : (double)load_wide(state)) / count;
+    return (plan->kind == STATE_FLOAT ? load_double(state) : (double)exact_total(state)) / count;
 }
 
 static bool sums_fit(value_type_t result, const uint64_t *state, size_t stride, size_t count)
 {
     uint64_t excess = 0;
     for (size_t i = 0; i < count; i++, state += stride)
-        excess |= state[1] ^ (result.kind == VALUE_SIGNED ? -(state[0] >> 63) : 0);
+        excess |= state[1] ^ (result.kind == VALUE_SIGNED ? 0 : state[0] >> 63);
     return excess == 0;
 }
 
@@ -261,7 +276,8 @@ bool fold_finish(const fold_plan_t *plan, records_t records, uint32_t first, siz
                    sizeof(double));
     } else if (plan->fold.result.width == sizeof(wide_t)) {
         for (size_t i = 0; i < count; i++)
-            memcpy((uint64_t *)to->values + 2 * i, states + i * stride, sizeof(wide_t));
+            memcpy((uint64_t *)to->values + 2 * i, &(wide_t){exact_total(states + i * stride)},
+                   sizeof(wide_t));
     } else {
         column_narrow(sizeof *states, to->values, states, stride, count);
         return plan->kind != STATE_EXACT || sums_fit(plan->fold.result, states, stride, count);

@@ -16,7 +16,7 @@ enum {
 
 typedef enum state_kind {
     STATE_NONE,  /* the count is all that is needed */
-    STATE_EXACT, /* a sum of two words */
+    STATE_EXACT, /* a sum: two signed words, of which the second counts in 2^64 */
     STATE_FLOAT,
     STATE_RANK, /* of the best value so far, and the higher the better */
     STATE_ROW,  /* one more than a reference to the best value so far, or 0 */
@@ -46,8 +46,8 @@ static inline uint64_t *record_at(records_t records, uint32_t group)
     return records.words + (size_t)group * records.stride;
 }
 
-/* Adds each row of a batch to its group. */
-void fold_batch(const fold_plan_t *plan, const batch_t *batch, records_t records,
+/* Adds each row of a batch to the record that starts so many words into `records`. */
+void fold_batch(const fold_plan_t *plan, const batch_t *batch, uint64_t *records,
                 const uint32_t *groups);
 
 /* Adds a record to another of the same group. */

@@ -26,15 +26,21 @@ typedef struct grouper {
     uint64_t *block_end;
     size_t words_kept; /* in earlier lists */
 
-    uint32_t *slots; /* each is a group, or 0 */
+    uint32_t *slots; /* each has the offset of a record in the list's words, or 0 */
     uint32_t n_slots;
     uint32_t slots_capacity;
 } grouper_t;
+
+static inline uint32_t grouper_home_slot(const grouper_t *grouper, uint64_t word)
+{
+    return simd_hash_one(word, SIMD_TABLE_MULTIPLIER, grouper->n_slots);
+}
 
 /* Each of these sets `failed` if memory is refused. */
 
 /* Starts a list. The earlier ones stay where they are. */
 bool grouper_begin(grouper_t *grouper, uint64_t expected_groups);
+bool grouper_make_room(grouper_t *grouper, uint64_t more_groups);
 bool grouper_add_rows(grouper_t *grouper, row_range_t rows);
 bool grouper_add_list(grouper_t *grouper, records_t list);
 

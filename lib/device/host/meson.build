@@ -6,6 +6,7 @@ host_device_sources = files(
   'group.c',
   'group_output.c',
   'grouper.c',
+  'grouper_find.c',
   'hash_table.c',
   'host.c',
   'interim.c',
@@ -30,6 +31,7 @@ host_device_sources = files(
   'sort.c',
   'sort_codes.c',
   'sorter.c',
+  'splitters.c',
   'survey.c',
   'team.c',
 )

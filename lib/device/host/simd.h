@@ -4,6 +4,7 @@
 #define GDRT_DEVICE_HOST_SIMD_H
 
 #include "device/hash.h"
+#include "device/host/simd_codes.h"
 
 #include <stddef.h>
 
@@ -49,6 +50,8 @@ typedef struct simd {
 
     /* Sets `hits` to the lookups whose tags agree, and keeps in `open` those whose chains go on. */
     void (*sift)(lookups_t *open, lookups_t *hits);
+
+    const simd_codes_t *codes;
 } simd_t;
 
 extern const simd_t simd_portable;

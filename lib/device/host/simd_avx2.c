@@ -117,6 +117,8 @@ AVX2 static void make_links(uint32_t *links, uint32_t *hashes, size_t rows, uint
     simd_make_links(links, hashes, rows, first_row, slot_shift);
 }
 
-const simd_t simd_avx2 = {hash, stream_column, make_links, sift};
+DEFINE_SIMD_CODES(AVX2);
+
+const simd_t simd_avx2 = {hash, stream_column, make_links, sift, &codes_table};
 
 #endif

@@ -76,6 +76,8 @@ AVX512 static void make_links(uint32_t *links, uint32_t *hashes, size_t rows, ui
     simd_make_links(links, hashes, rows, first_row, slot_shift);
 }
 
-const simd_t simd_avx512 = {hash, stream_column, make_links, sift};
+DEFINE_SIMD_CODES(AVX512);
+
+const simd_t simd_avx512 = {hash, stream_column, make_links, sift, &codes_table};
 
 #endif

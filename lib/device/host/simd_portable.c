@@ -40,4 +40,6 @@ static void make_links(uint32_t *links, uint32_t *hashes, size_t rows, uint32_t 
     simd_make_links(links, hashes, rows, first_row, slot_shift);
 }
 
-const simd_t simd_portable = {hash, stream_column, make_links, sift};
+DEFINE_SIMD_CODES();
+
+const simd_t simd_portable = {hash, stream_column, make_links, sift, &codes_table};

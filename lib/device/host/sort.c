@@ -47,7 +47,7 @@ static bool choose_splitters(const sort_t *sort, const relation_t *keys, uint64_
     interim_t sample;
     if (!pick_keys(&sample, sort->call, keys, sampled, n_samples))
         return false;
-    const ordering_t ordering = ordering_of(keys, sort->ordering.orders);
+    const ordering_t ordering = ordering_of(sort->call->simd, keys, sort->ordering.orders);
     const uint32_t *list = sorter_run(&ordering, sample.relation.slabs, 0, n_samples,
                                       (char *)sampled + host_padded(n_samples * sizeof *sampled));
     for (uint32_t i = SAMPLES_PER_RANGE; i < n_samples; i += SAMPLES_PER_RANGE)
@@ -194,7 +194,8 @@ bool host_sort(const host_call_t *call, const relation_t *input, const key_order
     const uint64_t rows = relation_rows(input);
     if (rows < 2 || input->n_keys == 0)
         return host_pick(call, input, NULL, rows);
-    sort_t sort = {.call = call, .input = input, .ordering = ordering_of(input, orders)};
+    sort_t sort = {
+        .call = call, .input = input, .ordering = ordering_of(call->simd, input, orders)};
     while (sort.range_bits < KERNEL_MAX_BUCKET_BITS && rows >> sort.range_bits > RANGE_ROWS)
         sort.range_bits++;
     const size_t n_ranges = (size_t)1 << sort.range_bits;

@@ -1,7 +1,5 @@
 #include "device/host/sort_codes.h"
 
-#include "device/host/column.h"
-
 enum {
     RUN_STEP = 7,               /* bytes of a run in each code */
     RUN_GOES_ON = RUN_STEP + 2, /* the last byte of a code; otherwise, one more than it holds */
@@ -13,11 +11,6 @@ enum {
 static bool is_run(value_type_t type)
 {
     return type.kind == VALUE_BYTES || type.kind == VALUE_OPAQUE;
-}
-
-static uint64_t clear_of_nulls(uint64_t code)
-{
-    return code + (code == 0) - (code == UINT64_MAX);
 }
 
 static uint64_t flip_of(key_order_t order)
@@ -62,7 +55,7 @@ SPECIALISED uint64_t value_code(value_type_t type, uint64_t flip, uint64_t depth
                                          : bits_rank(type, value_bits(type, array, row));
     if (type.width < 8)
         return (word | NARROW_MARK) ^ flip;
-    return depth ? word ^ flip : clear_of_nulls(word ^ flip);
+    return depth ? word ^ flip : code_clear_of_nulls(word ^ flip);
 }
 
 uint64_t level_code(const ordering_t *ordering, level_t level, const array_t *array, uint64_t row)
@@ -102,7 +95,11 @@ void level_codes(const ordering_t *ordering, level_t level, const array_t *array
     const value_type_t type = ordering->types[ordering->keys[level.key]];
     const key_order_t order = ordering->orders[level.key];
     const code_batch_t batch = {*array, flip_of(order), level.depth, first, offsets, count};
-    if (type.kind == VALUE_SIGNED && type.width <= 8)
+    const bool is_integer = type.kind == VALUE_SIGNED || type.kind == VALUE_UNSIGNED;
+    if (is_integer && type.width == 8 && level.depth == 0 && !offsets)
+        ordering->simd->of_integers(codes, (const uint64_t *)array->values + first, count,
+                                    batch.flip ^ bits_rank(type, 0));
+    else if (type.kind == VALUE_SIGNED && type.width <= 8)
         FOR_WIDTH(type.width, codes_of_width, VALUE_SIGNED, batch, codes);
     else if (type.kind == VALUE_UNSIGNED)
         FOR_WIDTH(type.width, codes_of_width, VALUE_UNSIGNED, batch, codes);

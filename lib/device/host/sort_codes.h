@@ -7,9 +7,11 @@
 #ifndef GDRT_DEVICE_HOST_SORT_CODES_H
 #define GDRT_DEVICE_HOST_SORT_CODES_H
 
+#include "device/host/simd.h"
 #include "device/kernels.h"
 
 typedef struct ordering {
+    const simd_codes_t *simd;
     const value_type_t *types; /* by column */
     const uint32_t *keys;
     uint32_t n_keys;
@@ -22,9 +24,10 @@ typedef struct level {
     uint32_t key;
 } level_t;
 
-static inline ordering_t ordering_of(const relation_t *relation, const key_order_t *orders)
+static inline ordering_t ordering_of(const simd_t *simd, const relation_t *relation,
+                                     const key_order_t *orders)
 {
-    return (ordering_t){relation->types, relation->keys, relation->n_keys, orders};
+    return (ordering_t){simd->codes, relation->types, relation->keys, relation->n_keys, orders};
 }
 
 /* Whether the series has ended, so that rows that have been equal so far are equal. */

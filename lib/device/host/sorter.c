@@ -28,10 +28,9 @@ typedef struct sorter {
     size_t n_ties;
 } sorter_t;
 
-/* Which bits of the codes one round sorts on: a prefix is (code - least) >> shift. */
+/* What one round sorts on: a code's prefix, which is its part of the span. */
 typedef struct digits {
-    uint64_t least;
-    unsigned shift;
+    code_span_t span;
     unsigned low_bits;
     unsigned high_bits; /* 0 if one pass is enough */
 } digits_t;
@@ -77,9 +76,9 @@ static void push_equal_prefixes(sorter_t *sorter, tie_t tie, digits_t digits, co
 {
     for (uint32_t at = 0, count; (count = find_equals(items, PREFIX_SHIFT, &at, tie.count));
          at += count) {
-        const uint64_t code = digits.least + (items[at] >> PREFIX_SHIFT);
+        const uint64_t code = digits.span.least + (items[at] >> PREFIX_SHIFT);
         const level_t level =
-            digits.shift ? tie.level : level_after(sorter->ordering, tie.level, code);
+            digits.span.shift ? tie.level : level_after(sorter->ordering, tie.level, code);
         push_tie(sorter, (tie_t){tie.start + at, count, level});
     }
 }
@@ -104,19 +103,20 @@ static unsigned bits_for(uint64_t nonzero)
     return 64 - (unsigned)__builtin_clzll(nonzero);
 }
 
-static digits_t choose_digits(uint64_t least, uint64_t most, uint32_t count)
+static digits_t choose_digits(code_span_t span, uint32_t count)
 {
-    const unsigned differing = bits_for(most - least);
+    const unsigned differing = bits_for(span.most - span.least);
     const unsigned widest = min_u64(bits_for(count) + 1, MAX_DIGIT_BITS);
     if (differing <= widest)
-        return (digits_t){least, 0, differing, 0};
+        return (digits_t){span, differing, 0};
     const unsigned bits =
         differing <= 2 * widest ? differing : min_u64(bits_for(count) + SPARE_BITS, 2 * widest);
-    return (digits_t){least, differing - bits, bits / 2, bits - bits / 2};
+    span.shift = differing - bits;
+    return (digits_t){span, bits / 2, bits - bits / 2};
 }
 
-static void move_by_digit(const uint64_t *from, uint64_t *to, uint32_t count, uint32_t *counts,
-                          unsigned shift, unsigned bits)
+SPECIALISED void move_by_digit(const uint64_t *from, uint64_t *to, uint32_t count, uint32_t *counts,
+                               unsigned shift, unsigned bits)
 {
     const uint32_t mask = (1U << bits) - 1;
     for (uint32_t digit = 0, start = 0; digit <= mask; digit++) {
@@ -136,12 +136,12 @@ static const uint64_t *sort_by_digits(const sorter_t *sorter, tie_t tie, digits_
     uint32_t low[1 << MAX_DIGIT_BITS], high[1 << MAX_DIGIT_BITS];
     memset(low, 0, sizeof *low << digits.low_bits);
     memset(high, 0, sizeof *high << digits.high_bits);
-    const uint32_t *list = sorter->list + tie.start;
     const uint32_t low_mask = (1U << digits.low_bits) - 1;
     uint64_t *items = sorter->codes;
-    for (uint32_t i = 0; i < tie.count; i++) {
-        const uint64_t prefix = (items[i] - digits.least) >> digits.shift;
-        items[i] = prefix << PREFIX_SHIFT | list[i];
+    sorter->ordering->simd->pair_with_rows(items, sorter->list + tie.start, tie.count, digits.span);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < tie.count; i++) {
+        const uint32_t prefix = items[i] >> PREFIX_SHIFT;
         low[prefix & low_mask]++;
         if (digits.high_bits)
             high[prefix >> digits.low_bits]++;
@@ -156,15 +156,11 @@ static const uint64_t *sort_by_digits(const sorter_t *sorter, tie_t tie, digits_
 
 static void sort_by_radix(sorter_t *sorter, tie_t tie)
 {
-    uint64_t least = UINT64_MAX, most = 0;
-    for (uint32_t i = 0; i < tie.count; i++) {
-        least = min_u64(least, sorter->codes[i]);
-        most = max_u64(most, sorter->codes[i]);
-    }
-    const digits_t digits = choose_digits(least, most, tie.count);
+    const code_span_t span = sorter->ordering->simd->span(sorter->codes, tie.count);
+    const digits_t digits = choose_digits(span, tie.count);
     const uint64_t *items = sort_by_digits(sorter, tie, digits);
     column_narrow(sizeof *sorter->list, sorter->list + tie.start, items, 1, tie.count);
-    if (digits.shift || !level_is_last(sorter->ordering, tie.level, least, most))
+    if (digits.span.shift || !level_is_last(sorter->ordering, tie.level, span.least, span.most))
         push_equal_prefixes(sorter, tie, digits, items);
 }
 
@@ -200,10 +196,10 @@ const uint32_t *sorter_run(const ordering_t *ordering, const slab_t *slab, uint6
     for (uint32_t i = 0; i < rows; i++)
         sorter.list[i] = i;
     push_tie(&sorter, (tie_t){.count = rows});
-    while (sorter.n_ties > 0) {
+    for (bool is_untouched = true; sorter.n_ties > 0; is_untouched = false) {
         const tie_t tie = sorter.ties[--sorter.n_ties];
         level_codes(ordering, tie.level, &slab->columns[ordering->keys[tie.level.key]], first,
-                    sorter.list + tie.start, tie.count, sorter.codes);
+                    is_untouched ? NULL : sorter.list + tie.start, tie.count, sorter.codes);
         break_tie(&sorter, tie);
     }
     return sorter.list;
