@@ -3,6 +3,7 @@
 #define GDRT_TESTS_DEVICE_CUDA_FIXTURE_H
 
 #include "../check.h"
+#include "../rig.h"
 #include "device/device.h"
 
 typedef struct fixture {
@@ -15,7 +16,13 @@ typedef struct fixture {
 } fixture_t;
 
 /* Each gives the number of tests that failed. */
+static inline rig_t rig_for(void **state)
+{
+    return (rig_t){.device = ((fixture_t *)*state)->device};
+}
+
 int run_operator_tests(fixture_t *fixture);
+int run_bytes_tests(fixture_t *fixture);
 int run_gpu_tests(fixture_t *fixture); /* leaves the GPU unusable */
 
 #endif

@@ -34,6 +34,7 @@ int main(int argc, char **argv)
     f.gpu = f.device->gpu;
 
     int failures = run_operator_tests(&f);
+    failures += run_bytes_tests(&f);
     failures += run_gpu_tests(&f);
     f.device->close(f.device);
     return failures ? EXIT_FAILURE : EXIT_SUCCESS;

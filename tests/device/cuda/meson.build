@@ -2,7 +2,7 @@ task_kernels = custom_target('task_kernels.o',
                              input: 'task_kernels.cu', output: 'task_kernels.o', depfile: 'task_kernels.d',
                              command: [nvcc_command, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
 test_cuda = executable('test-cuda',
-                       'main.c', 'gpu_tests.c', 'operator_tests.c', task_kernels,
+                       'main.c', 'bytes_tests.c', 'gpu_tests.c', 'operator_tests.c', task_kernels,
                        rig_sources,
                        include_directories: [public_include, lib_include],
                        dependencies: [cmocka_dep, cudart_dep, threads_dep, dl_dep])

@@ -1,41 +1,39 @@
 /* What the CUDA operators promise beyond kernels.h, and the edges of their tiles and passes. */
 #include "../reference.h"
-#include "../rig.h"
 #include "device/cuda/gpu.h"
 #include "device/cuda/join_kernels.h"
 #include "device/cuda/partition_kernels.h"
-#include "device/hash.h"
 #include "fixture.h"
 
 #include <string.h>
 
-static rig_t rig_for(void **state)
+/* Overwrites the last column, which is of 8 bytes. */
+static sample_t make_numbered(const sample_spec_t *spec, uint64_t seed)
 {
-    return (rig_t){.device = ((fixture_t *)*state)->device};
+    sample_t sample = sample_make(spec, seed);
+    uint64_t number = 0;
+    for (slab_t *slab = sample.slabs; slab < sample.slabs + sample.n_slabs; slab++)
+        for (uint64_t row = 0; row < slab->rows; row++)
+            ((uint64_t *)slab->columns[sample.n_columns - 1].values)[row] = number++;
+    return sample;
 }
 
-/* Every input row must be the next one of its partition. */
 static void check_stable_partition(void **state, sample_spec_t spec, uint32_t n_partitions)
 {
     rig_t rig = rig_for(state);
-    sample_t input = sample_make(&spec, n_partitions);
+    sample_t input = make_numbered(&spec, n_partitions);
     sample_t outputs = {0};
-    if (!rig_partition(&rig, &input, n_partitions, false, &outputs))
+    const partition_spec_t how = {.n_partitions = n_partitions, .drop_null_keys = true};
+    if (!rig_partition(&rig, &input, how, &outputs))
         fail_msg("%s", rig.fault.text);
-    assert_int_equal(sample_rows(&outputs), sample_rows(&input));
+    assert_same_digest("partition", digest_of(&outputs), digest_without_null_keys(&input));
+    assert_int_equal(reference_misplaced_rows(&outputs), 0);
 
-    uint64_t *seen = must_calloc(n_partitions, sizeof *seen);
-    for (uint64_t row = 0; row < input.slabs->rows; row++) {
-        uint64_t key = sample_value(&input, input.slabs, input.key, row);
-        uint32_t partition = hash_range(hash_key(key), n_partitions);
-        const slab_t *output = &outputs.slabs[partition];
-        assert_true(seen[partition] < output->rows);
-        for (uint32_t column = 0; column < input.n_columns; column++)
-            assert_int_equal(sample_value(&outputs, output, column, seen[partition]),
-                             sample_value(&input, input.slabs, column, row));
-        seen[partition]++;
-    }
-    free(seen);
+    const uint32_t numbers = input.n_columns - 1;
+    for (const slab_t *slab = outputs.slabs; slab < outputs.slabs + outputs.n_slabs; slab++)
+        for (uint64_t row = 1; row < slab->rows; row++)
+            assert_true(sample_value(&outputs, slab, numbers, row - 1) <
+                        sample_value(&outputs, slab, numbers, row));
     sample_free(&input);
     sample_free(&outputs);
 }
@@ -45,16 +43,27 @@ static void partition_keeps_order_at_tile_edges(void **state)
     for (uint64_t rows = PARTITION_TILE_ROWS - 1; rows <= PARTITION_TILE_ROWS + 1; rows++) {
         check_stable_partition(state, (sample_spec_t){.rows = rows}, 4);
         check_stable_partition(state, (sample_spec_t){.rows = rows, .hot_percent = 100}, 5);
+        check_stable_partition(state, (sample_spec_t){.rows = rows, .types = "s? b i8"}, 3);
     }
 }
 
 static void partition_keeps_order_in_one_pass_or_two(void **state)
 {
     const uint32_t most_in_one_pass = 1 << PARTITION_MAX_DIGIT_BITS;
-    sample_spec_t spec = {.rows = 20011, .widths = "2814", .key = 3, .scrambled = true};
+    sample_spec_t spec = {.rows = 20011, .types = "i2 i1 i4 i8", .keys = "2", .scrambled = true};
     check_stable_partition(state, spec, most_in_one_pass);
     check_stable_partition(state, spec, most_in_one_pass + 1);
     spec.hot_percent = 90;
+    check_stable_partition(state, spec, KERNEL_MAX_PARTITIONS);
+}
+
+/* Dropped rows take a partition of their own. */
+static void partition_drops_nulls_in_one_pass_or_two_or_three(void **state)
+{
+    const uint32_t most_in_one_pass = 1 << PARTITION_MAX_DIGIT_BITS;
+    const sample_spec_t spec = {.rows = 7001, .types = "i4? i8", .key_range = 200};
+    check_stable_partition(state, spec, most_in_one_pass - 1);
+    check_stable_partition(state, spec, most_in_one_pass);
     check_stable_partition(state, spec, KERNEL_MAX_PARTITIONS);
 }
 
@@ -62,11 +71,13 @@ static void partition_keeps_order_over_several_tiles_per_block(void **state)
 {
     const gpu_t *gpu = (const gpu_t *)rig_for(state).device;
     uint64_t blocks = (uint64_t)gpu->multiprocessors * PARTITION_BLOCKS_PER_MULTIPROCESSOR;
-    sample_spec_t spec = {.rows = blocks * PARTITION_TILE_ROWS * 5 / 2 + 7, .widths = "48"};
+    sample_spec_t spec = {.rows = blocks * PARTITION_TILE_ROWS * 5 / 2 + 7, .types = "i4 i8"};
     check_stable_partition(state, spec, 61);
     spec.hot_percent = 50;
     check_stable_partition(state, spec, 1500);
 }
+
+static const join_spec_t inner = {.type = JOIN_INNER, .n_partitions = 1};
 
 /* Gives the most scratch memory that was in use. */
 static size_t check_join(void **state, sample_spec_t left_spec, sample_spec_t right_spec)
@@ -75,9 +86,9 @@ static size_t check_join(void **state, sample_spec_t left_spec, sample_spec_t ri
     sample_t left = sample_make(&left_spec, 1);
     sample_t right = sample_make(&right_spec, 2);
     sample_t output = {0};
-    if (!rig_join(&rig, &left, &right, 1, &output))
+    if (!rig_join(&rig, &left, &right, inner, &output))
         fail_msg("%s", rig.fault.text);
-    digest_t expected = reference_join(&left, &right);
+    digest_t expected = reference_join(&left, &right, JOIN_INNER);
     digest_t found = digest_of(&output);
     assert_true(expected.rows > 0);
     assert_int_equal(found.rows, expected.rows);
@@ -88,10 +99,39 @@ static size_t check_join(void **state, sample_spec_t left_spec, sample_spec_t ri
     return rig.peak_scratch;
 }
 
+/* The output follows the larger side's rows, and then the smaller one's. */
+static void check_join_order(void **state, sample_spec_t spec)
+{
+    rig_t rig = rig_for(state);
+    sample_t build = make_numbered(&spec, 1);
+    spec.rows++;
+    sample_t probe = make_numbered(&spec, 2);
+    sample_t output = {0};
+    if (!rig_join(&rig, &probe, &build, inner, &output))
+        fail_msg("%s", rig.fault.text);
+    assert_same_digest("join", digest_of(&output), reference_join(&probe, &build, JOIN_INNER));
+    assert_true(output.slabs->rows > spec.rows);
+    const uint64_t *probe_rows = output.slabs->columns[1].values;
+    const uint64_t *build_rows = output.slabs->columns[2].values;
+    for (uint64_t row = 1; row < output.slabs->rows; row++)
+        assert_true(probe_rows[row - 1] * spec.rows + build_rows[row - 1] <
+                    probe_rows[row] * spec.rows + build_rows[row]);
+    sample_free(&build);
+    sample_free(&probe);
+    sample_free(&output);
+}
+
+static void join_orders_repeated_keys_by_row(void **state)
+{
+    check_join_order(state, (sample_spec_t){.rows = 600, .key_range = 20});
+    check_join_order(state, (sample_spec_t){.rows = 7000, .key_range = 2500, .n_slabs = 4});
+    check_join_order(state, (sample_spec_t){.rows = 4000, .types = "s? i8", .key_range = 1000});
+}
+
 static void join_where_tiles_and_windows_end_together(void **state)
 {
-    const uint64_t filling_a_window = JOIN_WINDOW_ROWS / JOIN_TILE_ROWS;
-    for (uint64_t rows = 2 * JOIN_TILE_ROWS - 1; rows <= 2 * JOIN_TILE_ROWS + 1; rows++)
+    const uint64_t filling_a_window = JOIN_WINDOW_ROWS / RELATION_TILE_ROWS;
+    for (uint64_t rows = 2 * RELATION_TILE_ROWS - 1; rows <= 2 * RELATION_TILE_ROWS + 1; rows++)
         check_join(state, (sample_spec_t){.rows = filling_a_window, .key_range = 1},
                    (sample_spec_t){.rows = rows, .key_range = 1});
 }
@@ -106,8 +146,8 @@ static void join_where_one_row_fills_several_windows(void **state)
 /* Their table outgrows the mailbox, and their tiles one step of the scan. */
 static void join_thousands_of_slabs(void **state)
 {
-    check_join(state, (sample_spec_t){.rows = 9000, .widths = "4", .n_slabs = 3},
-               (sample_spec_t){.rows = 90000, .widths = "4", .n_slabs = 12000});
+    check_join(state, (sample_spec_t){.rows = 9000, .types = "i4", .n_slabs = 3},
+               (sample_spec_t){.rows = 90000, .types = "i4", .n_slabs = 12000});
 }
 
 static void join_builds_on_the_smaller_side(void **state)
@@ -141,11 +181,10 @@ static void sizer_keep_scratch(void *owner, void *block)
     (void)block;
 }
 
-static slab_t *sizer_refuse_output(void *owner, uint32_t index, uint64_t rows, uint32_t bucket_bits,
+static slab_t *sizer_refuse_output(void *owner, uint32_t index, const slab_shape_t *shape,
                                    fault_t *fault)
 {
-    (void)bucket_bits;
-    ((sizer_t *)owner)->output_rows = rows;
+    ((sizer_t *)owner)->output_rows = shape->rows;
     fault_format(fault, GDRT_ERR_MEMORY, "no room for output %u", index);
     return NULL;
 }
@@ -153,20 +192,26 @@ static slab_t *sizer_refuse_output(void *owner, uint32_t index, uint64_t rows, u
 static void join_sizes_an_output_of_billions_of_rows(void **state)
 {
     fixture_t *f = *state;
-    enum { ROWS = 70001, SCRATCH_BYTES = 64 * ROWS };
-    const uint8_t width = 2;
-    void *keys = f->gpu->allocate(f->device, GPU_SPACE_DEVICE, (size_t)ROWS * width, &f->fault);
+    enum { ROWS = 70001, SCRATCH_BYTES = 80 * ROWS };
+    const value_type_t type = {VALUE_SIGNED, 2};
+    void *keys =
+        f->gpu->allocate(f->device, GPU_SPACE_DEVICE, (size_t)ROWS * type.width, &f->fault);
     sizer_t sizer = {.scratch =
                          f->gpu->allocate(f->device, GPU_SPACE_DEVICE, SCRATCH_BYTES, &f->fault),
                      .scratch_left = SCRATCH_BYTES};
     assert_true(keys && sizer.scratch);
     const kernel_env_t env = {f->gpu->stream(f->device, GPU_STREAM_TASK), &sizer, sizer_scratch,
                               sizer_keep_scratch, sizer_refuse_output};
-    assert_int_equal(cudaMemsetAsync(keys, 0, (size_t)ROWS * width, env.stream), cudaSuccess);
+    assert_int_equal(cudaMemsetAsync(keys, 0, (size_t)ROWS * type.width, env.stream), cudaSuccess);
 
-    const slab_t slab = {.rows = ROWS, .columns = &keys};
-    const relation_t side = {.slabs = &slab, .n_slabs = 1, .n_columns = 1, .widths = &width};
-    assert_false(f->device->kernels->join(f->device, &env, &side, &side, 1, &f->fault));
+    const slab_t slab = {.rows = ROWS, .columns = &(array_t){.values = keys}};
+    const relation_t side = {.slabs = &slab,
+                             .n_slabs = 1,
+                             .n_columns = 1,
+                             .types = &type,
+                             .n_keys = 1,
+                             .keys = &(uint32_t){0}};
+    assert_false(f->device->kernels->join(f->device, &env, &side, &side, &inner, &f->fault));
     assert_int_equal(sizer.output_rows, (uint64_t)ROWS * ROWS);
     f->gpu->release(f->device, GPU_SPACE_DEVICE, keys);
     f->gpu->release(f->device, GPU_SPACE_DEVICE, sizer.scratch);
@@ -175,11 +220,16 @@ static void join_sizes_an_output_of_billions_of_rows(void **state)
 static void join_refuses_rows_that_it_cannot_number(void **state)
 {
     fixture_t *f = *state;
-    const uint8_t width = 1;
-    const slab_t slab = {.rows = UINT64_C(1) << 32};
-    const relation_t side = {.slabs = &slab, .n_slabs = 1, .n_columns = 1, .widths = &width};
+    const value_type_t type = {VALUE_SIGNED, 1};
+    const slab_t slab = {.rows = JOIN_MAX_BUILD_ROWS + UINT64_C(1)};
+    const relation_t side = {.slabs = &slab,
+                             .n_slabs = 1,
+                             .n_columns = 1,
+                             .types = &type,
+                             .n_keys = 1,
+                             .keys = &(uint32_t){0}};
     const kernel_env_t env = {.stream = f->gpu->stream(f->device, GPU_STREAM_TASK)};
-    assert_false(f->device->kernels->join(f->device, &env, &side, &side, 1, &f->fault));
+    assert_false(f->device->kernels->join(f->device, &env, &side, &side, &inner, &f->fault));
     assert_int_equal(f->fault.status, GDRT_ERR_MEMORY);
     assert_non_null(strstr(f->fault.text, "more partitions"));
 }
@@ -189,7 +239,9 @@ int run_operator_tests(fixture_t *fixture)
     const struct CMUnitTest operator_tests[] = {
         cmocka_unit_test_prestate(partition_keeps_order_at_tile_edges, fixture),
         cmocka_unit_test_prestate(partition_keeps_order_in_one_pass_or_two, fixture),
+        cmocka_unit_test_prestate(partition_drops_nulls_in_one_pass_or_two_or_three, fixture),
         cmocka_unit_test_prestate(partition_keeps_order_over_several_tiles_per_block, fixture),
+        cmocka_unit_test_prestate(join_orders_repeated_keys_by_row, fixture),
         cmocka_unit_test_prestate(join_where_tiles_and_windows_end_together, fixture),
         cmocka_unit_test_prestate(join_where_one_row_fills_several_windows, fixture),
         cmocka_unit_test_prestate(join_thousands_of_slabs, fixture),
