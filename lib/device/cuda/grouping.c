@@ -105,15 +105,15 @@ static bool try_capacity(operation_t *op, grouping_t *grouping, uint32_t capacit
 bool grouping_find(operation_t *op, const relation_t *input, grouping_t *grouping)
 {
     *grouping = (grouping_t){.input = input, .n_groups = input->n_keys == 0};
-    if (!relation_upload(op, input, &grouping->uploaded))
+    const uint64_t rows = relation_rows(input);
+    if ((input->n_keys > 0 && !check_row_numbers(rows, "group", op->fault)) ||
+        !relation_upload(op, input, &grouping->uploaded))
         return false;
-    const uint64_t rows = grouping->uploaded.rows;
     if (input->n_keys == 0 || rows == 0)
         return true;
 
     uint64_t estimate = rows;
-    if (!check_row_numbers(rows, "group", op->fault) ||
-        (rows >= GROUP_ESTIMATE_FROM_ROWS && !estimate_groups(op, grouping, &estimate)))
+    if (rows >= GROUP_ESTIMATE_FROM_ROWS && !estimate_groups(op, grouping, &estimate))
         return false;
     grouping->of_rows = operation_scratch(op, rows * sizeof *grouping->of_rows);
     const uint32_t sure = capacity_for_all(rows);

@@ -53,7 +53,10 @@ typedef struct sort_workspace {
     size_t size;
 } sort_workspace_t;
 
-enum { SORT_RUN_HEAD_BYTES = 16 };
+enum {
+    SORT_RUN_HEAD_BYTES = 16,
+    SORT_LONGEST_PREFIX = 4096, /* that is skipped, if all of a column's values share it */
+};
 
 typedef struct run_sort {
     gpu_relation_t input;

@@ -8,7 +8,6 @@
 
 #include <cub/device/device_merge_sort.cuh>
 
-constexpr uint32_t LONGEST_PREFIX = 4096;
 constexpr uint32_t HEAD_HOLDS = 11;
 
 /* A null's is that of the shortest value, and the field of nulls moves it later. */
@@ -27,7 +26,7 @@ DEVICE_FUNCTION Cell cell_of(const run_sort_t &sort, uint64_t row)
 /* It is kept as a shortfall, so that it can start at zero. */
 DEVICE_FUNCTION uint64_t prefix_size(const run_sort_t &sort)
 {
-    return LONGEST_PREFIX - __ldg(sort.prefix);
+    return SORT_LONGEST_PREFIX - __ldg(sort.prefix);
 }
 
 DEVICE_FUNCTION uint64_t count_same_bytes(const Bytes &a, const Bytes &b, uint64_t most)
@@ -43,7 +42,7 @@ DEVICE_FUNCTION uint64_t count_same_bytes(const Bytes &a, const Bytes &b, uint64
 static __global__ void __launch_bounds__(THREADS) measure_prefix(const run_sort_t sort)
 {
     const Bytes first_value = cell_of(sort, sort.field.least).bytes(sort.field.type);
-    uint64_t shared = LONGEST_PREFIX;
+    uint64_t shared = SORT_LONGEST_PREFIX;
     visit_tiles(sort.input, [&](const Tile &tile) {
         visit_rows(tile, [&](uint32_t row, bool is_present) {
             Cell cell = {sort.input, sort.field.column, tile.at(row)};
@@ -51,7 +50,7 @@ static __global__ void __launch_bounds__(THREADS) measure_prefix(const run_sort_
                 shared = count_same_bytes(first_value, cell.bytes(sort.field.type), shared);
         });
     });
-    warp_raise(sort.prefix, LONGEST_PREFIX - shared);
+    warp_raise(sort.prefix, SORT_LONGEST_PREFIX - shared);
 }
 
 static __global__ void __launch_bounds__(THREADS) list_heads(const run_sort_t sort)
