@@ -106,6 +106,11 @@ cuda_kernel_names = [
   'gather_bytes', 'gather_values', 'join_expand', 'join_table', 'partition_count', 'partition_hash',
   'partition_scatter', 'route_scatter', 'scan',
 ]
+cuda_plugin_sources += files('fold.c', 'group.c', 'grouping.c', 'range.c', 'sort.c', 'sort_plan.c')
+cuda_kernel_names += [
+  'fold_rows', 'fold_store', 'group_number', 'group_table', 'range_search', 'sort_fields',
+  'sort_radix', 'sort_runs',
+]
 foreach name : cuda_kernel_names
   cuda_plugin_sources += custom_target(name + '.o',
                                        input: name + '.cu', output: name + '.o', depfile: name + '.d',

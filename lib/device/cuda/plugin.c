@@ -75,7 +75,10 @@ static device_t *open_gpu(uint32_t ordinal, fault_t *fault)
 {
     static const kernels_t kernels = {
         .partition = cuda_partition,
+        .partition_by_range = cuda_partition_by_range,
         .join = cuda_join,
+        .group = cuda_group,
+        .sort = cuda_sort,
         .pick = cuda_pick,
     };
     device_t *device = gpu_open(ordinal, &kernels, fault);
