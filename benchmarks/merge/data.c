@@ -1,6 +1,6 @@
 #include "merge/data.h"
 
-#include "harness/random.h"
+#include "harness/key_text.h"
 
 #include "base/memory.h"
 
@@ -86,7 +86,9 @@ void merge_fill_other(const merge_shape_t *shape, uint64_t chunk, uint64_t *keys
 
 uint64_t merge_input_bytes(const merge_shape_t *shape)
 {
-    return 2 * sizeof(int64_t) * shape->chunk_rows * (shape->build_chunks + shape->other_chunks);
+    /* A string has an offset, where a number has its value. */
+    const uint64_t row_bytes = 2 * sizeof(int64_t) + (shape->string_keys ? KEY_TEXT_MEAN : 0);
+    return row_bytes * shape->chunk_rows * (shape->build_chunks + shape->other_chunks);
 }
 
 uint64_t merge_result_rows(const merge_shape_t *shape)
@@ -96,12 +98,6 @@ uint64_t merge_result_rows(const merge_shape_t *shape)
     /* Build chunks beyond the other table's count hold the consecutive keys, too. */
     const uint64_t extra_chunks = min_u64(shape->build_chunks - shared_chunks, shape->other_chunks);
     return shared_chunks * drawn_per_chunk + extra_chunks * (shape->chunk_rows - drawn_per_chunk);
-}
-
-/* The columns are chained, so that values which change rows or columns change the sum. */
-static digest_t digest_of_row(uint64_t key, uint64_t from_build, uint64_t from_other)
-{
-    return (digest_t){1, random_at(random_at(random_mix(key), from_build), from_other)};
 }
 
 digest_t merge_expected_digest(const merge_shape_t *shape, uint64_t other_chunk)
@@ -116,18 +112,4 @@ digest_t merge_expected_digest(const merge_shape_t *shape, uint64_t other_chunk)
                                                  other_payload(&other, slot)));
     }
     return digest;
-}
-
-digest_t digest_of_rows(uint64_t n_rows, const uint64_t *keys, const uint64_t *build_payloads,
-                        const uint64_t *other_payloads)
-{
-    digest_t digest = {0};
-    for (uint64_t i = 0; i < n_rows; i++)
-        digest = digest_sum(digest, digest_of_row(keys[i], build_payloads[i], other_payloads[i]));
-    return digest;
-}
-
-digest_t digest_sum(digest_t a, digest_t b)
-{
-    return (digest_t){a.rows + b.rows, a.checksum + b.checksum};
 }

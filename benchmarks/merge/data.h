@@ -13,6 +13,8 @@
 #ifndef GDRT_BENCH_MERGE_DATA_H
 #define GDRT_BENCH_MERGE_DATA_H
 
+#include "harness/digest.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -23,12 +25,8 @@ typedef struct merge_shape {
     uint64_t seed;
     bool redistribute;  /* the build rows */
     bool scramble_keys; /* through a 64-bit bijection, so that they are not dense */
+    bool string_keys;   /* the tables hold the text of each key, and digests the key itself */
 } merge_shape_t;
-
-/* Stands for a set of joined rows in any order. */
-typedef struct digest {
-    uint64_t rows, checksum;
-} digest_t;
 
 /* These fill `chunk_rows` values of each column. */
 void merge_fill_build(const merge_shape_t *shape, uint64_t chunk, uint64_t *keys,
@@ -41,9 +39,5 @@ uint64_t merge_input_bytes(const merge_shape_t *shape);
 uint64_t merge_result_rows(const merge_shape_t *shape);
 /* The joined rows that come from one chunk of the other table. */
 digest_t merge_expected_digest(const merge_shape_t *shape, uint64_t other_chunk);
-
-digest_t digest_of_rows(uint64_t n_rows, const uint64_t *keys, const uint64_t *build_payloads,
-                        const uint64_t *other_payloads);
-digest_t digest_sum(digest_t a, digest_t b);
 
 #endif

@@ -1,30 +1,14 @@
 #include "merge/merge.h"
 
-#include "harness/connect.h"
-#include "harness/report.h"
-#include "merge/tasks.h"
+#include "harness/table_bench.h"
+#include "merge/data.h"
 #include "terminal/console.h"
 
 #include <gdrt/gdrt.h>
 #include <inttypes.h>
-#include <stdlib.h>
 
-/* Far above any real run, and low enough that no key or byte count overflows. */
-#define MAX_CHUNK_ROWS UINT64_C(100000000000)
-#define MAX_CHUNKS UINT64_C(1000000)
-
-typedef struct merge {
-    gdrt_t *rt;
-    merge_shape_t shape;
-    gdrt_table_t *build, *other, *result;
-    digest_t expected, found;
-    series_t series;
-} merge_t;
-
-static options_t options;
 static bool broadcast_build;
-static merge_shape_t requested = {
-    .chunk_rows = 1000000, .match_fraction = 0.3, .redistribute = true};
+static merge_shape_t shape = {.chunk_rows = 1000000, .match_fraction = 0.3, .redistribute = true};
 
 static const char about[] =
     "Joins two tables of an int64 key and payload, which are generated on the workers. The clock\n"
@@ -32,22 +16,24 @@ static const char about[] =
     "checked.";
 
 static const flag_t flags[] = {
-    {"--chunk-size", 'c', FLAG_COUNT, &requested.chunk_rows, "ROWS",
+    {"--chunk-size", 'c', FLAG_COUNT, &shape.chunk_rows, "ROWS",
      "rows in each chunk (default 1_000_000)", 1, MAX_CHUNK_ROWS},
-    {"--frac-match", 0, FLAG_FRACTION, &requested.match_fraction, "F",
+    {"--frac-match", 0, FLAG_FRACTION, &shape.match_fraction, "F",
      .help = "fraction of the rows that find a match (default 0.3)"},
-    {"--base-chunks", 0, FLAG_COUNT, &requested.build_chunks, "N",
+    {"--base-chunks", 0, FLAG_COUNT, &shape.build_chunks, "N",
      "chunks of the build table (default: one for each worker)", 1, MAX_CHUNKS},
-    {"--other-chunks", 0, FLAG_COUNT, &requested.other_chunks, "N",
+    {"--other-chunks", 0, FLAG_COUNT, &shape.other_chunks, "N",
      "chunks of the other table (default: one for each worker)", 1, MAX_CHUNKS},
     {"--shuffle-join", 0, FLAG_OFF, &broadcast_build,
      .help = "hash-partition both tables (the default)"},
     {"--broadcast-join", 0, FLAG_ON, &broadcast_build,
      .help = "send the whole build table to each chunk of the other"},
-    {"--no-shuffle", 0, FLAG_OFF, &requested.redistribute,
+    {"--no-shuffle", 0, FLAG_OFF, &shape.redistribute,
      .help = "leave the build table in key order"},
-    {"--scramble-keys", 0, FLAG_ON, &requested.scramble_keys,
+    {"--scramble-keys", 0, FLAG_ON, &shape.scramble_keys,
      .help = "spread the keys over all 64 bits"},
+    {"--string-keys", 0, FLAG_ON, &shape.string_keys,
+     .help = "write each key as a string of 11 to 25 bytes"},
     {0}};
 
 static const char *join_name(void)
@@ -55,124 +41,119 @@ static const char *join_name(void)
     return broadcast_build ? "broadcast" : "shuffle";
 }
 
-static void print_report(const merge_t *merge)
+static void print_settings(page_t *page)
 {
-    const merge_shape_t *shape = &merge->shape;
-    page_t page = {.markdown = options.markdown};
-    page_title(&page, "Merge benchmark");
-    page_fields(&page, "Settings");
-    page_field(&page, "Join", "%s", join_name());
-    page_field(&page, "Rows per chunk", "%" PRIu64, shape->chunk_rows);
-    page_field(&page, "Base chunks", "%" PRIu64, shape->build_chunks);
-    page_field(&page, "Other chunks", "%" PRIu64, shape->other_chunks);
-    page_field(&page, "Matching fraction", "%g", shape->match_fraction);
-    page_field(&page, "Build rows", "%s", shape->redistribute ? "redistributed" : "in key order");
-    page_field(&page, "Keys", "%s", shape->scramble_keys ? "scrambled" : "dense");
-    report_settings(&page, &merge->series);
-    page_end_table(&page);
-    report_cluster(&page, &merge->series);
-    report_runs(&page, &merge->series);
-    page_fields(&page, "Result");
-    page_field(&page, "Rows out", "%" PRIu64, merge->found.rows);
-    page_field(&page, "Verified", "every run, by row count and a checksum of whole rows");
-    report_summary(&page, &merge->series);
-    page_end_table(&page);
+    page_field(page, "Join", "%s", join_name());
+    page_field(page, "Rows per chunk", "%" PRIu64, shape.chunk_rows);
+    page_field(page, "Base chunks", "%" PRIu64, shape.build_chunks);
+    page_field(page, "Other chunks", "%" PRIu64, shape.other_chunks);
+    page_field(page, "Matching fraction", "%g", shape.match_fraction);
+    page_field(page, "Build rows", "%s", shape.redistribute ? "redistributed" : "in key order");
+    page_field(page, "Keys", "%s%s", shape.scramble_keys ? "scrambled" : "dense",
+               shape.string_keys ? ", as strings" : "");
 }
 
-static bool print_as_json(const merge_t *merge, bool verified)
+static json_t *settings_json(void)
 {
-    const merge_shape_t *shape = &merge->shape;
     /* clang-format off */
-    json_t *own = json_pack("{sI sI ss sI sI sI sf sb sb}",
-                            "rows_out", (json_int_t)merge->found.rows,
-                            "spilled_bytes", (json_int_t)0, /* this version does not spill */
-                            "join", join_name(),
-                            "chunk_size", (json_int_t)shape->chunk_rows,
-                            "base_chunks", (json_int_t)shape->build_chunks,
-                            "other_chunks", (json_int_t)shape->other_chunks,
-                            "frac_match", shape->match_fraction,
-                            "redistributed", shape->redistribute,
-                            "scramble_keys", shape->scramble_keys);
+    return json_pack("{ss sI sI sI sf sb sb sb}",
+                     "join", join_name(),
+                     "chunk_size", (json_int_t)shape.chunk_rows,
+                     "base_chunks", (json_int_t)shape.build_chunks,
+                     "other_chunks", (json_int_t)shape.other_chunks,
+                     "frac_match", shape.match_fraction,
+                     "redistributed", shape.redistribute,
+                     "scramble_keys", shape.scramble_keys,
+                     "string_keys", shape.string_keys);
     /* clang-format on */
-    return report_json(&merge->series, "merge", verified, own);
 }
 
-static bool join_tables(void *context)
+static bool settle(uint32_t n_workers, uint64_t seed, uint64_t *input_bytes)
 {
-    merge_t *merge = context;
-    const gdrt_join_plan_t plan = broadcast_build ? GDRT_JOIN_BROADCAST_LEFT : GDRT_JOIN_SHUFFLE;
-    merge->result = gdrt_table_join(merge->build, merge->other,
-                                    &GDRT_JOIN_DESC(.keys = GDRT_NAMES("key"), .plan = plan));
-    return console_check(gdrt_table_wait(merge->result, GDRT_FOREVER), "joining the tables");
-}
-
-static bool check_result(void *context, bool is_timed)
-{
-    merge_t *merge = context;
-    if (!merge_digest_result(merge->rt, merge->result, &merge->found))
-        return false;
-    gdrt_table_release(merge->result);
-    merge->result = NULL;
-
-    const uint64_t expected_rows = merge_result_rows(&merge->shape);
-    if (merge->found.rows == expected_rows && merge->found.checksum == merge->expected.checksum)
-        return true;
-    const samples_t *runs = is_timed ? &merge->series.seconds : &merge->series.warmup_seconds;
-    return console_fail("%s %zu gave a wrong result: %" PRIu64 " rows with checksum %016" PRIx64
-                        ", not %" PRIu64 " with %016" PRIx64
-                        "; please report this with the command line",
-                        is_timed ? "run" : "warm-up run", runs->count, merge->found.rows,
-                        merge->found.checksum, expected_rows, merge->expected.checksum);
-}
-
-static bool settle_shape(merge_shape_t *shape, uint32_t n_workers)
-{
-    *shape = requested;
-    shape->seed = options.seed;
-    if (!shape->build_chunks)
-        shape->build_chunks = n_workers;
-    if (!shape->other_chunks)
-        shape->other_chunks = n_workers;
-    return shape->chunk_rows >= shape->other_chunks ||
+    shape.seed = seed;
+    if (!shape.build_chunks)
+        shape.build_chunks = n_workers;
+    if (!shape.other_chunks)
+        shape.other_chunks = n_workers;
+    *input_bytes = merge_input_bytes(&shape);
+    return shape.chunk_rows >= shape.other_chunks ||
            console_fail("--chunk-size is %" PRIu64 ", but must be at least the other table's "
                         "number of chunks, %" PRIu64,
-                        shape->chunk_rows, shape->other_chunks);
+                        shape.chunk_rows, shape.other_chunks);
 }
 
-static bool measure(merge_t *merge)
+static chunk_columns_t columns_of(const merge_shape_t *given)
 {
-    gdrt_t *rt = merge->rt;
-    const workload_t workload = {merge, .run = join_tables, .finish = check_result};
-    return settle_shape(&merge->shape, gdrt_worker_count(rt)) &&
-           series_start(&merge->series, rt, &options, merge_input_bytes(&merge->shape)) &&
-           merge_make_build(rt, &merge->shape, &merge->build) &&
-           merge_make_other(rt, &merge->shape, &merge->other) &&
-           merge_digest_shape(rt, &merge->shape, &merge->expected) &&
-           series_measure(&merge->series, rt, &workload);
+    return (chunk_columns_t){"payload", given->string_keys};
 }
 
-static int drive(gdrt_t *rt, int argc, char **argv)
+static void fill_build(const void *given, uint64_t chunk, uint64_t *keys, uint64_t *payloads)
 {
-    (void)argc, (void)argv;
-    merge_t merge = {.rt = rt};
-    bool ok = measure(&merge);
-    if (options.json && merge.series.latest)
-        ok = print_as_json(&merge, ok) && ok;
-    else if (ok)
-        print_report(&merge);
-    gdrt_table_release(merge.result);
-    gdrt_table_release(merge.other);
-    gdrt_table_release(merge.build);
-    series_free(&merge.series);
-    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+    merge_fill_build(given, chunk, keys, payloads);
+}
+
+static void fill_other(const void *given, uint64_t chunk, uint64_t *keys, uint64_t *payloads)
+{
+    merge_fill_other(given, chunk, keys, payloads);
+}
+
+static gdrt_status_t make_build_chunk(gdrt_task_t *task)
+{
+    const merge_shape_t *given = chunk_shape(task);
+    return chunk_return(task, columns_of(given), given->chunk_rows, fill_build);
+}
+
+static gdrt_status_t make_other_chunk(gdrt_task_t *task)
+{
+    const merge_shape_t *given = chunk_shape(task);
+    return chunk_return(task, columns_of(given), given->chunk_rows, fill_other);
+}
+
+static gdrt_status_t expect_chunk(gdrt_task_t *task)
+{
+    const digest_t digest = merge_expected_digest(chunk_shape(task), chunk_index(task));
+    return gdrt_task_return(task, &digest, sizeof digest);
+}
+
+static bool generate(gdrt_t *rt, table_inputs_t *inputs)
+{
+    const chunks_t build = {"merge.build", shape.build_chunks, &shape, sizeof shape};
+    const chunks_t other = {"merge.other", shape.other_chunks, &shape, sizeof shape};
+    const chunks_t joined = {"merge.expect", shape.other_chunks, &shape, sizeof shape};
+    const bool ok = chunks_make_table(rt, build, columns_of(&shape), &inputs->tables[0]) &&
+                    chunks_make_table(rt, other, columns_of(&shape), &inputs->tables[1]) &&
+                    chunks_expect(rt, joined, &inputs->expected);
+    inputs->expected.rows = merge_result_rows(&shape); /* which checks the generator, too */
+    return ok;
+}
+
+static gdrt_table_t *join_tables(const table_inputs_t *inputs)
+{
+    const gdrt_join_plan_t plan = broadcast_build ? GDRT_JOIN_BROADCAST_LEFT : GDRT_JOIN_SHUFFLE;
+    return gdrt_table_join(inputs->tables[0], inputs->tables[1],
+                           &GDRT_JOIN_DESC(.keys = GDRT_NAMES("key"), .plan = plan));
+}
+
+static bool examine(gdrt_t *rt, const gdrt_table_t *result, table_findings_t *findings)
+{
+    return chunks_digest(rt, result, shape.string_keys, &findings->digest);
 }
 
 int merge_main(int argc, char **argv)
 {
-    int status;
-    if (!options_read(&options, flags, about, argc, argv, &status))
-        return status;
-    connect_register_tasks();
-    merge_register_tasks();
-    return gdrt_main(argc, argv, drive);
+    static const table_bench_t bench = {.title = "Merge benchmark",
+                                        .about = about,
+                                        .doing = "joining the tables",
+                                        .checks = "row count and a checksum of whole rows",
+                                        .flags = flags,
+                                        .settle = settle,
+                                        .generate = generate,
+                                        .operate = join_tables,
+                                        .examine = examine,
+                                        .print_settings = print_settings,
+                                        .settings_json = settings_json};
+    gdrt_register("merge.build", make_build_chunk);
+    gdrt_register("merge.other", make_other_chunk);
+    gdrt_register("merge.expect", expect_chunk);
+    return table_bench_main(&bench, argc, argv);
 }

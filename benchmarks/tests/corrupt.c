@@ -1,9 +1,10 @@
 /* Linked into a copy of gdrt-bench with --wrap, this spoils what tasks read, so that tests can see
  * the benchmarks' checks fail. It is for host workers. GDRT_TEST_CORRUPT chooses the fault:
  *
- *   value   one bit of one joined row        byte    one bit of a piece, between two samples
+ *   value   one bit of one result row        byte    one bit of a piece, between two samples
  *   swap    two rows exchange a payload      end     one bit of a piece's last byte
- *   drop    a partition loses its last row
+ *   drop    a partition loses its last row   text    one bit of a string key's last byte
+ *   order   two rows change places           mirror  partitions come in reverse order
  *
  *   link       each input of a chain is one more      shift   observations start one word late
  *   neighbour  so is a stencil task's second input
@@ -32,6 +33,13 @@ static bool is_chosen(const char *fault)
     return chosen && strcmp(chosen, fault) == 0;
 }
 
+static void swap_first_two(int64_t *values)
+{
+    const int64_t first = values[0];
+    values[0] = values[1];
+    values[1] = first;
+}
+
 gdrt_status_t __wrap_gdrt_task_input_batch(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory,
                                            gdrt_batch_t *batch)
 {
@@ -39,16 +47,25 @@ gdrt_status_t __wrap_gdrt_task_input_batch(gdrt_task_t *task, uint32_t index, gd
     if (status != GDRT_OK || batch->n_rows < 2)
         return status;
     int64_t *payloads = (int64_t *)batch->data[batch->n_columns - 1];
-    const int64_t first = payloads[0];
     if (is_chosen("value"))
         payloads[0] ^= 1;
-    if (is_chosen("swap")) {
-        payloads[0] = payloads[1];
-        payloads[1] = first;
-    }
+    if (is_chosen("swap") || is_chosen("order"))
+        swap_first_two(payloads);
+    if (is_chosen("order"))
+        swap_first_two((int64_t *)batch->data[0]);
+    if (is_chosen("text"))
+        ((char *)batch->data[0])[batch->offsets[0][1] - 1] ^= 1;
     if (is_chosen("drop"))
         batch->n_rows--;
     return status;
+}
+
+__typeof__(gdrt_table_partition) __real_gdrt_table_partition, __wrap_gdrt_table_partition;
+
+gdrt_future_t *__wrap_gdrt_table_partition(const gdrt_table_t *table, uint32_t index)
+{
+    const uint32_t last = gdrt_table_partition_count(table) - 1;
+    return __real_gdrt_table_partition(table, is_chosen("mirror") ? last - index : index);
 }
 
 /* These inputs can be shared with other tasks, so only the pointer is changed. */

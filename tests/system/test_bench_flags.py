@@ -12,7 +12,7 @@ BENCH = BUILD / "benchmarks/gdrt-bench"
 @pytest.mark.parametrize(
     ("line", "advice"),
     [
-        ("", "one of merge, shuffle, exchange, tasks"),
+        ("", "one of merge, groupby, sort, shuffle, exchange, tasks"),
         ("marge", "'marge' is not a benchmark"),
         ("merge --chunk-sise 5", "did you mean --chunk-size?"),
         ("merge --bytes=1MiB", "merge has no flag '--bytes'; see 'gdrt-bench merge --help'"),
@@ -36,6 +36,8 @@ BENCH = BUILD / "benchmarks/gdrt-bench"
         ("merge --device-memory-limit 120%", "--device-memory-limit is '120%'"),
         ("merge --scheduler-address ucx://127.0.0.1:8786", "'srun -n N gdrt-bench merge ...'"),
         ("merge --scheduler-file job.json", "cannot attach to a running job; drop the flag and"),
+        ("groupby --groups 0", "--groups is '0', but must be a whole number from 1 to"),
+        ("sort --frac-match 1", "sort has no flag '--frac-match'"),
         ("shuffle --bytes 80%", "such as 256MiB"),
         ("exchange --pattern ring", "one of dense|neighbours"),
         ("exchange --factor 1", "--factor is '1', but must be a whole number from 2 to"),
@@ -78,6 +80,7 @@ def test_a_whole_job_gives_one_line(launcher, flags, advice):
     [
         ("--help", "shuffle"),
         ("merge --help", "--frac-match F"),
+        ("groupby --help", "--groups N"),
         ("shuffle -h", "--compare-mpi"),
         ("exchange --help", "--record-size N"),
         ("tasks --help", "metg_reached"),

@@ -65,6 +65,12 @@ def test_scrambled_keys_on_every_back_end(backend):
     assert (report["scramble_keys"], report["redistributed"], report["seed"]) == (True, False, 7)
 
 
+@pytest.mark.parametrize("join", ["shuffle", "broadcast"])
+def test_string_keys_on_every_back_end(backend, join):
+    report = merge("-c", "5000", "--string-keys", f"--{join}-join", *ONE_RUN, backend=backend)
+    assert (report["string_keys"], report["rows_out"]) == (True, 3000)
+
+
 def test_json_is_one_object_that_describes_the_timed_runs():
     report = merge("-c", "100_000", "--runs", "4", "--warmup-runs", "2", "--markdown")
     assert (report["device"], report["rows_out"], report["spilled_bytes"]) == ("host", 60_000, 0)
@@ -174,9 +180,12 @@ def test_the_users_flag_line_as_typed(network_with_hsn0):
     assert sum(bool(re.match(r"\| \d \| \d \|", line)) for line in lines) == 3 * 2
 
 
-@pytest.mark.parametrize(("fault", "rows_out"), [("value", 600), ("swap", 600), ("drop", 598)])
-def test_a_wrong_result_fails_the_job(fault, rows_out):
-    argv = [BENCH.with_name("gdrt-bench-corrupt"), "merge", "-c", "1000", "--json"]
+@pytest.mark.parametrize(
+    ("fault", "flags", "rows_out"),
+    [("value", [], 600), ("swap", [], 600), ("drop", [], 598), ("text", ["--string-keys"], 600)],
+)
+def test_a_wrong_result_fails_the_job(fault, flags, rows_out):
+    argv = [BENCH.with_name("gdrt-bench-corrupt"), "merge", "-c", "1000", "--json", *flags]
     result = run(argv, ranks=3, env={"GDRT_TEST_CORRUPT": fault})
     assert result.status == 1, result
     (error,) = re.findall(r"^gdrt-bench: .*", result.stderr, re.M)
