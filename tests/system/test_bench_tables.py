@@ -1,5 +1,6 @@
 """gdrt-bench groupby and sort, their checks, and the peers that tables are compared with."""
 
+import importlib.util
 import json
 import re
 
@@ -77,7 +78,9 @@ def test_a_wrong_result_fails_the_job(line, fault, flaw):
 
 @pytest.mark.long
 def test_the_peers_get_the_same_answers():
-    """Long, since it installs Polars. The program fails unless every engine's checksum agrees."""
+    """The program fails unless every engine's checksum agrees."""
+    if not importlib.util.find_spec("polars"):
+        pytest.skip("compare-tables has not installed Polars yet, and a test installs nothing")
     sizes = ["-c", "10_001", "--groups", "999", "--rounds", "1", "--runs", "1"]
     argv = [TESTS.parent / "benchmarks/compare-tables", "--build", BUILD, *sizes]
     text = run(argv, timeout=900).succeeded().stdout
