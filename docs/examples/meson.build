@@ -30,3 +30,27 @@ if have_cuda
                dependencies: [gdrt_dep, cudart_dep, uses_mpi ? mpi_dep : []])
   endforeach
 endif
+
+# Arrow C++ is the system's, or else the one in the pyarrow wheel that tests/run installs.
+if add_languages('cpp', native: false, required: false)
+  parquet_dep = dependency('parquet', version: '>=21', method: 'pkg-config', required: false,
+                           include_type: 'system')
+  wheel_folder = ''
+  venv_python = find_program(meson.project_source_root() / '.venv/bin/python', required: false)
+  if not parquet_dep.found() and venv_python.found()
+    # The requirements are named so that Meson looks again when they change.
+    search = run_command(venv_python, files('parquet_wheel.py', '../../tests/requirements.txt'),
+                         check: true)
+    if search.stdout() != ''
+      found = search.stdout().strip().split('\n')
+      wheel_folder = found[0]
+      parquet_dep = declare_dependency(compile_args: ['-isystem', wheel_folder / 'include'],
+                                       link_args: [found[1], found[2]])
+    endif
+  endif
+  if parquet_dep.found()
+    # The work is done in the libraries, and optimising Arrow's headers is slow.
+    executable('parquet', 'parquet.cpp', dependencies: [gdrt_dep, parquet_dep],
+               build_rpath: wheel_folder, override_options: ['cpp_std=c++20', 'optimization=0'])
+  endif
+endif
