@@ -3,7 +3,7 @@
 
 #include "device/host/short_runs.h"
 
-enum { PREFETCH_ROWS = 256, PREFETCH_STRINGS = 64 };
+enum { PREFETCH_ROWS = 256, PREFETCH_STRINGS = 64, MAX_ORIGINS = 1024 };
 
 /* Picks, in a form that stays in registers. */
 typedef struct finder {
@@ -33,40 +33,62 @@ SPECIALISED found_t find(finder_t from, size_t pick)
                      reference & ((UINT64_C(1) << from.shift) - 1)};
 }
 
-SPECIALISED void copy_blocks_with(size_t width, uint8_t *restrict to, finder_t from, size_t count)
+/* `origins` may be NULL. Otherwise references are narrow, and it has for each slab the address that
+ * reference 0 would have there. */
+SPECIALISED const void *find_block(size_t width, finder_t from, const uintptr_t *origins,
+                                   size_t pick)
 {
-    const uint8_t *ahead[PREFETCH_ROWS];
+    if (origins) {
+        const uint64_t reference = column_load(4, from.references, pick);
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+        return (const void *)(origins[reference >> from.shift] + reference * width);
+    }
+    const found_t found = find(from, pick);
+    return (const char *)found.array->values + found.row * width;
+}
+
+SPECIALISED void copy_blocks(size_t width, uint8_t *restrict to, finder_t from,
+                             const uintptr_t *origins, size_t count)
+{
+    const void *ahead[PREFETCH_ROWS];
     for (size_t i = 0; i < count + PREFETCH_ROWS; i++) {
-        const uint8_t **value = &ahead[i % PREFETCH_ROWS];
+        const void **value = &ahead[i % PREFETCH_ROWS];
         if (i >= PREFETCH_ROWS)
             memcpy(to + (i - PREFETCH_ROWS) * width, *value, width);
         if (i < count) {
-            const found_t found = find(from, i);
-            *value = (const uint8_t *)found.array->values + found.row * width;
+            *value = find_block(width, from, origins, i);
             __builtin_prefetch(*value, 0, 2);
             __builtin_prefetch(to + i * width, 1);
         }
     }
 }
 
-SPECIALISED void copy_blocks(size_t width, uint8_t *to, finder_t from, size_t count)
+static void gather_numbers(picks_t picks, size_t width, uint8_t *to)
 {
-    if (from.reference_width == 4) /* NOLINT(bugprone-branch-clone): each is compiled for its own */
-        copy_blocks_with(width, to, from, count);
-    else
-        copy_blocks_with(width, to, from, count);
+    const finder_t from = finder_of(picks);
+    const uint32_t n_slabs = picks.source->relation.n_slabs;
+    if (from.reference_width != 4 || n_slabs > min_u64(MAX_ORIGINS, picks.count)) {
+        FOR_WIDTH(width, copy_blocks, to, from, NULL, picks.count);
+        return;
+    }
+    uintptr_t origins[MAX_ORIGINS];
+    for (uint64_t i = 0; i < n_slabs; i++)
+        if (from.slabs[i].rows > 0)
+            origins[i] =
+                (uintptr_t)from.slabs[i].columns[from.column].values - (i << from.shift) * width;
+    FOR_WIDTH(width, copy_blocks, to, from, origins, picks.count);
 }
 
 static void gather_blocks(picks_t picks, size_t width, uint8_t *to)
 {
     if (!picks.references)
         memset(to, 0, picks.count * width);
-    else if (width == 16)
-        copy_blocks(16, to, finder_of(picks), picks.count);
     else if (width == 8 || width == 4 || width <= 2)
-        FOR_WIDTH(width, copy_blocks, to, finder_of(picks), picks.count);
+        gather_numbers(picks, width, to);
+    else if (width == 16)
+        copy_blocks(16, to, finder_of(picks), NULL, picks.count);
     else
-        copy_blocks_with(width, to, finder_of(picks), picks.count);
+        copy_blocks(width, to, finder_of(picks), NULL, picks.count);
 }
 
 static inline const uint64_t *find_offsets(finder_t from, size_t pick)

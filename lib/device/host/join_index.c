@@ -33,7 +33,8 @@ bool index_make(index_t *index, const host_call_t *call, row_range_t rows, uint3
         .source = {.relation = {&index->slab, 1, 2, index->types, 1, &key},
                    .bucket_bits = bits,
                    .is_index = true,
-                   .words_are_keys = true},
+                   .words_are_keys = true,
+                   .key_is_plain = true},
         .types = {{VALUE_UNSIGNED, source_width(rows.source, WORD_COLUMN)},
                   {VALUE_UNSIGNED, source_width(rows.source, REFERENCE_COLUMN)}},
     };

@@ -18,8 +18,12 @@ source_t source_of(const relation_t *relation)
     source.reference_width = n_references > UINT32_MAX ? 8 : 4;
     for (uint32_t i = 0; i < relation->n_keys; i++)
         source.has_null_keys |= relation_has_validity(relation, relation->keys[i]);
-    source.words_are_keys =
-        relation->n_keys == 1 && type_is_word(relation->types[relation->keys[0]]);
+    if (relation->n_keys == 1) {
+        const value_type_t type = relation->types[relation->keys[0]];
+        source.words_are_keys = type_is_word(type);
+        source.key_is_plain = source.words_are_keys && !source.has_null_keys &&
+                              (type.kind == VALUE_SIGNED || type.kind == VALUE_UNSIGNED);
+    }
     return source;
 }
 
@@ -168,7 +172,8 @@ static const uint64_t *read_key(const batch_t *batch, uint32_t column, uint64_t 
     return buffer;
 }
 
-static const uint64_t *read_words(const batch_t *batch, uint64_t *buffer)
+/* Not inlined, so that reading a plain column sets up no large frame. */
+__attribute__((noinline)) static const uint64_t *read_words(const batch_t *batch, uint64_t *buffer)
 {
     const relation_t *relation = &batch->source->relation;
     if (relation->n_keys == 0)
@@ -188,11 +193,16 @@ static const uint64_t *read_words(const batch_t *batch, uint64_t *buffer)
 
 const uint64_t *batch_read(const batch_t *batch, uint32_t column, uint64_t *buffer)
 {
-    if (column == WORD_COLUMN)
-        return read_words(batch, buffer);
-    if (column != REFERENCE_COLUMN)
-        return read_bits(batch, column, buffer);
-    return batch->source->is_index ? read_bits(batch, 1, buffer) : number_rows(batch, buffer);
+    if (column == WORD_COLUMN) {
+        if (!batch->source->key_is_plain)
+            return read_words(batch, buffer);
+        column = batch->source->relation.keys[0];
+    } else if (column == REFERENCE_COLUMN) {
+        if (!batch->source->is_index)
+            return number_rows(batch, buffer);
+        column = 1;
+    }
+    return read_bits(batch, column, buffer);
 }
 
 void batch_copy(const batch_t *batch, uint32_t column, uint64_t *buffer)

@@ -22,6 +22,7 @@ typedef struct source {
     bool is_index;           /* its columns are the words and references of another's rows */
     bool has_null_keys;      /* some key has a validity bitmap */
     bool words_are_keys;     /* keys that are not null are equal whenever their words are */
+    bool key_is_plain;       /* it is one integer with no nulls, whose bits are thus its word */
 } source_t;
 
 /* Some consecutive rows of one bucket, counting through the slabs in order. */

@@ -213,16 +213,6 @@ static scatter_t plan_scatter(const host_call_t *call, const scatter_spec_t *spe
     return scatter;
 }
 
-/* Hashing one integer in every pass is quicker than remembering the result. */
-static bool must_note_buckets(const scatter_spec_t *spec)
-{
-    const source_t *source = spec->input.source;
-    if (spec->choose || !source->words_are_keys || source->has_null_keys)
-        return true;
-    const value_type_t type = source->relation.types[source->relation.keys[0]];
-    return type.kind != VALUE_SIGNED && type.kind != VALUE_UNSIGNED;
-}
-
 static bool allocate(const host_call_t *call, scatter_t *scatter)
 {
     const scatter_spec_t *spec = &scatter->spec;
@@ -230,7 +220,9 @@ static bool allocate(const host_call_t *call, scatter_t *scatter)
     const size_t outputs_size = (spec->n_outputs + 1) * sizeof(slab_t *);
     const size_t tables_size =
         host_padded(outputs_size + scatter->n_columns * sizeof(array_shape_t));
-    const size_t buckets_size = must_note_buckets(spec) ? spec->input.rows * sizeof(uint32_t) : 0;
+    /* Hashing one integer in every pass is quicker than remembering the result. */
+    const bool notes_buckets = spec->choose || !spec->input.source->key_is_plain;
+    const size_t buckets_size = notes_buckets ? spec->input.rows * sizeof(uint32_t) : 0;
     char *memory = host_scratch(call, shares_size + tables_size + buckets_size);
     if (!memory)
         return false;
