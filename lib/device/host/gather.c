@@ -51,16 +51,20 @@ SPECIALISED void copy_blocks(size_t width, uint8_t *restrict to, finder_t from,
                              const uintptr_t *origins, size_t count)
 {
     const void *ahead[PREFETCH_ROWS];
-    for (size_t i = 0; i < count + PREFETCH_ROWS; i++) {
-        const void **value = &ahead[i % PREFETCH_ROWS];
-        if (i >= PREFETCH_ROWS)
-            memcpy(to + (i - PREFETCH_ROWS) * width, *value, width);
-        if (i < count) {
-            *value = find_block(width, from, origins, i);
-            __builtin_prefetch(*value, 0, 2);
-            __builtin_prefetch(to + i * width, 1);
-        }
+    const size_t lead = min_u64(count, PREFETCH_ROWS);
+    for (size_t i = 0; i < lead; i++) {
+        ahead[i] = find_block(width, from, origins, i);
+        __builtin_prefetch(ahead[i], 0, 2);
     }
+    for (size_t i = 0; i < count - lead; i++) {
+        const void **value = &ahead[i % PREFETCH_ROWS];
+        memcpy(to + i * width, *value, width);
+        *value = find_block(width, from, origins, i + PREFETCH_ROWS);
+        __builtin_prefetch(*value, 0, 2);
+        __builtin_prefetch(to + (i + PREFETCH_ROWS) * width, 1);
+    }
+    for (size_t i = count - lead; i < count; i++)
+        memcpy(to + i * width, ahead[i % PREFETCH_ROWS], width);
 }
 
 static void gather_numbers(picks_t picks, size_t width, uint8_t *to)

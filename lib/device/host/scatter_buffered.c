@@ -4,7 +4,7 @@
  * for both, and the buffers stay the same size however wide the table is. */
 #include "device/host/scatter_state.h"
 
-enum { BUFFER_ROWS = SIMD_STREAM_ROWS, BUFFER_VALUES = 2 * BUFFER_ROWS };
+enum { BUFFER_ROWS = SIMD_STREAM_ROWS, BUFFER_VALUES = 2 * BUFFER_ROWS, CACHED_BUFFERS = 64 };
 
 /* Where a bucket's buffer empties to. */
 typedef struct outlet {
@@ -15,6 +15,7 @@ typedef struct outlet {
 /* One share's pass over two columns, or over a last one. The arrays go by bucket. */
 typedef struct pass {
     const simd_t *simd;
+    bool outgrows_cache; /* the nearest one */
     unsigned n_columns;
     uint32_t columns[2]; /* of the input */
     unsigned widths[2];
@@ -60,6 +61,9 @@ static void buffer_rows(const pass_t *pass, const uint32_t *buckets, const uint6
 {
     uint32_t *fills = pass->fills;
     uint64_t *buffers = pass->buffers;
+    /* Stores finish in order, so without this their cache misses would not overlap. */
+    for (size_t i = 0; pass->outgrows_cache && i < rows; i++)
+        __builtin_prefetch(buffers + fills[buckets[i]], 1);
     for (size_t i = 0; i < rows; i++) {
         const uint32_t bucket = buckets[i];
         size_t fill = fills[bucket];
@@ -79,7 +83,10 @@ static pass_t begin_pass(const share_t *share, const uint32_t *columns, unsigned
     const scatter_t *scatter = share->scatter;
     const size_t n_buffers = scatter->n_buckets + 1;
     const uint64_t *starts = share_tally(share, 0);
-    pass_t pass = {.simd = scatter->simd, .n_columns = n_columns, .buffers = share->workspace};
+    pass_t pass = {.simd = scatter->simd,
+                   .outgrows_cache = scatter->n_buckets > CACHED_BUFFERS,
+                   .n_columns = n_columns,
+                   .buffers = share->workspace};
     pass.outlets = (outlet_t *)(pass.buffers + n_buffers * BUFFER_VALUES);
     pass.fills = (uint32_t *)(pass.outlets + n_buffers);
     for (unsigned which = 0; which < n_columns; which++) {
