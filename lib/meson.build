@@ -89,6 +89,7 @@ lib_sources = files(
   'store/folder.c',
   'store/foreign.c',
   'store/pool.c',
+  'store/reaper.c',
   'store/segment.c',
   'store/spans.c',
   'store/store.c',

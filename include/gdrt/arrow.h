@@ -5,7 +5,8 @@
  * An array here is a record batch: a struct array with a child for each column.
  * A call that imports takes over the array or stream, also when it fails, and only borrows the
  * schema. Buffers are used in place where their layout allows, so they must not change until they
- * are released. That may happen on any thread, and `release` must not call libgdrt.
+ * are released. That may happen on any thread, and at the latest as the runtime stops, unless
+ * an export still points into them.
  * What is exported is read-only. Host memory stays valid until you release it, even after the
  * runtime has stopped; GPU memory until then at most. */
 #ifndef GDRT_ARROW_H

@@ -35,6 +35,7 @@ struct pool {
     pool_usage_t usage;
     arena_t *arenas;
     size_t n_arenas, arenas_capacity;
+    bool is_closed;
 };
 
 static const struct {
@@ -252,19 +253,25 @@ void *pool_take_scratch(pool_t *pool, size_t size, fault_t *fault)
     return take(pool, size, size <= SMALL_SCRATCH_MAX, fault);
 }
 
+static void give(pool_t *pool, extent_t freed)
+{
+    if (is_lone_block(pool, freed.size)) {
+        system_give(pool, freed.start, freed.size);
+        return;
+    }
+    arena_t *arena = pool->arenas;
+    while ((uintptr_t)freed.start - (uintptr_t)arena->whole.start >= arena->whole.size)
+        arena++;
+    put_back(arena, freed);
+}
+
 void pool_give(pool_t *pool, void *block, size_t size)
 {
     const extent_t freed = {block, block_size(pool, size)};
     pthread_mutex_lock(&pool->lock);
     pool->usage.used -= size;
-    if (is_lone_block(pool, freed.size)) {
-        system_give(pool, block, freed.size);
-    } else {
-        arena_t *arena = pool->arenas;
-        while ((uintptr_t)block - (uintptr_t)arena->whole.start >= arena->whole.size)
-            arena++;
-        put_back(arena, freed);
-    }
+    if (!pool->is_closed)
+        give(pool, freed);
     pthread_mutex_unlock(&pool->lock);
 }
 
@@ -309,6 +316,16 @@ pool_t *pool_new(const pool_config_t *config, fault_t *fault)
         return NULL;
     }
     return pool;
+}
+
+void pool_close(pool_t *pool)
+{
+    if (!pool)
+        return;
+    pthread_mutex_lock(&pool->lock);
+    drop_arenas(pool, false);
+    pool->is_closed = true;
+    pthread_mutex_unlock(&pool->lock);
 }
 
 void pool_free(pool_t *pool)

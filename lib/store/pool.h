@@ -23,7 +23,9 @@ typedef struct pool_usage {
 } pool_usage_t;
 
 pool_t *pool_new(const pool_config_t *config, fault_t *fault);
-/* Accepts NULL. */
+/* Returns the arenas to the system, even those in use. From then on a block that is given back is
+ * only forgotten. These accept NULL. */
+void pool_close(pool_t *pool);
 void pool_free(pool_t *pool);
 
 /* `size` is above 0. The block is aligned, and padded, to KERNEL_ALIGNMENT. */

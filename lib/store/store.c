@@ -32,7 +32,8 @@ store_t *store_new(const store_config_t *config, fault_t *fault)
         return NULL;
     }
     *store = (store_t){.refs = 1, .self = config->self, .device = config->device};
-    if (!open_pools(store, config, fault)) {
+    if (!((store->reaper = reaper_new()) || FAIL_NO_HEAP(fault)) ||
+        !open_pools(store, config, fault)) {
         store_free(store);
         return NULL;
     }
@@ -46,9 +47,10 @@ void store_free(store_t *store)
     MAP_EACH (slot, &store->objects)
         object_release(slot->value);
     map_free(&store->objects);
+    reaper_stop(store->reaper);
     while (store->twins && twins_evict(store->twins))
         continue;
-    pool_free(store->gpu);
+    pool_close(store->gpu);
     pool_free(store->pinned);
     store_release(store);
 }
@@ -64,6 +66,8 @@ void store_release(store_t *store)
     if (--store->refs)
         return;
     twins_free(store->twins);
+    reaper_free(store->reaper);
+    pool_free(store->gpu);
     pool_free(store->host);
     free(store);
 }

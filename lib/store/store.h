@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "store/pool.h"
+#include "store/reaper.h"
 #include "wire/messages.h"
 
 #include <stdatomic.h>
@@ -51,13 +52,14 @@ typedef struct store {
     uint32_t self;
     device_t *device;
     pool_t *host, *gpu, *pinned; /* the last two only with a GPU */
+    reaper_t *reaper;
     struct twins *twins;
     map_t objects; /* what peers may fetch, by id; guarded by the loop's lock */
 } store_t;
 
 store_t *store_new(const store_config_t *config, fault_t *fault);
-/* Every object must have been released, except for the store's own references, and host objects
- * whose holders hold the store too. Accepts NULL. */
+/* Every object must have been released, except for the store's own references, and objects whose
+ * holders hold the store too; of those, only the host's keep their bytes. Accepts NULL. */
 void store_free(store_t *store);
 store_t *store_hold(store_t *store);
 void store_release(store_t *store);

@@ -51,8 +51,9 @@ def test_the_driver_reads_a_gpu_in_its_own_process(check):
 
 
 @pytest.mark.parametrize("ranks", [1, 3])
-def test_arrow_exports_outlive_the_runtime(check, ranks):
-    check("arrow-survivor", ranks=ranks)
+@pytest.mark.parametrize("backend", [HOST, STAGED], ids=lambda b: b.name)
+def test_arrow_exports_outlive_the_runtime(check, backend, ranks):
+    check("arrow-survivor", ranks=ranks, backend=backend)
 
 
 def test_nothing_that_crosses_ranks_is_leaked(check):

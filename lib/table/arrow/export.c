@@ -14,17 +14,16 @@
 static bool lend_fetched(const gdrt_table_t *table, uint32_t partition, bool on_device,
                          struct ArrowSchema *fields, struct ArrowDeviceArray *out, fault_t *fault)
 {
-    client_t *client = table->rt->client;
-    on_device = on_device && client->config.store->gpu;
+    store_t *store = table->rt->client->config.store;
+    on_device = on_device && store->gpu;
     object_t *object = future_fetch(table->partitions[partition], !on_device, fault);
     if (object && object->size && object->on_device != on_device) {
-        object_t *moved =
-            object_gather(client->config.store, object, 0, object->size, on_device, fault);
+        object_t *moved = object_gather(store, object, 0, object->size, on_device, fault);
         object_release(object);
         object = moved;
     }
     const bool ok =
-        object && arrow_lend(client, table->schema, object, on_device, fields, out, fault);
+        object && arrow_lend(store, table->schema, object, on_device, fields, out, fault);
     object_release(object);
     return ok;
 }
@@ -54,7 +53,7 @@ static bool export_input(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory
     const bool on_device = memory == GDRT_MEMORY_DEVICE && task->store->gpu;
     const bool ok = (!on_device || (task_enter(task, memory, fault) &&
                                     task_leave(task, task_synchronize(task, fault)))) &&
-                    arrow_lend(task->rt->client, schema, input, on_device, fields, out, fault);
+                    arrow_lend(task->store, schema, input, on_device, fields, out, fault);
     free(schema);
     return ok;
 }

@@ -12,7 +12,6 @@ typedef struct lent_column {
  * columns follows them. */
 typedef struct lent {
     _Atomic size_t refs;
-    gdrt_t *rt;
     store_t *store;
     object_t *object;
     const void *no_validity;
@@ -21,13 +20,7 @@ typedef struct lent {
 
 static void give_back(lent_t *lent)
 {
-    fault_t stopped; /* and then the GPU's memory has gone already */
-    if (!lent->object->on_device) {
-        object_release(lent->object);
-    } else if (client_borrow(lent->rt, &stopped)) {
-        object_release(lent->object);
-        client_return(lent->rt);
-    }
+    object_release(lent->object);
     store_release(lent->store);
     free(lent);
 }
@@ -112,15 +105,14 @@ static bool describe(lent_t *lent, const schema_t *schema, bool on_device, struc
     return ok;
 }
 
-bool arrow_lend(client_t *client, const schema_t *schema, object_t *object, bool on_device,
+bool arrow_lend(store_t *store, const schema_t *schema, object_t *object, bool on_device,
                 struct ArrowSchema *fields, struct ArrowDeviceArray *out, fault_t *fault)
 {
     lent_t *lent =
         malloc(sizeof *lent + schema->n_columns * (sizeof(lent_column_t) + sizeof(void *)));
     if (!lent)
         return FAIL_NO_HEAP(fault);
-    store_t *store = client->config.store;
-    *lent = (lent_t){schema->n_columns + 1, &client->own, store, object, NULL};
+    *lent = (lent_t){schema->n_columns + 1, store, object, NULL};
     struct ArrowDeviceArray batch = {.device_id = on_device ? store->device->ordinal : -1,
                                      .device_type =
                                          on_device ? ARROW_DEVICE_CUDA : ARROW_DEVICE_CPU};

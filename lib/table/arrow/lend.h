@@ -2,15 +2,13 @@
 #ifndef GDRT_TABLE_ARROW_LEND_H
 #define GDRT_TABLE_ARROW_LEND_H
 
-#include "client/client.h"
 #include "table/frame.h"
 
 #include <gdrt/arrow_abi.h>
 
 /* Takes its own reference to the object, whose data is ready, and is where `on_device` says unless
- * it is empty. `fields` may be NULL. The results are written only on success. The client is open.
- */
-bool arrow_lend(client_t *client, const schema_t *schema, object_t *object, bool on_device,
+ * it is empty. `fields` may be NULL. The results are written only on success. */
+bool arrow_lend(store_t *store, const schema_t *schema, object_t *object, bool on_device,
                 struct ArrowSchema *fields, struct ArrowDeviceArray *out, fault_t *fault);
 
 #endif

@@ -5,6 +5,8 @@
 #include "table/concat.h"
 
 typedef struct held_batch {
+    remains_t remains;
+    reaper_t *reaper;
     _Atomic size_t refs;
     struct ArrowArray array;
 } held_batch_t;
@@ -23,12 +25,21 @@ static void release_array(struct ArrowArray *array)
         array->release(array);
 }
 
-static void batch_release(held_batch_t *batch)
+static void dispose_of_batch(remains_t *remains)
 {
-    if (!batch || --batch->refs)
-        return;
+    held_batch_t *batch = CONTAINER_OF(remains, held_batch_t, remains);
     release_array(&batch->array);
     free(batch);
+}
+
+/* The source is used on the application's thread, with no lock held. */
+static void release_batches_before(arrow_source_t *source, size_t end)
+{
+    for (; source->n_released < end; source->n_released++) {
+        held_batch_t *batch = source->batches[source->n_released];
+        if (!--batch->refs)
+            dispose_of_batch(&batch->remains);
+    }
 }
 
 static bool check_no_null_rows(const arrow_source_t *source, const struct ArrowArray *array,
@@ -74,7 +85,7 @@ static bool take_batch(arrow_source_t *source, struct ArrowArray *array, fault_t
         release_array(array);
         return FAIL_NO_HEAP(fault);
     }
-    *batch = (held_batch_t){1, *array};
+    *batch = (held_batch_t){{.dispose = dispose_of_batch}, source->store->reaper, 1, *array};
     array->release = NULL;
     source->batches[source->n_batches++] = batch;
     source->rows += (uint64_t)batch->array.length;
@@ -160,7 +171,8 @@ static void end_import(lease_t *lease)
 {
     imported_t *imported = (imported_t *)lease;
     blocks_release(&imported->converted);
-    batch_release(imported->batch);
+    if (!--imported->batch->refs)
+        reaper_take(imported->batch->reaper, &imported->batch->remains);
     free(imported);
 }
 
@@ -195,15 +207,13 @@ static object_t *import_rows(const arrow_source_t *source, held_batch_t *batch, 
 /* Takes up to `*wanted` rows from the next batch. */
 static object_t *next_part(arrow_source_t *source, uint64_t *wanted, fault_t *fault)
 {
-    held_batch_t **batch = &source->batches[source->next_batch];
-    const uint64_t left = (uint64_t)(*batch)->array.length - source->next_row;
+    held_batch_t *batch = source->batches[source->next_batch];
+    const uint64_t left = (uint64_t)batch->array.length - source->next_row;
     const uint64_t rows = min_u64(*wanted, left);
-    object_t *part = import_rows(source, *batch, source->next_row, rows, fault);
+    object_t *part = import_rows(source, batch, source->next_row, rows, fault);
     *wanted -= rows;
     source->next_row += rows;
     if (rows == left) {
-        batch_release(*batch);
-        *batch = NULL;
         source->next_batch++;
         source->next_row = 0;
     }
@@ -212,6 +222,7 @@ static object_t *next_part(arrow_source_t *source, uint64_t *wanted, fault_t *fa
 
 object_t *arrow_source_frame(arrow_source_t *source, uint64_t rows, fault_t *fault)
 {
+    release_batches_before(source, source->next_batch);
     blocks_t parts = {0};
     bool ok = true;
     while (ok && rows) {
@@ -230,8 +241,7 @@ object_t *arrow_source_frame(arrow_source_t *source, uint64_t rows, fault_t *fau
 
 void arrow_source_close(arrow_source_t *source)
 {
-    for (size_t i = 0; i < source->n_batches; i++)
-        batch_release(source->batches[i]);
+    release_batches_before(source, source->n_batches);
     if (source->own_fields.release)
         source->own_fields.release(&source->own_fields);
     free(source->batches);

@@ -15,6 +15,7 @@ typedef struct arrow_source {
     struct held_batch **batches;
     size_t n_batches, capacity;
     uint64_t rows;
+    size_t n_released;
     size_t next_batch; /* where the next frame starts */
     uint64_t next_row;
 } arrow_source_t;

@@ -155,6 +155,31 @@ TEST(a_producers_array_is_released_once_nothing_needs_it)
     assert_eventually(alive_on_last_worker() == 0 && people_alive == 0);
 }
 
+/* Like a query engine's result, which keeps the stream that it has scanned. */
+static struct ArrowArrayStream scanned;
+static void (*release_result)(struct ArrowArray *array);
+
+static void release_result_and_stream(struct ArrowArray *array)
+{
+    scanned.release(&scanned);
+    release_result(array);
+}
+
+TEST(a_producers_release_may_release_a_stream_of_ours)
+{
+    struct ArrowDeviceArray source = people_make(9, NULL), result = people_make(30000, NULL);
+    gdrt_table_t *table = gdrt_table_from_arrow(rt, &people_schema, &source.array, 1);
+    assert_ok(gdrt_table_to_arrow_stream(table, &scanned));
+    gdrt_table_release(table);
+    release_result = result.array.release;
+    result.array.release = release_result_and_stream;
+    table = gdrt_table_from_arrow(rt, &people_schema, &result.array, 0);
+    assert_ok(gdrt_table_wait(table, PATIENCE_SECONDS));
+    gdrt_table_release(table);
+    assert_eventually(people_alive == 0);
+    assert_null(scanned.release);
+}
+
 TEST(a_task_passes_a_partition_on_in_either_memory_and_form)
 {
     const gdrt_table_t *table = from_driver((slice_t){2, 5}, 7),
@@ -283,20 +308,25 @@ TEST(a_column_that_plain_values_cannot_show_is_not_read_as_such)
     assert_string_equal(days.formats[0], "tdD");
 }
 
-/* It is read and released as the process ends. */
+/* These are released as the process ends. Only the first can be read then. */
 static struct ArrowArray survivor;
+static struct ArrowDeviceArray device_survivor;
 
 static void check_survivor(void)
 {
     if (!people_array_is(&survivor, 0, ROWS))
         abort();
     survivor.release(&survivor);
+    device_survivor.array.release(&device_survivor.array);
+    if (people_alive)
+        abort();
 }
 
 TEST(an_export_outlives_the_runtime)
 {
     gdrt_table_t *table = from_last_worker((slice_t){0, ROWS}, NULL);
     assert_ok(gdrt_table_to_arrow(table, 0, NULL, &survivor));
+    assert_ok(gdrt_table_to_arrow_device(table, 0, GDRT_MEMORY_DEVICE, NULL, &device_survivor));
     gdrt_table_release(table);
     atexit(check_survivor);
 }
@@ -306,6 +336,7 @@ static const struct CMUnitTest tests[] = {
     ENTRY(imported_buffers_cross_ranks_in_chunks),
     ENTRY(import_selection_and_export_copy_nothing),
     ENTRY(a_producers_array_is_released_once_nothing_needs_it),
+    ENTRY(a_producers_release_may_release_a_stream_of_ours),
     ENTRY(a_task_passes_a_partition_on_in_either_memory_and_form),
     ENTRY(an_export_outlives_its_table_and_a_column_its_batch),
     ENTRY(the_driver_takes_back_its_own_exports),
