@@ -238,6 +238,12 @@ static bool plan_shuffled(joining_t *job, uint32_t count, bool chooses_later)
     return ok;
 }
 
+/* Against a side that stays, a shuffle moves only the other one, and only once. */
+static bool is_worth_sending(const joining_t *job, size_t side)
+{
+    return join_can_broadcast(job->terms->join_type, side) && !job->terms->operands[!side].stays;
+}
+
 static bool plan_join(joining_t *job)
 {
     const gdrt_join_desc_t *desc = &job->desc;
@@ -250,12 +256,13 @@ static bool plan_join(joining_t *job)
     const uint32_t count = arrange_shuffle(job, is_sized && bytes[RIGHT] > bytes[LEFT]);
     const operand_t *operands = job->terms->operands;
     const bool is_in_place = operands[LEFT].stays && operands[RIGHT].stays;
-    const bool may_broadcast = desc->plan == GDRT_JOIN_AUTO && !is_in_place && type != JOIN_FULL;
+    const bool may_broadcast = desc->plan == GDRT_JOIN_AUTO &&
+                               (is_worth_sending(job, LEFT) || is_worth_sending(job, RIGHT));
     const uint32_t n_parts[SIDES] = {job->tables[LEFT]->n_partitions,
                                      job->tables[RIGHT]->n_partitions};
     const size_t sent =
         may_broadcast && is_sized ? join_side_to_broadcast(type, bytes, n_parts) : NEITHER;
-    if (sent != NEITHER && !operands[!sent].stays &&
+    if (sent != NEITHER && is_worth_sending(job, sent) &&
         (!desc->n_partitions || desc->n_partitions == n_parts[!sent]))
         return plan_broadcast(job, sent);
     const bool chooses_later = may_broadcast && !is_sized && !desc->n_partitions && count > 1;

@@ -75,18 +75,23 @@ TEST(a_small_side_is_broadcast)
     assert_plan(join(left, settled(table_of(generate(&unique), 0))), "shuffling both");
 }
 
-TEST(a_side_that_turns_out_small_is_broadcast)
+/* The small table, which exists only once the flag is raised. */
+static gdrt_table_t *small_after(const char *flag)
 {
-    const gdrt_table_t *left = settled(table_of(generate(&large), 0));
-    const gdrt_table_t *right = settled(table_of(generate(&small), 1));
-    gdrt_future_t *inputs[] = {keep(gdrt_table_partition(right, 0)),
-                               keep(submit_hold(rt, FIRST_WORKER, "sizes-unknown"))};
+    const gdrt_table_t *table = settled(table_of(generate(&small), 1));
+    gdrt_future_t *inputs[] = {keep(gdrt_table_partition(table, 0)),
+                               keep(submit_hold(rt, FIRST_WORKER, flag))};
     gdrt_future_t *late =
         submit_kept(GDRT_TASK_DESC(.kind = "pass_first_input", .inputs = inputs, .n_inputs = 2));
     gdrt_batch_t schema = {.struct_size = sizeof schema};
-    assert_ok(gdrt_table_describe(right, &schema));
-    const gdrt_table_t *joined =
-        join(left, keep_table(gdrt_table_from_futures(rt, &schema, &late, 1)));
+    assert_ok(gdrt_table_describe(table, &schema));
+    return keep_table(gdrt_table_from_futures(rt, &schema, &late, 1));
+}
+
+TEST(a_side_that_turns_out_small_is_broadcast)
+{
+    const gdrt_table_t *left = settled(table_of(generate(&large), 0));
+    const gdrt_table_t *joined = join(left, small_after("sizes-unknown"));
     flag_raise("sizes-unknown");
     if (gdrt_worker_count(rt) > 1)
         assert_plan(joined, "once the sizes are known");
@@ -109,6 +114,23 @@ TEST(tables_that_are_partitioned_on_the_key_are_not_shuffled_again)
     assert_plan(join(left, settled(table_of(generate(&unique), 0))), "only the right");
     if (gdrt_worker_count(rt) > 1)
         assert_plan(count_by(renamed, GDRT_NAMES("a")), "before a hash shuffle");
+}
+
+TEST(a_join_that_no_size_could_change_is_planned_at_once)
+{
+    const gdrt_table_t *left = by_key(&large);
+    const gdrt_table_t *joined = keep_table(
+        gdrt_table_join(left, small_after("no-choice"),
+                        &GDRT_JOIN_DESC(.keys = GDRT_NAMES("key"), .type = GDRT_JOIN_SEMI)));
+    const gdrt_table_t *counts = count_by(joined, GDRT_NAMES("key"));
+    flag_raise("no-choice");
+    assert_plan(joined, "only the right");
+    assert_plan(counts, "no shuffle");
+    const uint64_t n_groups = read_rows(counts)->n_rows;
+    assert_true(n_groups > 0);
+    assert_int_equal(
+        n_groups,
+        read_rows(count_by(join(left, table_of(generate(&small), 0)), GDRT_NAMES("key")))->n_rows);
 }
 
 TEST(groups_are_aggregated_before_they_move)
@@ -155,6 +177,7 @@ static const struct CMUnitTest tests[] = {
     ENTRY(a_small_side_is_broadcast),
     ENTRY(a_side_that_turns_out_small_is_broadcast),
     ENTRY(tables_that_are_partitioned_on_the_key_are_not_shuffled_again),
+    ENTRY(a_join_that_no_size_could_change_is_planned_at_once),
     ENTRY(groups_are_aggregated_before_they_move),
     ENTRY(a_sort_is_balanced_even_if_most_keys_are_equal),
 };
