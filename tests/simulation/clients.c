@@ -115,6 +115,7 @@ void sim_shuffle(sim_t *sim, sim_plan_t plan, uint32_t n_partitions, sim_task_t 
 {
     peer_t *driver = sim->peers[0];
     const wire_shuffle_t head = {.id = driver->next_id,
+                                 .shared = plan.shared ? plan.shared->id : 0,
                                  .split_kind = plan.kind,
                                  .combine_kind = plan.kind,
                                  .n_inputs = plan_input_count(&plan),
@@ -131,6 +132,7 @@ void sim_shuffle(sim_t *sim, sim_plan_t plan, uint32_t n_partitions, sim_task_t 
     sim_shuffle_t *shuffle = partitions[0]->shuffle;
     for (; shuffle->n_splits < head.n_inputs; shuffle->n_splits++) {
         part.inputs[0] = plan.inputs[shuffle->n_splits];
+        part.inputs[1] = plan.shared;
         sim_task_t *split = shuffle->splits[shuffle->n_splits] = task_new(sim, driver, part);
         split->shuffle = shuffle;
         split->is_split = split->released = true;

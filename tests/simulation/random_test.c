@@ -82,6 +82,14 @@ static uint32_t submit_gang(driver_t *driver, sim_plan_t plan, sim_task_t **memb
     return size;
 }
 
+static uint32_t submit_shuffle(driver_t *driver, sim_plan_t plan, sim_task_t **partitions)
+{
+    const uint32_t count = 1 + (uint32_t)roll(driver, 4);
+    plan.shared = roll(driver, 2) ? pick_recent(driver) : NULL;
+    sim_shuffle(driver->sim, plan, count, partitions);
+    return count;
+}
+
 static sim_plan_t random_promise(driver_t *driver)
 {
     sim_plan_t plan = {.duration = roll(driver, MICROSECOND << roll(driver, 15))};
@@ -100,7 +108,7 @@ static void submit_something(driver_t *driver)
     if (choice < 3)
         *next = sim_put(driver->sim, 2000 + roll(driver, 4 << 20), roll(driver, 2));
     else if (choice < 7 && plan.inputs[0])
-        sim_shuffle(driver->sim, plan, count += (uint32_t)roll(driver, 4), next);
+        count = submit_shuffle(driver, plan, next);
     else if (choice < 10)
         *next = sim_promise(driver->sim, random_promise(driver));
     else if (choice < 20 && driver->has_gangs)

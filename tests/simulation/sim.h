@@ -41,6 +41,7 @@ typedef struct sim_plan {
     uint32_t nesting, n_children;
     bool varies_children; /* they are pinned, chained and left unawaited at random */
     sim_task_t *childrens_input;
+    sim_task_t *shared; /* by a shuffle's splits */
 } sim_plan_t;
 
 struct sim_task {

@@ -179,6 +179,79 @@ TEST(a_shuffle_takes_puts_and_the_outputs_of_another)
     assert_pattern(outputs[2], pattern_of(0, 0));
 }
 
+static gdrt_status_t send_shared_input(gdrt_task_t *task)
+{
+    const void *data;
+    size_t size;
+    TRY(gdrt_task_input(task, 1, GDRT_MEMORY_HOST, &data, &size));
+    return gdrt_task_forward(task, gdrt_task_index(task), 1, 0, size);
+}
+
+static gdrt_status_t keep_own_piece(gdrt_task_t *task)
+{
+    const void *data;
+    size_t size;
+    TRY(gdrt_task_input(task, gdrt_task_index(task), GDRT_MEMORY_HOST, &data, &size));
+    return gdrt_task_return(task, data, size);
+}
+
+static void register_kinds(void)
+{
+    gdrt_register("send_shared_input", send_shared_input);
+    gdrt_register("keep_own_piece", keep_own_piece);
+}
+
+enum { SHARERS = 5 };
+
+/* Partition i is what split i has seen of `shared`. */
+static gdrt_future_t **shuffle_sharing(gdrt_future_t *input, gdrt_future_t *shared)
+{
+    gdrt_future_t *inputs[SHARERS], **outputs = new_futures(SHARERS);
+    for (uint32_t i = 0; i < SHARERS; i++)
+        inputs[i] = input ? input
+                          : keep(submit_make(rt, GDRT_ON_WORKER(i % gdrt_worker_count(rt)),
+                                             pattern_of(i, 64 * KIB), GDRT_MEMORY_HOST));
+    gdrt_shuffle(rt,
+                 &GDRT_SHUFFLE_DESC(.split = "send_shared_input", .combine = "keep_own_piece",
+                                    .inputs = inputs, .n_inputs = SHARERS, .n_partitions = SHARERS,
+                                    .shared = shared),
+                 outputs);
+    return outputs;
+}
+
+TEST(every_split_gets_the_shared_input_though_its_future_is_released)
+{
+    const pattern_t patterns[] = {pattern_of(7, 8), pattern_of(8, 40 * KIB)};
+    for (size_t round = 0; round < COUNT_OF(patterns); round++) {
+        gdrt_future_t *shared = submit_make(rt, LAST_WORKER, patterns[round], GDRT_MEMORY_DEVICE);
+        gdrt_future_t **outputs = shuffle_sharing(NULL, shared);
+        gdrt_future_t **of_itself = shuffle_sharing(shared, shared);
+        gdrt_release(shared);
+        for (uint32_t i = 0; i < SHARERS; i++) {
+            assert_pattern(outputs[i], patterns[round]);
+            assert_pattern(of_itself[i], patterns[round]);
+        }
+    }
+}
+
+TEST(a_failed_shared_input_fails_every_partition)
+{
+    keep(submit_hold(rt, LAST_WORKER, "shared-fails"));
+    assert_true(await_holding("shared-fails"));
+    gdrt_future_t *shared = keep(submit_fail(rt, LAST_WORKER, "no splitters"));
+    /* It fails first after the submission, and then has failed before it. */
+    for (int round = 0; round < 2; round++) {
+        gdrt_future_t **outputs = shuffle_sharing(NULL, shared);
+        flag_raise("shared-fails");
+        for (uint32_t i = 0; i < SHARERS; i++)
+            assert_fails(gdrt_wait(outputs[i], PATIENCE_SECONDS), GDRT_ERR_TASK, "no splitters");
+    }
+    gdrt_future_t **outputs =
+        shuffle_sharing(NULL, keep(gdrt_call(rt, "never_registered", NULL, 0)));
+    assert_int_not_equal(gdrt_wait(outputs[SHARERS - 1], 0), GDRT_OK);
+    assert_non_null(strstr(gdrt_last_error(), "never_registered"));
+}
+
 static const struct CMUnitTest tests[] = {
     ENTRY(any_number_of_partitions_gets_its_pieces_in_order_of_source),
     ENTRY(inputs_may_be_many_or_fewer_than_the_workers),
@@ -191,6 +264,8 @@ static const struct CMUnitTest tests[] = {
     ENTRY(a_failed_combine_fails_only_its_partition_and_leaves_no_memory_in_use),
     ENTRY(a_failed_input_fails_every_partition),
     ENTRY(a_shuffle_takes_puts_and_the_outputs_of_another),
+    ENTRY(every_split_gets_the_shared_input_though_its_future_is_released),
+    ENTRY(a_failed_shared_input_fails_every_partition),
 };
 
-const suite_t shuffle_suite = {"shuffles", tests, COUNT_OF(tests), NULL};
+const suite_t shuffle_suite = {"shuffles", tests, COUNT_OF(tests), register_kinds};
