@@ -17,6 +17,7 @@
 struct ArrowArray;
 struct ArrowArrayStream;
 struct ArrowDeviceArray;
+struct ArrowDeviceArrayStream;
 
 /** Make a table of rows that the driver has, cut in order into `n_partitions` (0: one for each
  *  worker) and spread over the workers. */
@@ -31,6 +32,11 @@ GDRT_API gdrt_table_t *gdrt_table_from_arrow_stream(gdrt_t *rt, struct ArrowArra
 GDRT_API gdrt_table_t *gdrt_table_from_arrow_device(gdrt_t *rt, const struct ArrowSchema *schema,
                                                     struct ArrowDeviceArray *array,
                                                     uint32_t n_partitions);
+
+/** The same for a stream of such arrays. */
+GDRT_API gdrt_table_t *gdrt_table_from_arrow_device_stream(gdrt_t *rt,
+                                                           struct ArrowDeviceArrayStream *stream,
+                                                           uint32_t n_partitions);
 
 /** Export a whole table, without waiting. The stream gives a batch for each partition that has
  * rows, in order, fetches each when it is asked for, and reports a failed one's error. The table
@@ -49,8 +55,14 @@ GDRT_API gdrt_status_t gdrt_table_to_arrow_device(const gdrt_table_t *table, uin
                                                   gdrt_memory_t memory, struct ArrowSchema *schema,
                                                   struct ArrowDeviceArray *array);
 
+/** Export a whole table as gdrt_table_to_arrow_stream does, in the memory asked for. */
+GDRT_API gdrt_status_t gdrt_table_to_arrow_device_stream(const gdrt_table_t *table,
+                                                         gdrt_memory_t memory,
+                                                         struct ArrowDeviceArrayStream *stream);
+
 /** In a task: make an output that is a table partition. A GPU worker uploads host memory, and the
- *  batches of a stream are copied together if there are several. */
+ *  batches of a stream are copied together if there are several. A device array is read after its
+ *  `sync_event`, and after what is queued on the task's stream. */
 GDRT_API gdrt_status_t gdrt_task_return_arrow(gdrt_task_t *task, uint32_t index,
                                               const struct ArrowSchema *schema,
                                               struct ArrowArray *array);
@@ -59,6 +71,8 @@ GDRT_API gdrt_status_t gdrt_task_return_arrow_stream(gdrt_task_t *task, uint32_t
 GDRT_API gdrt_status_t gdrt_task_return_arrow_device(gdrt_task_t *task, uint32_t index,
                                                      const struct ArrowSchema *schema,
                                                      struct ArrowDeviceArray *array);
+GDRT_API gdrt_status_t gdrt_task_return_arrow_device_stream(gdrt_task_t *task, uint32_t index,
+                                                            struct ArrowDeviceArrayStream *stream);
 
 /** In a task: export an input that is a table partition, as gdrt_table_to_arrow and
  *  gdrt_table_to_arrow_device do. It may outlive the task. */

@@ -48,6 +48,12 @@ bool task_read(gdrt_task_t *task, const object_t *from, size_t offset, size_t si
                        (copy_target_t){to, to_device, task->stream}, fault);
 }
 
+bool task_await_stream(gdrt_task_t *task, fault_t *fault)
+{
+    return task_enter(task, GDRT_MEMORY_HOST, fault) &&
+           task_leave(task, task_synchronize(task, fault));
+}
+
 bool task_synchronize(gdrt_task_t *task, fault_t *fault)
 {
     device_t *device = task->store->device;

@@ -65,6 +65,8 @@ bool task_read(gdrt_task_t *task, const object_t *from, size_t offset, size_t si
                bool to_device, fault_t *fault);
 /* Waits for the stream, if it has been used. */
 bool task_synchronize(gdrt_task_t *task, fault_t *fault);
+/* The same, for a caller that does not have the task's lock. */
+bool task_await_stream(gdrt_task_t *task, fault_t *fault);
 
 /* Releases all that the task holds, except the arrays of inputs and outputs themselves. */
 void task_clear(gdrt_task_t *task);

@@ -4,6 +4,7 @@ table_sources = files(
   'arrow/dictionary.c',
   'arrow/export.c',
   'arrow/fields.c',
+  'arrow/host_stream.c',
   'arrow/import.c',
   'arrow/importer.c',
   'arrow/lend.c',

@@ -51,8 +51,7 @@ static bool export_input(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory
     if (!schema)
         return false;
     const bool on_device = memory == GDRT_MEMORY_DEVICE && task->store->gpu;
-    const bool ok = (!on_device || (task_enter(task, memory, fault) &&
-                                    task_leave(task, task_synchronize(task, fault)))) &&
+    const bool ok = (!on_device || task_await_stream(task, fault)) &&
                     arrow_lend(task->store, schema, input, on_device, fields, out, fault);
     free(schema);
     return ok;
@@ -110,9 +109,24 @@ gdrt_status_t gdrt_task_input_arrow(gdrt_task_t *task, uint32_t index, struct Ar
 
 typedef struct table_stream {
     gdrt_table_t *table;
+    gdrt_memory_t memory;
     uint32_t next;
     fault_t fault;
 } table_stream_t;
+
+static table_stream_t *stream_open(const gdrt_table_t *table, gdrt_memory_t memory, const void *out,
+                                   fault_t *fault)
+{
+    if (!check_out(out, fault) || !table_check(table, fault) || !foreign_check_kind(memory, fault))
+        return NULL;
+    table_stream_t *state = calloc(1, sizeof *state);
+    if (!(state ? (state->table = table_copy(table, fault)) != NULL : FAIL_NO_HEAP(fault))) {
+        free(state);
+        return NULL;
+    }
+    state->memory = memory;
+    return state;
+}
 
 static int error_number(const fault_t *fault)
 {
@@ -121,56 +135,104 @@ static int error_number(const fault_t *fault)
                                                : EIO;
 }
 
-static int get_schema(struct ArrowArrayStream *stream, struct ArrowSchema *out)
+static int stream_schema(table_stream_t *state, struct ArrowSchema *out)
 {
-    table_stream_t *state = stream->private_data;
     return arrow_schema_export(state->table->schema, out, &state->fault)
                ? 0
                : error_number(&state->fault);
 }
 
-static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *out)
+static int stream_next(table_stream_t *state, struct ArrowDeviceArray *out)
 {
-    table_stream_t *state = stream->private_data;
-    for (out->release = NULL; !out->release && state->next < state->table->n_partitions;
-         state->next++) {
-        struct ArrowDeviceArray made;
-        if (!export_partition(state->table, state->next, GDRT_MEMORY_HOST, NULL, &made,
-                              &state->fault))
+    *out = (struct ArrowDeviceArray){0};
+    for (; !out->array.release && state->next < state->table->n_partitions; state->next++) {
+        if (!export_partition(state->table, state->next, state->memory, NULL, out, &state->fault))
             return error_number(&state->fault);
-        if (made.array.length)
-            *out = made.array;
-        else
-            made.array.release(&made.array);
+        if (out->array.release && !out->array.length)
+            out->array.release(&out->array);
     }
     return 0;
 }
 
-static const char *get_last_error(struct ArrowArrayStream *stream)
+static const char *stream_error(const table_stream_t *state)
 {
-    const table_stream_t *state = stream->private_data;
     return state->fault.status == GDRT_OK ? NULL : state->fault.text;
 }
 
-static void release_stream(struct ArrowArrayStream *stream)
+static void stream_close(table_stream_t *state)
 {
-    table_stream_t *state = stream->private_data;
     gdrt_table_release(state->table);
     free(state);
+}
+
+static int host_schema(struct ArrowArrayStream *stream, struct ArrowSchema *out)
+{
+    return stream_schema(stream->private_data, out);
+}
+
+static int host_next(struct ArrowArrayStream *stream, struct ArrowArray *out)
+{
+    struct ArrowDeviceArray made;
+    const int error = stream_next(stream->private_data, &made);
+    *out = made.array;
+    return error;
+}
+
+static const char *host_error(struct ArrowArrayStream *stream)
+{
+    return stream_error(stream->private_data);
+}
+
+static void host_release(struct ArrowArrayStream *stream)
+{
+    stream_close(stream->private_data);
     stream->release = NULL;
 }
 
 gdrt_status_t gdrt_table_to_arrow_stream(const gdrt_table_t *table, struct ArrowArrayStream *stream)
 {
     fault_t fault;
-    if (!check_out(stream, &fault) || !table_check(table, &fault))
+    table_stream_t *state = stream_open(table, GDRT_MEMORY_HOST, stream, &fault);
+    if (!state)
         return fault_publish_from(__func__, &fault);
-    table_stream_t *state = calloc(1, sizeof *state);
-    if (!(state ? (state->table = table_copy(table, &fault)) != NULL : FAIL_NO_HEAP(&fault))) {
-        free(state);
+    *stream = (struct ArrowArrayStream){host_schema, host_next, host_error, host_release, state};
+    return GDRT_OK;
+}
+
+static int device_schema(struct ArrowDeviceArrayStream *stream, struct ArrowSchema *out)
+{
+    return stream_schema(stream->private_data, out);
+}
+
+static int device_next(struct ArrowDeviceArrayStream *stream, struct ArrowDeviceArray *out)
+{
+    return stream_next(stream->private_data, out);
+}
+
+static const char *device_error(struct ArrowDeviceArrayStream *stream)
+{
+    return stream_error(stream->private_data);
+}
+
+static void device_release(struct ArrowDeviceArrayStream *stream)
+{
+    stream_close(stream->private_data);
+    stream->release = NULL;
+}
+
+gdrt_status_t gdrt_table_to_arrow_device_stream(const gdrt_table_t *table, gdrt_memory_t memory,
+                                                struct ArrowDeviceArrayStream *stream)
+{
+    fault_t fault;
+    table_stream_t *state = stream_open(table, memory, stream, &fault);
+    if (!state)
         return fault_publish_from(__func__, &fault);
-    }
-    *stream =
-        (struct ArrowArrayStream){get_schema, get_next, get_last_error, release_stream, state};
+    const bool on_device = memory == GDRT_MEMORY_DEVICE && table->rt->client->config.store->gpu;
+    *stream = (struct ArrowDeviceArrayStream){on_device ? ARROW_DEVICE_CUDA : ARROW_DEVICE_CPU,
+                                              device_schema,
+                                              device_next,
+                                              device_error,
+                                              device_release,
+                                              state};
     return GDRT_OK;
 }

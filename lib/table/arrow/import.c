@@ -4,17 +4,20 @@
 
 #include <gdrt/arrow.h>
 
-/* One of the three. */
+/* One of the four. */
 typedef struct offer {
     const struct ArrowSchema *fields;
     struct ArrowArray *array;
     struct ArrowDeviceArray *device_array;
     struct ArrowArrayStream *stream;
+    struct ArrowDeviceArrayStream *device_stream;
     bool is_stream;
 } offer_t;
 
 static bool take(arrow_source_t *source, const offer_t *offer, fault_t *fault)
 {
+    if (offer->device_stream)
+        return arrow_source_take_device_stream(source, offer->device_stream, fault);
     if (offer->is_stream)
         return arrow_source_take_stream(source, offer->stream, fault);
     return offer->device_array
@@ -29,6 +32,8 @@ static void decline(const offer_t *offer)
         array->release(array);
     if (offer->stream && offer->stream->release)
         offer->stream->release(offer->stream);
+    if (offer->device_stream && offer->device_stream->release)
+        offer->device_stream->release(offer->device_stream);
 }
 
 static gdrt_table_t *make_table(const char *call, gdrt_t *rt, const offer_t *offer,
@@ -56,7 +61,7 @@ static gdrt_status_t make_output(const char *call, gdrt_task_t *task, uint32_t i
         return fault_report(GDRT_ERR_INVALID, "%s: the task is NULL", call);
     }
     fault_t fault;
-    arrow_source_t source = {.store = task->store};
+    arrow_source_t source = {.store = task->store, .task = task};
     const bool ok =
         take(&source, offer, &fault) && load_output(task, index, &source, false, &fault);
     arrow_source_close(&source);
@@ -82,6 +87,13 @@ gdrt_table_t *gdrt_table_from_arrow_device(gdrt_t *rt, const struct ArrowSchema 
                       n_partitions);
 }
 
+gdrt_table_t *gdrt_table_from_arrow_device_stream(gdrt_t *rt, struct ArrowDeviceArrayStream *stream,
+                                                  uint32_t n_partitions)
+{
+    return make_table(__func__, rt, &(offer_t){.device_stream = stream, .is_stream = true},
+                      n_partitions);
+}
+
 gdrt_status_t gdrt_task_return_arrow(gdrt_task_t *task, uint32_t index,
                                      const struct ArrowSchema *schema, struct ArrowArray *array)
 {
@@ -99,4 +111,11 @@ gdrt_status_t gdrt_task_return_arrow_device(gdrt_task_t *task, uint32_t index,
                                             struct ArrowDeviceArray *array)
 {
     return make_output(__func__, task, index, &(offer_t){.fields = schema, .device_array = array});
+}
+
+gdrt_status_t gdrt_task_return_arrow_device_stream(gdrt_task_t *task, uint32_t index,
+                                                   struct ArrowDeviceArrayStream *stream)
+{
+    return make_output(__func__, task, index,
+                       &(offer_t){.device_stream = stream, .is_stream = true});
 }

@@ -1,8 +1,11 @@
 #include "table/arrow/source.h"
 
+#include "store/spans.h"
 #include "table/arrow/columns.h"
 #include "table/bitmap.h"
 #include "table/concat.h"
+
+#include <errno.h>
 
 typedef struct held_batch {
     remains_t remains;
@@ -115,6 +118,8 @@ static bool await_device(arrow_source_t *source, const struct ArrowDeviceArray *
         return FAIL(fault, GDRT_ERR_INVALID,
                     "the array needs CUDA, and this rank has no GPU; import it in a task on a GPU "
                     "worker, or copy it to the host");
+    if (source->task && type != ARROW_DEVICE_CPU && !task_await_stream(source->task, fault))
+        return false;
     device_t *device = source->store->device;
     return !has_event || device->gpu->event_wait(device, *(void **)array->sync_event, fault);
 }
@@ -130,16 +135,28 @@ bool arrow_source_take_device_array(arrow_source_t *source, const struct ArrowSc
     return false;
 }
 
-static bool check_stream_call(struct ArrowArrayStream *stream, int error, fault_t *fault)
+static bool check_stream_call(struct ArrowDeviceArrayStream *stream, int error, fault_t *fault)
 {
     if (!error)
         return true;
     const char *text = stream->get_last_error ? stream->get_last_error(stream) : NULL;
-    return FAIL(fault, GDRT_ERR_INVALID, "the Arrow stream failed: %s",
-                text ? text : strerror(error));
+    return FAIL(fault, error == ENOMEM ? GDRT_ERR_MEMORY : GDRT_ERR_INVALID,
+                "the Arrow stream failed: %s", text ? text : strerror(error));
 }
 
-static bool drain(arrow_source_t *source, struct ArrowArrayStream *stream, fault_t *fault)
+static bool take_from_stream(arrow_source_t *source, ArrowDeviceType type,
+                             struct ArrowDeviceArray *array, fault_t *fault)
+{
+    if (array->device_type != type)
+        FAIL(fault, GDRT_ERR_INVALID, "the stream's device_type is %d, but an array's is %d",
+             (int)type, (int)array->device_type);
+    else if (await_device(source, array, fault))
+        return take_batch(source, &array->array, fault);
+    release_array(&array->array);
+    return false;
+}
+
+static bool drain(arrow_source_t *source, struct ArrowDeviceArrayStream *stream, fault_t *fault)
 {
     struct ArrowSchema fields = {0};
     if (!check_stream_call(stream, stream->get_schema(stream, &fields), fault))
@@ -148,17 +165,17 @@ static bool drain(arrow_source_t *source, struct ArrowArrayStream *stream, fault
     source->fields = &source->own_fields;
     bool ok = (source->schema = arrow_schema_import(source->fields, fault));
     while (ok) {
-        struct ArrowArray array = {0};
+        struct ArrowDeviceArray array = {0};
         ok = check_stream_call(stream, stream->get_next(stream, &array), fault);
-        if (!ok || !array.release)
+        if (!ok || !array.array.release)
             break;
-        ok = take_batch(source, &array, fault);
+        ok = take_from_stream(source, stream->device_type, &array, fault);
     }
     return ok;
 }
 
-bool arrow_source_take_stream(arrow_source_t *source, struct ArrowArrayStream *stream,
-                              fault_t *fault)
+bool arrow_source_take_device_stream(arrow_source_t *source, struct ArrowDeviceArrayStream *stream,
+                                     fault_t *fault)
 {
     if (!stream || !stream->release)
         return FAIL(fault, GDRT_ERR_INVALID, "the Arrow stream is NULL, or has been released");
@@ -220,6 +237,19 @@ static object_t *next_part(arrow_source_t *source, uint64_t *wanted, fault_t *fa
     return part;
 }
 
+static object_t *put_together(const arrow_source_t *source, blocks_t *parts, fault_t *fault)
+{
+    for (size_t i = 0; source->on_device && i < parts->count; i++) {
+        object_t *part = parts->items[i];
+        object_t *copy = object_gather(source->store, part, 0, part->size, false, fault);
+        if (!copy)
+            return NULL;
+        parts->items[i] = copy;
+        object_release(part);
+    }
+    return frames_concat(source->store, source->schema, parts->items, parts->count, fault);
+}
+
 object_t *arrow_source_frame(arrow_source_t *source, uint64_t rows, fault_t *fault)
 {
     release_batches_before(source, source->next_batch);
@@ -231,10 +261,9 @@ object_t *arrow_source_frame(arrow_source_t *source, uint64_t rows, fault_t *fau
             object_release(part);
     }
     object_t *frame = NULL;
-    if (ok) /* only a stream has several batches, and those are on the host */
-        frame = parts.count == 1
-                    ? object_hold(parts.items[0])
-                    : frames_concat(source->store, source->schema, parts.items, parts.count, fault);
+    if (ok)
+        frame =
+            parts.count == 1 ? object_hold(parts.items[0]) : put_together(source, &parts, fault);
     blocks_release(&parts);
     return frame;
 }

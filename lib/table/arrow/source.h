@@ -5,9 +5,12 @@
 #include "table/arrow/fields.h"
 #include "table/frame.h"
 
-/* Zeroed but for its store, it is ready for one of the calls that take. */
+#include <gdrt/task.h>
+
+/* Zeroed but for its store and task, it is ready for one of the calls that take. */
 typedef struct arrow_source {
     store_t *store;
+    gdrt_task_t *task; /* if any: its stream may still be writing a device array */
     const struct ArrowSchema *fields;
     struct ArrowSchema own_fields; /* released with the source, if given */
     schema_t *schema;
@@ -27,8 +30,10 @@ bool arrow_source_take_device_array(arrow_source_t *source, const struct ArrowSc
                                     struct ArrowDeviceArray *array, fault_t *fault);
 bool arrow_source_take_stream(arrow_source_t *source, struct ArrowArrayStream *stream,
                               fault_t *fault);
+bool arrow_source_take_device_stream(arrow_source_t *source, struct ArrowDeviceArrayStream *stream,
+                                     fault_t *fault);
 
-/* The next rows, in the source's memory: in place if one batch has them all. */
+/* The next rows: in place if one batch has them all, and otherwise in host memory. */
 object_t *arrow_source_frame(arrow_source_t *source, uint64_t rows, fault_t *fault);
 
 /* A batch is released once no frame needs it either. */

@@ -25,6 +25,8 @@ static gdrt_status_t make_people(gdrt_task_t *task)
     TRY(gdrt_task_output(task, 1, GDRT_MEMORY_HOST, sizeof(void *), &address));
     *(const void **)address =
         (const int64_t *)people.array.children[PERSON_ID]->buffers[1] + slice->first;
+    if (slice->first % 2)
+        people.sync_event = NULL; /* the task's own stream needs none */
     TRY(gdrt_task_return_arrow_device(task, 0, &people_schema, &people));
     REQUIRE(task, !people.array.release);
     return GDRT_OK;
@@ -65,8 +67,24 @@ static gdrt_status_t count_alive(gdrt_task_t *task)
     return gdrt_task_return(task, &alive, sizeof alive);
 }
 
+/* The table is this task's own, so its partitions are made while the stream is read. */
+static gdrt_status_t stream_people(gdrt_task_t *task)
+{
+    struct ArrowDeviceArray people = people_make(ROWS, gdrt_task_stream(task));
+    gdrt_table_t *table =
+        gdrt_table_from_arrow_device(gdrt_task_runtime(task), &people_schema, &people, 3);
+    struct ArrowDeviceArrayStream stream;
+    TRY(gdrt_table_to_arrow_device_stream(table, GDRT_MEMORY_DEVICE, &stream));
+    gdrt_table_release(table);
+    REQUIRE(task, stream.device_type == people.device_type);
+    TRY(gdrt_task_return_arrow_device_stream(task, 0, &stream));
+    REQUIRE(task, !stream.release);
+    return GDRT_OK;
+}
+
 static void register_kinds(void)
 {
+    gdrt_register("stream_people", stream_people);
     gdrt_register("make_people", make_people);
     gdrt_register("locate_ids", locate_ids);
     gdrt_register("pass_through_arrow", pass_through_arrow);
@@ -235,6 +253,24 @@ TEST(the_driver_takes_back_its_own_exports)
     }
 }
 
+TEST(a_device_stream_goes_out_and_in_on_the_driver_or_in_a_task)
+{
+    struct ArrowDeviceArrayStream stream;
+    const gdrt_table_t *table = from_driver((slice_t){3, 5}, 7);
+    for (EACH_MEMORY(memory)) {
+        assert_ok(gdrt_table_to_arrow_device_stream(table, memory, &stream));
+        assert_people(keep_table(gdrt_table_from_arrow_device_stream(rt, &stream, 3)), 3, 5);
+        assert_null(stream.release);
+    }
+    assert_ok(gdrt_table_to_arrow_device_stream(table, GDRT_MEMORY_HOST, &stream));
+    stream.device_type = ARROW_DEVICE_CUDA;
+    assert_fails(
+        gdrt_table_wait(keep_table(gdrt_table_from_arrow_device_stream(rt, &stream, 0)), 0),
+        GDRT_ERR_INVALID, "device_type");
+    gdrt_future_t *made = keep(gdrt_call(rt, "stream_people", NULL, 0));
+    assert_people(keep_table(gdrt_table_from_futures(rt, NULL, &made, 1)), 0, ROWS);
+}
+
 TEST(a_stream_reports_a_failed_partition)
 {
     gdrt_future_t *partitions[] = {keep(gdrt_table_partition(from_driver((slice_t){0, 9}, 1), 0)),
@@ -340,6 +376,7 @@ static const struct CMUnitTest tests[] = {
     ENTRY(a_task_passes_a_partition_on_in_either_memory_and_form),
     ENTRY(an_export_outlives_its_table_and_a_column_its_batch),
     ENTRY(the_driver_takes_back_its_own_exports),
+    ENTRY(a_device_stream_goes_out_and_in_on_the_driver_or_in_a_task),
     ENTRY(a_stream_reports_a_failed_partition),
     ENTRY(a_malformed_array_is_refused_by_column_and_released),
     ENTRY(a_column_that_plain_values_cannot_show_is_not_read_as_such),
