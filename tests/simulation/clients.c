@@ -74,10 +74,12 @@ static void post_object(sim_t *sim, sim_task_t *put, bool is_shared)
     put->is_put = put->succeeded = true;
     put->worker = ANY_WORKER;
     objects_add(sim, driver, put);
-    const wire_object_t object = {put->id, put->plan.output_size, 0, driver->id,
-                                  is_shared             ? HOME_SHARED
-                                  : put->plan.on_device ? HOME_DEVICE
-                                                        : HOME_HOST};
+    const wire_object_t object = {.id = put->id,
+                                  .size = put->plan.output_size,
+                                  .owner = driver->id,
+                                  .home = is_shared             ? HOME_SHARED
+                                          : put->plan.on_device ? HOME_DEVICE
+                                                                : HOME_HOST};
     message_write(sim_mail(sim, driver), MSG_PUT, &object, sizeof object);
 }
 

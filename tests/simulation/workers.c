@@ -282,7 +282,8 @@ static void report_done(sim_t *sim, peer_t *peer, sim_task_t *task)
     const size_t begun = message_begin(batch, MSG_DONE);
     write_bytes(batch, &(wire_done_t){task->id, task->plan.duration}, sizeof(wire_done_t));
     if (!task->is_split) {
-        write_bytes(batch, &(wire_object_t){task->id, size, 0, peer->id, home},
+        write_bytes(batch,
+                    &(wire_object_t){.id = task->id, .size = size, .owner = peer->id, .home = home},
                     sizeof(wire_object_t));
         write_bytes(batch, bytes, home == HOME_INLINE ? size : 0);
         if (home == HOME_INLINE)
