@@ -86,7 +86,7 @@ static bool scatter_plain_values(distribution_t *job)
 {
     size_t most_columns = job->input->n_columns + 1;
     partition_column_t *columns = calloc(most_columns, sizeof *columns);
-    uintptr_t *origins = calloc(most_columns * job->destinations->n_outputs, sizeof *origins);
+    uintptr_t *origins = calloc(most_columns * job->destinations->n_outputs + 1, sizeof *origins);
     bool ok =
         columns && origins ? scatter_listing(job, columns, origins) : FAIL_NO_HEAP(job->op->fault);
     free(columns);

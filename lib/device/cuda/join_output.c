@@ -113,7 +113,7 @@ static bool copy_columns(joining_t *job, const layout_t *layout, join_output_t *
     const slab_t *slab = op->env->make_output(op->env->owner, 0, &shape, op->fault);
     if (!slab)
         return false;
-    join_column_t *columns = calloc(layout->n_columns, sizeof *columns);
+    join_column_t *columns = calloc(layout->n_columns + 1, sizeof *columns);
     if (!columns)
         return FAIL_NO_HEAP(op->fault);
     for (uint32_t i = 0; i < layout->n_columns; i++) {
@@ -155,7 +155,7 @@ static bool resolve(joining_t *job, source_t source, join_output_t *output, gath
 
 static bool gather_columns(joining_t *job, const layout_t *layout, join_output_t *output)
 {
-    gather_column_t *columns = calloc(layout->n_columns, sizeof *columns);
+    gather_column_t *columns = calloc(layout->n_columns + 1, sizeof *columns);
     if (!columns)
         return FAIL_NO_HEAP(job->op.fault);
     bool ok = true;

@@ -5,8 +5,8 @@
  *
  * Within a kernel, threads share only a slot's tag and its count, through atomics, and a tag never
  * changes once set. Everything else is read by a later kernel, so no fence is needed.
- * Each thread follows one row at a time: at full occupancy that already keeps more reads in flight
- * than memory can serve. */
+ * Each thread follows one row at a time: with all that are resident, that already keeps more reads
+ * in flight than memory can serve. */
 #ifndef GDRT_DEVICE_CUDA_JOIN_SEARCH_CUH
 #define GDRT_DEVICE_CUDA_JOIN_SEARCH_CUH
 
