@@ -11,6 +11,7 @@ typedef struct range_case {
     uint64_t pattern;          /* see reference_make_orders */
     bool without_ties;         /* passes no tie_rows */
     const char *foreign_types; /* if set, splitters are rows of another sample, of these types */
+    unsigned foreign_prefix;   /* if set, that sample's key_prefix */
     bool refusing;             /* each request for memory in turn */
 } range_case_t;
 
@@ -116,6 +117,7 @@ static void check_range(suite_t *suite, range_case_t test)
     other_spec.rows = 301;
     other_spec.key_range = max_u64(test.input.key_range, test.input.rows);
     other_spec.types = test.foreign_types;
+    other_spec.key_prefix = test.foreign_prefix ? test.foreign_prefix : test.input.key_prefix;
     sample_t other = test.foreign_types ? sample_make(&other_spec, 0) : (sample_t){0};
     ranges_t ranges = choose_ranges(&test, test.foreign_types ? &other : &input);
     uint64_t *ends = must_calloc(test.n_outputs + 1, sizeof *ends);
@@ -225,6 +227,16 @@ static void range_strings_with_a_shared_prefix(void **state)
     }
 }
 
+static void range_rows_unlike_what_all_splitters_share(void **state)
+{
+    for (uint64_t pattern = 0; pattern < 4; pattern++) {
+        range_case_t test = {{.rows = 701, .types = "s? i4"}, 9, pattern, .foreign_types = "s i4"};
+        test.foreign_prefix = 23;
+        for (test.input.key_prefix = 2; test.input.key_prefix < 40; test.input.key_prefix += 7)
+            check_range(*state, test);
+    }
+}
+
 static void range_fails_cleanly_without_memory(void **state)
 {
     const sample_spec_t input = {.rows = 4001, .types = "s? i2 b?", .keys = "0 1"};
@@ -243,6 +255,7 @@ int run_range_tests(suite_t *suite)
         cmocka_unit_test_prestate(range_several_keys, suite),
         cmocka_unit_test_prestate(range_spreads_one_hot_key, suite),
         cmocka_unit_test_prestate(range_strings_with_a_shared_prefix, suite),
+        cmocka_unit_test_prestate(range_rows_unlike_what_all_splitters_share, suite),
         cmocka_unit_test_prestate(range_fails_cleanly_without_memory, suite),
     };
     return cmocka_run_group_tests(range_tests, NULL, NULL);

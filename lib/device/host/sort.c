@@ -8,7 +8,7 @@
 #include "device/host/survey.h"
 
 enum {
-    RANGE_ROWS = 16 * 1024,
+    RANGE_ROWS = 24 * 1024,
     /* Each range also has at least so many rows, so its neighbours share no word of a bitmap. */
     SAMPLES_PER_RANGE = 64,
 };
@@ -104,6 +104,14 @@ static array_shape_t range_shape(const sort_t *sort, size_t range, uint32_t colu
                            array->validity != NULL};
 }
 
+SPECIALISED void reorder_numbers(unsigned width, void *restrict to, const void *restrict from,
+                                 const uint32_t *list, size_t rows)
+{
+#pragma GCC unroll 4
+    for (size_t i = 0; i < rows; i++)
+        column_store(width, to, i, column_load(width, from, list[i]));
+}
+
 /* Copies a column of a range aside, and gathers it back. */
 static void reorder_column(const sort_t *sort, size_t range, uint32_t column, const uint32_t *list,
                            void *memory)
@@ -118,6 +126,12 @@ static void reorder_column(const sort_t *sort, size_t range, uint32_t column, co
     const source_t whole = source_of(&(relation_t){&whole_slab, 1, 1, type, 0, NULL});
     const source_t copied = source_of(&(relation_t){&copy_slab, 1, 1, type, 0, NULL});
     gather_batch(&(batch_t){&whole, 0, first, rows}, 0, &(gather_place_t){.array = &copy});
+    if (type_is_word(*type) && type->width > 0 && !array->validity) {
+        /* These are in the cache, where gather_column's reading ahead would only cost time. */
+        FOR_WIDTH(type->width, reorder_numbers, (char *)array->values + first * type->width,
+                  copy.values, list, rows);
+        return;
+    }
     const uint64_t byte = type->kind == VALUE_BYTES ? ((uint64_t *)array->values)[first] : 0;
     gather_column((picks_t){&copied, 0, list, rows}, &(gather_place_t){array, first, byte});
 }

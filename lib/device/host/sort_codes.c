@@ -1,6 +1,7 @@
 #include "device/host/sort_codes.h"
 
 enum {
+    READ_AHEAD = 2048,
     RUN_STEP = 7,               /* bytes of a run in each code */
     RUN_GOES_ON = RUN_STEP + 2, /* the last byte of a code; otherwise, one more than it holds */
 };
@@ -47,6 +48,7 @@ SPECIALISED uint64_t value_code(value_type_t type, uint64_t flip, uint64_t depth
 {
     if (is_run(type)) {
         const byte_run_t run = value_run(type, array, row);
+        column_prefetch(run.start, 1, READ_AHEAD);
         const uint8_t *end =
             type.kind == VALUE_BYTES ? array->bytes + array->n_bytes : run.start + run.size;
         return run_code(run, depth, end) ^ flip;
