@@ -156,15 +156,24 @@ static void keep_best_ranks(targets_t to, ranking_t ranking, const uint64_t *bit
         *target(to, i) = max_u64(*target(to, i), rank_of(ranking, bits[i]));
 }
 
+static byte_run_t run_at(const fold_plan_t *plan, const source_t *source, uint64_t reference)
+{
+    return value_run(plan->type, source_array(source, plan->fold.column, reference),
+                     source_row(source, reference));
+}
+
 static void keep_best_row(const fold_plan_t *plan, const source_t *source, uint64_t *state,
                           uint64_t reference)
 {
-    const uint32_t column = plan->fold.column;
-    if (!*state ||
-        values_compare(plan->type, source_array(source, column, reference),
-                       source_row(source, reference), source_array(source, column, *state - 1),
-                       source_row(source, *state - 1)) == (plan->fold.op == FOLD_MIN ? -1 : 1))
-        *state = reference + 1;
+    if (*state) {
+        const byte_run_t run = run_at(plan, source, reference),
+                         best = run_at(plan, source, *state - 1);
+        const int order = plan->type.kind == VALUE_SIGNED ? wide_integers_compare(run, best)
+                                                          : runs_compare(run, best);
+        if (order != (plan->fold.op == FOLD_MIN ? -1 : 1))
+            return;
+    }
+    *state = reference + 1;
 }
 
 static void fold_values(const fold_plan_t *plan, const batch_t *batch, targets_t to)

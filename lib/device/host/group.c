@@ -130,17 +130,17 @@ static bool write_and_free(const listing_t *listing, const host_call_t *to, grou
     return true;
 }
 
-static bool group_few(group_by_t *group_by, const relation_t *input, const host_call_t *to)
+static bool group_few(group_by_t group_by, const relation_t *input, const host_call_t *to)
 {
     const source_t source = source_without_buckets(input);
-    group_by->grouping.source = &source;
+    group_by.grouping.source = &source;
     /* One member merges the shares, which should take no longer than it takes to list one. */
-    unsigned shares = team_members_for(to->team, group_by->rows);
-    while (shares > 1 && (uint64_t)shares * shares * group_by->guess > group_by->rows)
+    unsigned shares = team_members_for(to->team, group_by.rows);
+    while (shares > 1 && (uint64_t)shares * shares * group_by.guess > group_by.rows)
         shares--;
     listing_t listing;
-    return list_groups(&listing, group_by, CUT_INTO_SHARES, shares) && merge_shares(&listing) &&
-           (input->n_keys > 0 || group_by->rows > 0 || add_empty_group(&listing)) &&
+    return list_groups(&listing, &group_by, CUT_INTO_SHARES, shares) && merge_shares(&listing) &&
+           (input->n_keys > 0 || group_by.rows > 0 || add_empty_group(&listing)) &&
            write_and_free(&listing, to, (group_layout_t){1, 1, .makes_empty = true});
 }
 
@@ -155,23 +155,23 @@ static uint32_t choose_bucket_bits(uint64_t groups, uint32_t n_partitions)
     return bits;
 }
 
-static bool group_buckets(group_by_t *group_by, source_t source, const host_call_t *to)
+static bool group_buckets(group_by_t group_by, source_t source, const host_call_t *to)
 {
-    source.bucket_bits = min_u64(source.bucket_bits, choose_bucket_bits(group_by->guess, 1));
-    group_by->grouping.source = &source;
+    source.bucket_bits = min_u64(source.bucket_bits, choose_bucket_bits(group_by.guess, 1));
+    group_by.grouping.source = &source;
     const uint32_t n_buckets = 1U << source.bucket_bits;
     listing_t listing;
-    return list_groups(&listing, group_by, CUT_BY_BUCKET, n_buckets) &&
+    return list_groups(&listing, &group_by, CUT_BY_BUCKET, n_buckets) &&
            write_and_free(&listing, to, (group_layout_t){1, n_buckets, .makes_empty = true});
 }
 
-static bool group_many(group_by_t *group_by, const relation_t *input, const host_call_t *to,
+static bool group_many(group_by_t group_by, const relation_t *input, const host_call_t *to,
                        uint32_t n_partitions)
 {
     const uint32_t n_outputs = n_partitions ? n_partitions : 1;
-    const uint32_t bits = choose_bucket_bits(group_by->guess, n_outputs);
+    const uint32_t bits = choose_bucket_bits(group_by.guess, n_outputs);
     interim_t moved;
-    if (!interim_open(&moved, group_by->call, input, n_outputs))
+    if (!interim_open(&moved, group_by.call, input, n_outputs))
         return false;
     const source_t unmoved = source_without_buckets(input);
     const scatter_spec_t spec = {.input = source_bucket(&unmoved, 0),
@@ -181,38 +181,39 @@ static bool group_many(group_by_t *group_by, const relation_t *input, const host
                                      n_partitions ? HASH_MULTIPLIER_2 : SIMD_INDEX_MULTIPLIER,
                                  .make_output = moved.diversion.make_output,
                                  .owner = &moved};
-    if (!scatter_rows(group_by->call, &spec))
+    if (!scatter_rows(group_by.call, &spec))
         return false;
     const source_t source = source_of(&moved.relation);
-    group_by->grouping.source = &source;
+    group_by.grouping.source = &source;
     const group_layout_t layout = {n_outputs, 1U << bits, .bucket_bits = n_partitions ? bits : 0};
     listing_t listing;
-    if (!list_groups(&listing, group_by, CUT_BY_SLAB_AND_BUCKET, (size_t)n_outputs << bits) ||
+    if (!list_groups(&listing, &group_by, CUT_BY_SLAB_AND_BUCKET, (size_t)n_outputs << bits) ||
         !write_and_free(&listing, to, layout))
         return false;
     interim_close(&moved);
     return true;
 }
 
-static bool group_into_one(group_by_t *group_by, const relation_t *input, const host_call_t *to)
+static bool group_into_one(const group_by_t *group_by, const relation_t *input,
+                           const host_call_t *to)
 {
     if (group_by->guess <= FEW_GROUPS)
-        return group_few(group_by, input, to);
+        return group_few(*group_by, input, to);
     const source_t source = source_of(input);
     if (group_by->guess >> source.bucket_bits <= FEW_GROUPS)
-        return group_buckets(group_by, source, to);
-    return group_many(group_by, input, to, 0);
+        return group_buckets(*group_by, source, to);
+    return group_many(*group_by, input, to, 0);
 }
 
-static bool group_and_partition(group_by_t *group_by, const relation_t *input,
+static bool group_and_partition(const group_by_t *group_by, const relation_t *input,
                                 uint32_t n_partitions)
 {
     const host_call_t *call = group_by->call;
     const grouping_t *grouping = &group_by->grouping;
     if (group_by->guess > FEW_GROUPS && n_partitions <= MAX_DIRECT_PARTITIONS)
-        return group_many(group_by, input, call, n_partitions);
+        return group_many(*group_by, input, call, n_partitions);
     if (input->n_keys == 0)
-        return group_few(group_by, input, call); /* whose word of 0 leads to the first output */
+        return group_few(*group_by, input, call); /* whose word of 0 leads to the first output */
     if (group_by->rows == 0)
         return true;
 

@@ -103,8 +103,10 @@ bool grouper_make_room(grouper_t *grouper, uint64_t more_groups)
         grouper->failed = true;
         return false;
     }
-    const size_t room = grouper->block ? (size_t)(grouper->block_end - grouper->list.words) : 0;
-    return (list_words(grouper->list, groups) <= room || move_list(grouper, groups + groups / 2)) &&
+    const uint64_t *words = grouper->list.words;
+    const bool fits =
+        words && list_words(grouper->list, groups) <= (size_t)(grouper->block_end - words);
+    return (fits || move_list(grouper, groups + groups / 2)) &&
            (groups * SLOTS_PER_GROUP <= grouper->n_slots || rebuild_slots(grouper, groups));
 }
 

@@ -33,6 +33,7 @@ static inline uint32_t code_part(code_span_t span, uint64_t code)
 }
 
 /* Defines `codes_table`, of functions that have these attributes. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): attributes cannot have any */
 #define DEFINE_SIMD_CODES(ATTRIBUTES)                                                              \
     ATTRIBUTES static void codes_of_integers(                                                      \
         uint64_t *restrict codes, const uint64_t *restrict values, size_t count, uint64_t flip)    \
@@ -63,5 +64,6 @@ static inline uint32_t code_part(code_span_t span, uint64_t code)
     }                                                                                              \
     static const simd_codes_t codes_table = {codes_of_integers, codes_span, codes_parts,           \
                                              codes_pair_with_rows}
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

@@ -7,7 +7,7 @@
 /* One row from each of `n_samples` equal stretches, so that no period in the data misleads. */
 static inline uint64_t survey_row(uint64_t rows, uint64_t n_samples, uint64_t sample)
 {
-    const uint64_t stride = rows / n_samples;
+    const uint64_t stride = max_u64(rows / n_samples, 1);
     const uint64_t start = sample * stride + sample * (rows % n_samples) / n_samples;
     return start + word_fold(sample + 1, 0) % stride;
 }
