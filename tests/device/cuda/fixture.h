@@ -23,6 +23,8 @@ static inline rig_t rig_for(void **state)
 
 int run_operator_tests(fixture_t *fixture);
 int run_bytes_tests(fixture_t *fixture);
+int run_cuda_group_tests(fixture_t *fixture);
+int run_cuda_sort_tests(fixture_t *fixture);
 int run_gpu_tests(fixture_t *fixture); /* leaves the GPU unusable */
 
 #endif

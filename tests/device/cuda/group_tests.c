@@ -10,14 +10,14 @@
 /* Against the reference. Gives the most scratch memory that was in use. */
 static size_t check(void **state, const sample_t *input, const char *folds)
 {
-    suite_t suite = {.rigs = {{.device = ((fixture_t *)*state)->device}}, .n_rigs = 1};
+    suite_t suite = {.rigs = {rig_for(state)}, .n_rigs = 1};
     assert_true(check_group_of(&suite, input, folds, 0, 1));
     return suite.rigs->peak_scratch;
 }
 
 static sample_t group(void **state, const sample_t *input, const char *text)
 {
-    rig_t rig = {.device = ((fixture_t *)*state)->device};
+    rig_t rig = rig_for(state);
     const folds_t folds = folds_parse(input, text);
     sample_t output = {0};
     if (!rig_group(&rig, input, (group_spec_t){folds.items, folds.count, 0, 1}, &output))
@@ -108,7 +108,7 @@ static void groups_come_in_the_order_of_their_first_rows(void **state)
 static void extremes_keep_the_bits_of_a_float(void **state)
 {
     const uint64_t minus = UINT64_C(1) << 63, infinity = UINT64_C(0x7ff) << 52;
-    const uint64_t in_order[] = {minus | infinity, minus | 1, minus,      0,
+    const uint64_t in_order[] = {minus | infinity, minus | 1,    minus,      0,
                                  infinity,         infinity | 1, UINT64_MAX, minus | infinity | 1};
     const uint64_t n_pairs = COUNT_OF(in_order) - 1;
     sample_t input = sample_make(&(sample_spec_t){.rows = 2 * n_pairs, .types = "i8 f8"}, 1);

@@ -35,6 +35,8 @@ int main(int argc, char **argv)
 
     int failures = run_operator_tests(&f);
     failures += run_bytes_tests(&f);
+    failures += run_cuda_group_tests(&f);
+    failures += run_cuda_sort_tests(&f);
     failures += run_gpu_tests(&f);
     f.device->close(f.device);
     return failures ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -3,9 +3,10 @@ task_kernels = custom_target('task_kernels.o',
                              command: [nvcc_command, '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
 test_cuda = executable('test-cuda',
                        'main.c', 'bytes_tests.c', 'gpu_tests.c', 'operator_tests.c', task_kernels,
-                       rig_sources,
+                       'group_tests.c', 'sort_tests.c', rig_sources,
+                       '../group_checks.c', '../reference_group.c', '../reference_order.c',
                        include_directories: [public_include, lib_include],
-                       dependencies: [cmocka_dep, cudart_dep, threads_dep, dl_dep])
+                       dependencies: [cmocka_dep, cudart_dep, threads_dep, dl_dep, m_dep])
 
 if have_emulator
   test('cuda-emulated-gpu', with_emulated_gpus, args: ['2', test_cuda, gdrt_cuda],

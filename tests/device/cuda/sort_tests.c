@@ -7,7 +7,7 @@
 
 static void check(void **state, const sample_t *input, uint64_t pattern)
 {
-    rig_t rig = {.device = ((fixture_t *)*state)->device};
+    rig_t rig = rig_for(state);
     key_order_t orders[KERNEL_MAX_KEYS];
     reference_make_orders(orders, pattern);
     sample_t expected = reference_sort(input, orders), output = {0};
