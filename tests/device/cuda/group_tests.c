@@ -33,7 +33,7 @@ static uint64_t *words_of(const sample_t *sample, uint32_t column)
 static void few_groups_get_a_small_table(void **state)
 {
     sample_spec_t spec = {.rows = GROUP_ESTIMATE_FROM_ROWS, .key_range = 1500, .n_slabs = 3};
-    static const char *const types[] = {"?i8 i4", "?s i4"};
+    static const char *const types[] = {"i8? i4", "s? i4"};
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         spec.types = types[i];
         sample_t input = sample_make(&spec, 1);
@@ -64,7 +64,7 @@ static void table_is_replaced_if_the_estimate_was_low(void **state)
 
 static void key_that_looks_vacant_is_not_null(void **state)
 {
-    sample_t input = sample_make(&(sample_spec_t){.rows = 501, .types = "?i8 i4"}, 1);
+    sample_t input = sample_make(&(sample_spec_t){.rows = 501, .types = "i8? i4"}, 1);
     for (uint64_t row = 0; row < 501; row += 3)
         words_of(&input, 0)[row] = UINT64_MAX;
     check(state, &input, "rows sum1");
@@ -74,7 +74,7 @@ static void key_that_looks_vacant_is_not_null(void **state)
 static void totals_fit_the_cache_or_compete_for_it(void **state)
 {
     static const uint64_t counts[] = {FOLD_CACHED_GROUPS, FOLD_CACHED_GROUPS + 1};
-    const sample_spec_t spec = {.rows = 4501, .types = "i8 ?i8 ?f8 ?s", .value_range = 1000000};
+    const sample_spec_t spec = {.rows = 4501, .types = "i8 i8? f8? s?", .value_range = 1000000};
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
         sample_t input = sample_make(&spec, 1);
         /* After one row of each, the first and the last group are hot, and may share an entry. */

@@ -30,7 +30,7 @@ static void spread(sample_t *sample, uint32_t column, uint32_t bits)
 
 static void fields_fill_a_word_or_overflow_it(void **state)
 {
-    const sample_spec_t spec = {.rows = 301, .types = "?i8 i8 i4", .keys = "0 1"};
+    const sample_spec_t spec = {.rows = 301, .types = "i8? i8 i4", .keys = "0 1"};
     for (uint32_t bits = 22; bits <= 25; bits++) {
         sample_t input = sample_make(&spec, bits);
         spread(&input, 0, 40);
