@@ -107,7 +107,7 @@ HASH_FUNCTION byte_run_t value_run(value_type_t type, const array_t *array, uint
 
 HASH_FUNCTION uint64_t sign_bit(uint32_t width)
 {
-    return UINT64_C(1) << (8 * width - 1);
+    return UINT64_C(1) << (8 * width - 1) % 64;
 }
 
 /* One pattern for both zeros, and one for all NaNs. */

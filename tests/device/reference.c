@@ -211,7 +211,7 @@ digest_t reference_join(const sample_t *left, const sample_t *right, join_type_t
     keyed_row_t *lefts = keyed_rows(left, right, true);
     keyed_row_t *rights = keyed_rows(left, right, false);
     const uint64_t n_left = sample_rows(left), n_right = sample_rows(right);
-    const uint64_t n_lists = 3 * n_right + 1;
+    const uint64_t n_lists = 4 * n_right | 1;
     key_list_t *lists = must_calloc(n_lists, sizeof *lists);
     for (keyed_row_t *row = rights; row < rights + n_right; row++) {
         key_list_t *list = find_list(lists, n_lists, row->key);
