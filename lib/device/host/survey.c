@@ -1,6 +1,6 @@
 #include "device/host/survey.h"
 
-#include "device/host/column.h"
+#include "device/host/rows.h"
 
 enum { MAX_SAMPLES = 8192, ROWS_PER_SAMPLE = 32 };
 
@@ -21,13 +21,14 @@ static uint64_t sight(sighting_t *table, uint32_t size, uint64_t word)
 
 static void sample_words(const relation_t *input, uint64_t rows, uint64_t *words, uint64_t count)
 {
+    const source_t source = source_without_buckets(input);
     const slab_t *slab = input->slabs;
     for (uint64_t i = 0, slab_start = 0; i < count; i++) {
         const uint64_t row = survey_row(rows, count, i);
         for (; row - slab_start >= slab->rows; slab++)
             slab_start += slab->rows;
-        words[i] =
-            row_word(input->types, slab->columns, input->keys, input->n_keys, row - slab_start);
+        const batch_t one = {&source, (uint32_t)(slab - input->slabs), row - slab_start, 1};
+        batch_copy(&one, WORD_COLUMN, &words[i]);
     }
 }
 
