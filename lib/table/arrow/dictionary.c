@@ -15,7 +15,8 @@ static uint64_t index_at(const encoded_t *encoded, uint64_t row)
 {
     const value_type_t type = encoded->index_type;
     const uint64_t bits = value_bits(type, &encoded->indexes, row);
-    return type.kind == VALUE_SIGNED ? (bits ^ sign_bit(type.width)) - sign_bit(type.width) : bits;
+    const uint64_t sign = type.kind == VALUE_SIGNED && type.width ? sign_bit(type.width) : 0;
+    return (bits ^ sign) - sign;
 }
 
 static bool check_indexes(const encoded_t *encoded, fault_t *fault)

@@ -45,7 +45,7 @@ static bool count_nulls(const lent_t *lent, const uint8_t *validity, uint64_t ro
         return true;
     }
     device_t *device = lent->store->device;
-    uint8_t *copy = malloc(bitmap_size(rows));
+    uint8_t *copy = array_new(bitmap_size(rows), 1);
     const bool ok = copy ? device->gpu->copy(device, GPU_STREAM_DOWNLOAD, copy, validity,
                                              bitmap_size(rows), fault) &&
                                device->gpu->synchronize(device, GPU_STREAM_DOWNLOAD, fault)

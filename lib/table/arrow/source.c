@@ -64,8 +64,6 @@ static bool check_no_null_rows(const arrow_source_t *source, const struct ArrowA
 static bool check_batch(const arrow_source_t *source, const struct ArrowArray *array,
                         fault_t *fault)
 {
-    if (!array || !array->release)
-        return FAIL(fault, GDRT_ERR_INVALID, "the Arrow array is NULL, or has been released");
     if (array->n_children != source->schema->n_columns || !array->children)
         return FAIL(fault, GDRT_ERR_INVALID, "the Arrow array has %lld columns, and its schema %u",
                     array->children ? (long long)array->n_children : 0, source->schema->n_columns);
@@ -77,6 +75,8 @@ static bool check_batch(const arrow_source_t *source, const struct ArrowArray *a
 
 static bool take_batch(arrow_source_t *source, struct ArrowArray *array, fault_t *fault)
 {
+    if (!array || !array->release)
+        return FAIL(fault, GDRT_ERR_INVALID, "the Arrow array is NULL, or has been released");
     const bool is_sound = check_batch(source, array, fault);
     if (!is_sound || !array->length) {
         release_array(array);
