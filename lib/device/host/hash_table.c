@@ -224,7 +224,7 @@ void hash_table_search(const hash_table_t *table, row_range_t rows, settle_fn *s
 {
     prober_t prober;
     matches_t matches;
-    uint16_t askers[SIMD_MAX_LOOKUPS];
+    uint16_t askers[SIMD_MAX_LOOKUPS] = {0};
     bool settles[SIMD_MAX_LOOKUPS];
     while (rows.rows > 0) {
         bool is_settled[SIMD_MAX_LOOKUPS] = {0};
