@@ -31,17 +31,17 @@ def sanitizer_runtime():
     return f"{found[1]}:libstdc++.so.6"
 
 
-def check_suites(backend, workers, suites, seed=0, env=None):
+def check_suites(backend, workers, suites, seed=0, share="0/1", env=None):
     """Each layout has seeds of its own."""
     __tracebackhide__ = True
     argv = [sys.executable, TESTS / "system/tables/main.py", f"{backend.name}-{workers}-{seed}"]
     result = run(
-        [*argv, *suites],
+        [*argv, share, *suites],
         ranks=workers + 1,
         backend=backend,
         preload=sanitizer_runtime(),
         env=({"LSAN_OPTIONS": "detect_leaks=0"} if SANITIZED else {}) | (env or {}),
-        timeout=5 * TIMEOUT,
+        timeout=8 * TIMEOUT,  # the emulator may have every kernel to compile
     ).succeeded()
     assert not [failed.case for failed in result.records("failed")], result.stderr
     assert {passed.suite for passed in result.records("passed")} == set(suites), result
@@ -49,15 +49,20 @@ def check_suites(backend, workers, suites, seed=0, env=None):
 
 
 @pytest.mark.parametrize(
-    ("backend", "workers"),
-    [
-        *(on(HOST, workers) for workers in (1, 2, 7)),
-        *(on(STAGED, 0), on(DIRECT, 2), on(STAGED, 7)),
-        *(on(REAL_GPU, workers) for workers in (1, 2, 7)),
-    ],
+    ("backend", "workers"), [on(each, n) for each in (HOST, REAL_GPU) for n in (1, 2, 7)]
 )
 def test_same_rows_as_duckdb(backend, workers):
     assert not check_suites(backend, workers, EVERYDAY).messages
+
+
+@pytest.mark.parametrize(
+    ("backend", "workers", "share"),
+    [(STAGED, 0, "0/3"), (DIRECT, 2, "1/3"), (STAGED, 7, "2/3")],
+    ids=["staged-alone", "direct-2", "staged-7"],
+)
+def test_same_rows_on_emulated_gpus(backend, workers, share):
+    """The emulator is slow, so jobs divide the cases. With --long, each layout runs them all."""
+    assert not check_suites(backend, workers, EVERYDAY, share=share).messages
 
 
 @pytest.mark.long

@@ -1,7 +1,7 @@
-"""The program of every rank in test_tables_duckdb.py:   main.py SEED SUITE...
+"""The program of every rank in test_tables_duckdb.py:   main.py SEED SHARE SUITE...
 
-A suite is a module here, and its cases are the functions named case_*. GDRT_TEST_ONLY is a regular
-expression that picks cases by their names.
+A suite is a module here, and its cases are the functions named case_*. A SHARE of 1/3 runs every
+third case, from case 1 on. GDRT_TEST_ONLY is a regular expression that picks cases by name.
 """
 
 import faulthandler
@@ -33,9 +33,10 @@ def drive(rt):
     from oracle import Case
 
     db = duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False})
-    seed, *suites = sys.argv[1:]
+    seed, share, *suites = sys.argv[1:]
+    first, step = map(int, share.split("/"))
     for suite in suites:
-        for name, function, variant in cases_of(suite):
+        for name, function, variant in list(cases_of(suite))[first::step]:
             started, verdict = time.monotonic(), "passed"
             try:
                 with tempfile.TemporaryDirectory() as scratch:
