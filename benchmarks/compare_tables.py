@@ -56,7 +56,8 @@ CASES = {
 class Comparison:
     seconds: list[float] = field(default_factory=list)
     small_seconds: list[float] = field(default_factory=list)  # with the rows divided by SCALE
-    memory_ratios: list[float] = field(default_factory=list)
+    # For each job, its peak resident memory over its input, after each run.
+    memory_ratios: list[list[float]] = field(default_factory=list)
     peer_seconds: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
 
@@ -136,7 +137,8 @@ def compare(arguments: argparse.Namespace, case: Case) -> Comparison:
         report = run_gdrt(arguments, case, arguments.chunk_size)
         comparison.small_seconds += small["seconds"]
         comparison.seconds += report["seconds"]
-        comparison.memory_ratios.append(report["peak_memory_ratio"])
+        peaks = report["peak_memory_bytes"]
+        comparison.memory_ratios.append([peak / report["input_bytes"] for peak in peaks])
         for peer in peers:
             warm_up(peer, report)
             times = [time_peer(peer, report) for _ in range(arguments.runs)]
@@ -154,12 +156,14 @@ def print_heading(arguments: argparse.Namespace, cpus: list[int]) -> None:
     print(f"Times are the median (and range) of {arguments.rounds} x {arguments.runs} runs.")
     print("Speed-up is a peer's time over libgdrt's, and libgdrt's own is over the fastest peer.")
     print(f"Scaling is libgdrt's time over its time with 1/{SCALE} of the rows.")
-    print("Memory is the peak of all libgdrt's ranks over the input, in the job that used most.\n")
-    print_row("Case", "Engine", "Seconds", "Speed-up", "Scaling", "Memory")
+    print("Memory is the peak of all libgdrt's ranks over the input, in the job that used most,")
+    print("after its first run and after its last.\n")
+    print_row("Case", "Engine", "Seconds", "Speed-up", "Scaling", "Memory", "at last")
 
 
 def print_comparison(name: str, result: Comparison) -> None:
     ours = median(result.seconds)
+    memory = max(result.memory_ratios, key=max)
     speed_ups = {peer: median(times) / ours for peer, times in result.peer_seconds.items()}
     print_row(
         name,
@@ -167,7 +171,8 @@ def print_comparison(name: str, result: Comparison) -> None:
         describe(result.seconds, 3),
         f"{min(speed_ups.values()):.2f}x",
         f"{ours / median(result.small_seconds):.1f}x",
-        f"{max(result.memory_ratios):.2f}x",
+        f"{memory[0]:.2f}x",
+        f"{memory[-1]:.2f}x",
     )
     for peer, times in result.peer_seconds.items():
         print_row("", peer, describe(times, 3), f"{speed_ups[peer]:.2f}x")

@@ -34,7 +34,7 @@ class DuckdbToTable:
         start = time.perf_counter()
         self._database.execute(f"create temp table result as {self._query}")
         seconds = time.perf_counter() - start
-        result = self._database.execute("select * from result").to_arrow_table()
+        result = self._database.sql("select * from result").to_arrow_table()
         self._database.execute("drop table result")
         return seconds, result
 
