@@ -59,13 +59,13 @@ static void sort_every_type_of_key(void **state)
     for (size_t i = 0; sample_every_type[i]; i++) {
         char types[32];
         (void)snprintf(types, sizeof types, "i4 %s?", sample_every_type[i]);
-        const sample_spec_t base = {.rows = 601, .types = types, .keys = "1", .n_slabs = 3};
-        sample_spec_t specs[] = {base, base, base, base};
-        specs[0].key_range = 40;
-        specs[1].scrambled = true;
-        specs[2].extreme_keys = specs[3].extreme_keys = true;
-        for (uint64_t j = 0; j < COUNT_OF(specs); j++)
-            check_sort(*state, specs[j], (i + j) % 4);
+        sample_spec_t spec = {.rows = 601, .types = types, .keys = "1", .n_slabs = 3};
+        for (uint64_t j = 0; j < 4; j++) {
+            spec.key_range = j == 0 ? 40 : 0;
+            spec.scrambled = j == 1;
+            spec.extreme_keys = j > 1;
+            check_sort(*state, spec, (i + j) % 4);
+        }
     }
 }
 
@@ -145,10 +145,10 @@ static void sort_strings_that_are_prefixes_of_each_other(void **state)
     enum { ROWS = 600, LONGEST = 150 };
     uint8_t bytes[2][LONGEST] = {{0}};
     memset(bytes[1], 0xff, LONGEST);
-    sample_t input = sample_make(&(sample_spec_t){.types = "s u2"}, 1);
+    sample_t input = sample_make(&(sample_spec_t){.types = "s u4"}, 1);
     sample_free_slab(&input, input.slabs);
     input.slabs[0] = sample_new_slab(&input, ROWS);
-    for (uint16_t row = 0; row < ROWS; row++) {
+    for (uint32_t row = 0; row < ROWS; row++) {
         const cell_t key = {.bytes = bytes[row % 2], .size = sample_mix(row) % LONGEST};
         sample_append(&input, input.slabs, 0, row, key);
         sample_append(&input, input.slabs, 1, row, (cell_t){(uint8_t *)&row, sizeof row, false});
