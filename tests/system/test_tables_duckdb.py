@@ -74,10 +74,14 @@ def test_more_seeds(backend, workers, seed):
 
 @pytest.mark.parametrize(
     ("backend", "workers"),
-    [on(HOST, 2), on(STAGED, 2), on(REAL_GPU, 1), on(HOST, 7, pytest.mark.long)],
+    [on(HOST, 2), on(REAL_GPU, 1), on(HOST, 7, pytest.mark.long), on(STAGED, 2, pytest.mark.long)],
 )
 def test_any_number_of_partitions(backend, workers):
     assert not check_suites(backend, workers, ["partitions"]).messages
+
+
+def test_some_numbers_of_partitions_on_emulated_gpus():
+    assert not check_suites(STAGED, 2, ["partitions"], share="1/4").messages
 
 
 @pytest.mark.long
