@@ -39,13 +39,15 @@ static uint32_t count_device_files(void)
     return count;
 }
 
-uint32_t gpus_count_granted(device_choice_t choice)
+uint32_t gpus_count_granted(device_choice_t choice, bool driver_is_asked)
 {
     const char *visible = getenv("CUDA_VISIBLE_DEVICES"), *slurms = getenv("SLURM_GPUS_ON_NODE");
     if (choice == DEVICE_HOST)
         return 0;
     if (slurms)
         return (uint32_t)min_u64(strtoul(slurms, NULL, 10), GPU_MAX_VISIBLE);
+    if (driver_is_asked)
+        return 0;
     if (!visible) /* a cgroup may deny a file that access() allows */
         return getenv("SLURM_JOB_ID") || getenv("PBS_JOBID") ? 0 : count_device_files();
     uint32_t count = !gpus_are_hidden_by(visible);

@@ -25,7 +25,8 @@ bool gpus_are_hidden_by(const char *list);
 /* All zero if the plug-in is missing or does not load. It creates no context. */
 gpu_versions_t gpus_read_versions(void);
 
-/* How many GPUs the job has on this node, as far as that shows without starting CUDA. */
-uint32_t gpus_count_granted(device_choice_t choice);
+/* How many GPUs the job has on this node, as far as that shows without starting CUDA. Only Slurm's
+ * count is sure, so there is no guess where some rank of the node asks the driver. */
+uint32_t gpus_count_granted(device_choice_t choice, bool driver_is_asked);
 
 #endif

@@ -103,7 +103,8 @@ static bool make_request(seating_t *seating, place_request_t *request)
     memset(request, 0, sizeof *request);
     request->rank = seating->group->rank;
     request->works = computes(startup);
-    request->gpus_granted = gpus_count_granted(startup->runtime->settings.device);
+    request->gpus_granted =
+        gpus_count_granted(startup->runtime->settings.device, startup->workers_on_node > 0);
     request->wishes = place_wishes_from(&startup->runtime->settings, getenv("UCX_NET_DEVICES"),
                                         request->works, request->rank);
     if (!place_request_observe(request, &startup->fault))

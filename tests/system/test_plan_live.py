@@ -37,6 +37,14 @@ def test_a_plan_for_this_machine_is_the_one_that_a_job_gets(backend):
     assert len(set(column(live, "gpu"))) == (1 if backend == HOST else 3)
 
 
+def test_gpus_that_are_listed_but_not_there_are_not_idle():
+    how = {"backend": STAGED.with_gpus(2), "env": {"CUDA_VISIBLE_DEVICES": "0,1,2,3"}}
+    live = run([GDRT, "plan", "--json"], ranks=3, launcher=UNBOUND, **how).json()
+    assert len(set(column(live, "gpu")) - {None}) == 2 and live["warnings"] == []
+    [warning] = run([GDRT, "plan", "--ranks-per-node", 2, "--json"], **how).json()["warnings"]
+    assert "1 of the job's 2 GPUs" in warning
+
+
 def test_this_machine_is_held_to_the_checks_of_a_job():
     argv = [GDRT, "plan", "--ranks-per-node", 3]
     assert_refused(run(argv, env={"GDRT_INTERFACE": "nosuch0"}), "GDRT_INTERFACE=nosuch0")

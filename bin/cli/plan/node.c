@@ -14,7 +14,7 @@ static bool observe_this_machine(node_t *node, fault_t *fault)
         return false;
     worker->cpus = worker->job_cpus;
     worker->default_binding = false;
-    worker->gpus_granted = gpus_count_granted(node->settings.device);
+    worker->gpus_granted = gpus_count_granted(node->settings.device, true);
     worker->n_gpus = gpus.count;
     for (uint32_t i = 0; i < gpus.count; i++) {
         memcpy(worker->gpus[i].bus_id, gpus.visible[i].bus_id, sizeof worker->gpus[i].bus_id);
