@@ -69,6 +69,15 @@ static uint32_t count_in(const char *variable, uint32_t most)
     return *end == '\0' && count <= most ? (uint32_t)count : 0;
 }
 
+/* Slurm's tasks need not be mpirun's ranks: one task of a whole node may start several. */
+static uint32_t count_cpus_granted(void)
+{
+    const uint32_t per_task = count_in("SLURM_CPUS_PER_TASK", PLACE_MAX_CPUS);
+    const uint32_t on_node = count_in("SLURM_CPUS_ON_NODE", PLACE_MAX_CPUS);
+    const uint64_t n_ranks = count_in("OMPI_COMM_WORLD_LOCAL_SIZE", UINT32_MAX);
+    return on_node && n_ranks * per_task > on_node ? 0 : per_task;
+}
+
 bool place_request_observe(place_request_t *request, fault_t *fault)
 {
     if (!cpus_read_mask(0, &request->cpus))
@@ -76,7 +85,7 @@ bool place_request_observe(place_request_t *request, fault_t *fault)
                     "cannot read this thread's CPU mask (%s); at most %d CPUs are supported",
                     strerror(errno), PLACE_MAX_CPUS);
     request->default_binding = false;
-    request->cpus_granted = count_in("SLURM_CPUS_PER_TASK", PLACE_MAX_CPUS);
+    request->cpus_granted = count_cpus_granted();
     if (get_mempolicy(NULL, request->numa.words, PLACE_MAX_NUMA + 1, NULL, MPOL_F_MEMS_ALLOWED) !=
         0)
         request->numa = (place_numa_t){0};

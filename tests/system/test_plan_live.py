@@ -45,6 +45,14 @@ def test_gpus_that_are_listed_but_not_there_are_not_idle():
     assert "1 of the job's 2 GPUs" in warning
 
 
+def test_one_slurm_task_that_starts_several_ranks_has_no_idle_cores():
+    count = len(os.sched_getaffinity(0))
+    plain = run([GDRT, "plan", "--json"], ranks=3, launcher=UNBOUND).json()
+    env = {"SLURM_CPUS_PER_TASK": count, "SLURM_CPUS_ON_NODE": count}
+    within = run([GDRT, "plan", "--json"], ranks=3, launcher=UNBOUND, env=env).json()
+    assert seats(within) == seats(plain) and within["warnings"] == []
+
+
 def test_this_machine_is_held_to_the_checks_of_a_job():
     argv = [GDRT, "plan", "--ranks-per-node", 3]
     assert_refused(run(argv, env={"GDRT_INTERFACE": "nosuch0"}), "GDRT_INTERFACE=nosuch0")
