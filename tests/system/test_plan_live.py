@@ -102,6 +102,12 @@ def test_the_pbs_directive_asks_for_whole_nodes(tmp_path):
     assert report["launch"]["pbs"][0] == wanted
 
 
+def test_pbs_gives_no_worker_more_threads_than_cores(tmp_path):
+    report = plan(Node(gpus=(0, 0)).write(tmp_path), "--json").json()
+    assert column(report, "threads")[1:] == [2, 2]
+    assert ":ompthreads=2:" in report["launch"]["pbs"][0]
+
+
 @pytest.mark.parametrize("folder", ["/a b/it's $HOME `x` \\ *", "/a\n\x1b[2J'\\7"])
 def test_a_setting_survives_the_shell(tmp_path, folder):
     result = plan(Node().write(tmp_path), GDRT_SCRATCH_DIR=folder).succeeded()

@@ -8,7 +8,7 @@
 
 typedef struct cook {
     FILE *line;
-    const node_t *node;
+    node_t *node;
     shape_t shape;
     uint32_t n_cores;
 } cook_t;
@@ -105,13 +105,27 @@ static void write_mpirun(const cook_t *cook)
     fputs("./myapp", cook->line);
 }
 
+/* 1 if there is no plan, which is for the caller's own plan to explain. */
+static uint32_t smallest_team(const cook_t *cook)
+{
+    shape_t shape = cook->shape;
+    shape.n_nodes = 1;
+    fault_t ignored;
+    place_chart_t *chart = forecast_chart(cook->node, shape, NULL, &ignored);
+    uint32_t threads = chart ? cook->n_cores : 1;
+    for (uint32_t rank = 0; chart && rank < chart->n_ranks; rank++)
+        if (chart->rows[rank].works)
+            threads = (uint32_t)min_u64(threads, chart->rows[rank].seat.threads);
+    free(chart);
+    return threads;
+}
+
 /* Without ompthreads, PBS sets OMP_NUM_THREADS to ncpus for every rank. */
 static void write_pbs_directive(const cook_t *cook)
 {
     const shape_t *shape = &cook->shape;
-    const uint32_t n_workers = shape->ranks_per_node - !shape->scheduler_works;
     fprintf(cook->line, "#PBS -l select=%u:ncpus=%u:mpiprocs=%u:ompthreads=%u", shape->n_nodes,
-            cook->n_cores, shape->ranks_per_node, (uint32_t)max_u64(cook->n_cores / n_workers, 1));
+            cook->n_cores, shape->ranks_per_node, smallest_team(cook));
     if (cook->node->worker.n_gpus)
         fprintf(cook->line, ":ngpus=%u", cook->node->worker.n_gpus);
     fputs(" -l place=scatter:excl", cook->line);
@@ -124,7 +138,7 @@ static void write_pbs_mpirun(const cook_t *cook)
     fputs("./myapp", cook->line);
 }
 
-bool recipes_write(recipes_t *recipes, const node_t *node, shape_t shape, fault_t *fault)
+bool recipes_write(recipes_t *recipes, node_t *node, shape_t shape, fault_t *fault)
 {
     static void (*const writers[RECIPE_COUNT])(const cook_t *) = {
         [RECIPE_SRUN] = write_srun,

@@ -22,7 +22,7 @@ typedef struct recipes {
 } recipes_t;
 
 /* `recipes` is all zero, and is freed even on failure. */
-bool recipes_write(recipes_t *recipes, const node_t *node, shape_t shape, fault_t *fault);
+bool recipes_write(recipes_t *recipes, node_t *node, shape_t shape, fault_t *fault);
 void recipes_free(recipes_t *recipes);
 
 #endif
