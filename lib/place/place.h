@@ -104,8 +104,9 @@ place_topology_t *place_topology_load_briefly(fault_t *fault);
 void place_topology_free(place_topology_t *topology);
 
 typedef struct place_inventory {
-    place_cpus_t cpus; /* that whoever read the topology was allowed, as by a cgroup */
-    place_numa_t numa; /* likewise */
+    place_cpus_t cpus;     /* that whoever read the topology was allowed, as by a cgroup */
+    place_numa_t numa;     /* likewise */
+    place_cpus_t withheld; /* the machine has them, but they are offline or the system's own */
     bool gpus_run_cuda;
     uint32_t n_gpus;
     place_gpu_t gpus[PLACE_MAX_GPUS]; /* of any vendor, each once, by the driver's ordinals */

@@ -120,6 +120,10 @@ static void list_allowed(place_topology_t *topology)
     place_inventory_t *inventory = &topology->inventory;
     inventory->cpus =
         topology_cpus_in(topology, hwloc_topology_get_allowed_cpuset(topology->hwloc));
+    for (unsigned i = 0; i < PLACE_CPU_WORDS; i++)
+        inventory->withheld.words[i] =
+            hwloc_bitmap_to_ith_ulong(hwloc_topology_get_complete_cpuset(topology->hwloc), i);
+    cpus_remove_all(&inventory->withheld, &topology->cpus);
     for (unsigned i = 0; i < COUNT_OF(inventory->numa.words); i++)
         inventory->numa.words[i] =
             hwloc_bitmap_to_ith_ulong(hwloc_topology_get_allowed_nodeset(topology->hwloc), i);

@@ -94,6 +94,17 @@ def test_ranks_stay_inside_the_allowed_cpus(file, tmp_path):
     assert column(plan_json(confined, 2, **WORKS), "cpus") == [[1], [5]]
 
 
+def test_cpus_that_the_node_withholds_are_left_out(file):
+    file.write_text(
+        re.sub('complete_cpuset=".*?"', 'complete_cpuset="0x000fffff"', file.read_text(), count=1)
+    )
+    report = plan_json(file, 5, "--allowed-cpus", "0-19")
+    assert report["ranks"] == plan_json(file, 5)["ranks"]
+    assert "CPUs 16-19 are offline or reserved" in report["notes"][0]
+    assert_refused(plan(file, "--allowed-cpus", "16-19"), "offline or reserved", "0-15")
+    assert_refused(plan(file, "--allowed-cpus", "0-20"), "CPU 20, which the node lacks")
+
+
 def test_bound_ranks_get_the_gpus_near_their_masks(file):
     report = plan(file, "--rank-cpus", "4,12:0,8", "--json", **WORKS).json()
     assert column(report, "cpus") == [[4, 12], [0, 8]]

@@ -60,10 +60,26 @@ static bool check_present(const node_t *node, const char *flag, const place_cpus
     const place_cpus_t *present = place_topology_cpus(node->topology);
     place_cpus_t missing = *cpus;
     cpus_remove_all(&missing, present);
+    cpus_remove_all(&missing, &place_topology_inventory(node->topology)->withheld);
     return cpus_count(&missing) == 0 ||
            FAIL(fault, GDRT_ERR_INVALID, "%s names CPU%s %s, which the node lacks (it has %s)",
                 flag, cpus_count(&missing) == 1 ? "" : "s", list_text(&missing).text,
                 list_text(present).text);
+}
+
+static bool drop_withheld(node_t *node, place_cpus_t *cpus, fault_t *fault)
+{
+    const place_cpus_t withheld =
+        cpus_common(cpus, &place_topology_inventory(node->topology)->withheld);
+    if (!cpus_count(&withheld))
+        return true;
+    cpus_remove_all(cpus, &withheld);
+    remarks_add(&node->notes, "CPUs %s are offline or reserved on that node, so no rank gets them",
+                list_text(&withheld).text);
+    return cpus_count(cpus) ||
+           FAIL(fault, GDRT_ERR_INVALID,
+                "--allowed-cpus names only CPUs that are offline or reserved; choose among %s",
+                list_text(place_topology_cpus(node->topology)).text);
 }
 
 bool masks_allow(node_t *node, const char *list, fault_t *fault)
@@ -75,7 +91,7 @@ bool masks_allow(node_t *node, const char *list, fault_t *fault)
         return FAIL(fault, GDRT_ERR_INVALID,
                     "--allowed-cpus is '%.200s', but must list CPUs below %d, such as 0-15,32-47",
                     list, PLACE_MAX_CPUS);
-    if (!check_present(node, "--allowed-cpus", &cpus, fault))
+    if (!check_present(node, "--allowed-cpus", &cpus, fault) || !drop_withheld(node, &cpus, fault))
         return false;
     if (!cpus_within(&cpus, &worker->job_cpus)) /* another job's, and so its memory is too */
         worker->numa = (place_numa_t){0};
