@@ -85,12 +85,9 @@ static bool read_config(config_t *config)
 /* Other libraries' variables, which bear on a job and win over our choices. */
 static bool is_foreign_setting(const char *assignment)
 {
-    static const char *const prefixes[] = {"UCX_", "OMP_", "HWLOC_",
-                                           "CUDA_VISIBLE_DEVICES=", "CUDA_DEVICE_ORDER="};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (strncmp(assignment, prefixes[i], strlen(prefixes[i])) == 0)
-            return strchr(assignment, '=');
-    return false;
+    static const char *const prefixes[] = {
+        "UCX_", "OMP_", "HWLOC_", "CUDA_VISIBLE_DEVICES=", "CUDA_DEVICE_ORDER=", NULL};
+    return text_starts_with_any(assignment, prefixes) && strchr(assignment, '=');
 }
 
 static const char *shown_value(const entry_t *entry)

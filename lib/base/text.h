@@ -20,6 +20,10 @@ bool text_to_amount(const char *text, amount_t *value);
 bool text_to_nanoseconds(const char *text, uint64_t *value);
 bool text_is_word(const char *text, const char *word);
 
+bool text_starts_with(const char *text, const char *prefix);
+/* `prefixes` ends with NULL. */
+bool text_starts_with_any(const char *text, const char *const *prefixes);
+
 /* How many insertions, deletions, replacements and swaps turn one short name into the other. */
 unsigned text_distance(const char *a, const char *b);
 

@@ -83,14 +83,6 @@ net_tcp_use_t net_tcp_use(const net_t *net, uint32_t id)
     return use;
 }
 
-static bool starts_with_any(const char *name, const char *const *prefixes)
-{
-    for (; *prefixes; prefixes++)
-        if (strncmp(name, *prefixes, strlen(*prefixes)) == 0)
-            return true;
-    return false;
-}
-
 static uint64_t digest_of(const char *text)
 {
     uint64_t digest = UINT64_C(0xcbf29ce484222325); /* FNV-1a */
@@ -112,13 +104,13 @@ net_abilities_t net_abilities(const net_t *net)
         if (sscanf(line, " resource %*s : md %*s dev %*s flags %*s %63s", name) != 1)
             continue;
         abilities.digest += digest_of(name);
-        abilities.has_shared_memory |= starts_with_any(name, shared);
-        abilities.has_cma |= starts_with_any(name, cma);
-        abilities.has_rdma |= starts_with_any(name, rdma);
+        abilities.has_shared_memory |= text_starts_with_any(name, shared);
+        abilities.has_cma |= text_starts_with_any(name, cma);
+        abilities.has_rdma |= text_starts_with_any(name, rdma);
     }
     free(info);
     for (char **entry = environ; entry && *entry; entry++)
-        if (strncmp(*entry, "UCX_", strlen("UCX_")) == 0)
+        if (text_starts_with(*entry, "UCX_"))
             abilities.digest += digest_of(*entry);
     return abilities;
 }

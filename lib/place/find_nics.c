@@ -10,14 +10,6 @@ enum { MAX_PORTS = 8, PORT_ACTIVE = 4 };
 enum { VENDOR_CRAY = 0x17db, CLASS_ETHERNET = 0x0200 };
 enum { CLASS_INFINIBAND = 0x0207, CLASS_FABRIC = 0x0208, CLASS_SERIAL_INFINIBAND = 0x0c06 };
 
-static bool starts_with_any(const char *name, const char *const *prefixes)
-{
-    for (; *prefixes; prefixes++)
-        if (strncmp(name, *prefixes, strlen(*prefixes)) == 0)
-            return true;
-    return false;
-}
-
 /* NULL if it hangs from none. */
 static const struct hwloc_pcidev_attr_s *pci_of(hwloc_obj_t entry)
 {
@@ -97,7 +89,7 @@ static int32_t card_under(const place_topology_t *topology, hwloc_obj_t interfac
     const long port = text ? strtol(text, NULL, 10) : 1;
     int32_t found = -1;
     /* Without a PCI device in common, only the name shows that it runs over a card beside it. */
-    const bool may_have_card = pci_of(interface) || strncmp(interface->name, "ib", 2) == 0;
+    const bool may_have_card = pci_of(interface) || text_starts_with(interface->name, "ib");
     for (size_t i = 0; may_have_card && i < topology->n_nics; i++) {
         const place_nic_t *nic = &topology->nics[i];
         if (nic->port && nic->place == interface->parent && (found < 0 || nic->port == port))
@@ -113,9 +105,9 @@ static nic_kind_t kind_of_interface(const char *name, const struct hwloc_pcidev_
                                            "lxcbr", "lxdbr", "podman", "usb",     "veth",
                                            "virbr", "vmbr",  NULL};
     static const char *const fabrics[] = {"hsn", "hsi", "ib", NULL};
-    if (starts_with_any(name, internal) || strcmp(name, "lo") == 0)
+    if (text_starts_with_any(name, internal) || strcmp(name, "lo") == 0)
         return NIC_BY_NAME_ONLY;
-    if (starts_with_any(name, fabrics) || is_infiniband(pci) ||
+    if (text_starts_with_any(name, fabrics) || is_infiniband(pci) ||
         (pci && pci->vendor_id == VENDOR_CRAY))
         return NIC_FABRIC;
     return pci ? NIC_ETHERNET : NIC_VIRTUAL;

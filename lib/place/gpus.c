@@ -26,7 +26,7 @@ typedef struct gpu_deal {
     uint32_t n_slots; /* on each card */
 } gpu_deal_t;
 
-static bool has_uuid(const place_gpu_t *gpu)
+bool place_gpu_has_uuid(const place_gpu_t *gpu)
 {
     static const uint8_t unknown[sizeof gpu->uuid];
     return memcmp(gpu->uuid, unknown, sizeof unknown) != 0;
@@ -34,7 +34,7 @@ static bool has_uuid(const place_gpu_t *gpu)
 
 static bool same_gpu(const place_gpu_t *a, const place_gpu_t *b)
 {
-    if (has_uuid(a) && has_uuid(b))
+    if (place_gpu_has_uuid(a) && place_gpu_has_uuid(b))
         return memcmp(a->uuid, b->uuid, sizeof a->uuid) == 0;
     return strncmp(a->bus_id, b->bus_id, sizeof a->bus_id) == 0;
 }

@@ -22,6 +22,8 @@ typedef struct place_gpu {
     uint8_t uuid[16]; /* tells apart the MIG slices of one bus id; all zero if not known */
 } place_gpu_t;
 
+bool place_gpu_has_uuid(const place_gpu_t *gpu);
+
 /* What the user has asked for. All zero is the default. */
 typedef struct place_wishes {
     uint32_t workers_per_gpu;

@@ -71,7 +71,7 @@ static void review(exam_t *exam, const heard_t *heard, uint32_t rank,
     for (uint32_t i = 0; i < heard->count; i++) {
         const char *text = heard->lines[i].text;
         const severity_t severity = severities[heard->lines[i].level];
-        const bool names_rank = strncmp(text, "rank ", strlen("rank ")) == 0;
+        const bool names_rank = text_starts_with(text, "rank ");
         if (quotes_ucx(text))
             findings_add(&exam->findings,
                          (subject_t){severity, "network", names_rank ? NO_RANK : rank},

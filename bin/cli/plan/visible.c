@@ -14,17 +14,6 @@ typedef struct reading {
     uint32_t n_slices;
 } reading_t;
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-static bool has_uuid(const place_gpu_t *gpu)
-{
-    static const uint8_t unknown[sizeof gpu->uuid];
-    return memcmp(gpu->uuid, unknown, sizeof unknown) != 0;
-}
-
 /* The start of a UUID will do, if only one GPU has it. */
 static int find_by_uuid(const place_inventory_t *node, const char *start, size_t length)
 {
@@ -35,7 +24,7 @@ static int find_by_uuid(const place_inventory_t *node, const char *start, size_t
             text_append(text, sizeof text, "%s%02x",
                         byte >= 4 && byte <= 10 && byte % 2 == 0 ? "-" : "",
                         node->gpus[i].uuid[byte]);
-        if (has_uuid(&node->gpus[i]) && strncasecmp(text, start, length) == 0) {
+        if (place_gpu_has_uuid(&node->gpus[i]) && strncasecmp(text, start, length) == 0) {
             found = (int)i;
             n_found++;
         }
@@ -53,16 +42,16 @@ static int find_by_ordinal(const place_inventory_t *node, const char *entry)
 /* "MIG-GPU-<the card's UUID>/1/0" names its card. "MIG-<its own UUID>" does not. */
 static bool find_card(const place_inventory_t *node, const char *entry, int *card, fault_t *fault)
 {
-    const bool is_slice = starts_with(entry, "MIG-");
+    const bool is_slice = text_starts_with(entry, "MIG-");
     const char *name = is_slice ? entry + strlen("MIG-") : entry;
-    const bool names_card = starts_with(name, "GPU-");
+    const bool names_card = text_starts_with(name, "GPU-");
     if (!is_slice && !names_card) {
         *card = find_by_ordinal(node, entry);
         return true;
     }
     name += names_card ? strlen("GPU-") : 0;
     *card = find_by_uuid(node, name, strcspn(name, "/"));
-    const bool can_tell = node->n_gpus == 0 || (names_card && has_uuid(&node->gpus[0]));
+    const bool can_tell = node->n_gpus == 0 || (names_card && place_gpu_has_uuid(&node->gpus[0]));
     if (*card != NO_SUCH_GPU || can_tell)
         return true;
     *card = 0;
@@ -88,7 +77,7 @@ static bool add_gpu(reading_t *reading, const char *entry, int card, fault_t *fa
 {
     place_request_t *request = reading->request;
     place_gpu_t gpu = reading->node->gpus[card];
-    if (starts_with(entry, "MIG-")) {
+    if (text_starts_with(entry, "MIG-")) {
         name_slice(&gpu, entry);
         reading->n_slices++;
     }
