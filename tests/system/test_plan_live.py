@@ -37,6 +37,22 @@ def test_a_plan_for_this_machine_is_the_one_that_a_job_gets(backend):
     assert len(set(column(live, "gpu"))) == (1 if backend == HOST else 3)
 
 
+def test_gpus_that_are_listed_but_not_there_are_not_idle():
+    how = {"backend": STAGED.with_gpus(2), "env": {"CUDA_VISIBLE_DEVICES": "0,1,2,3"}}
+    live = run([GDRT, "plan", "--json"], ranks=3, launcher=UNBOUND, **how).json()
+    assert len(set(column(live, "gpu")) - {None}) == 2 and live["warnings"] == []
+    [warning] = run([GDRT, "plan", "--ranks-per-node", 2, "--json"], **how).json()["warnings"]
+    assert "1 of the job's 2 GPUs" in warning
+
+
+def test_one_slurm_task_that_starts_several_ranks_has_no_idle_cores():
+    count = len(os.sched_getaffinity(0))
+    plain = run([GDRT, "plan", "--json"], ranks=3, launcher=UNBOUND).json()
+    env = {"SLURM_CPUS_PER_TASK": count, "SLURM_CPUS_ON_NODE": count}
+    within = run([GDRT, "plan", "--json"], ranks=3, launcher=UNBOUND, env=env).json()
+    assert seats(within) == seats(plain) and within["warnings"] == []
+
+
 def test_this_machine_is_held_to_the_checks_of_a_job():
     argv = [GDRT, "plan", "--ranks-per-node", 3]
     assert_refused(run(argv, env={"GDRT_INTERFACE": "nosuch0"}), "GDRT_INTERFACE=nosuch0")
@@ -84,6 +100,12 @@ def test_the_pbs_directive_asks_for_whole_nodes(tmp_path):
     report = plan(Node().write(tmp_path), "--nodes", 3, "--json").json()
     wanted = "#PBS -l select=3:ncpus=8:mpiprocs=4:ompthreads=2:ngpus=4 -l place=scatter:excl"
     assert report["launch"]["pbs"][0] == wanted
+
+
+def test_pbs_gives_no_worker_more_threads_than_cores(tmp_path):
+    report = plan(Node(gpus=(0, 0)).write(tmp_path), "--json").json()
+    assert column(report, "threads")[1:] == [2, 2]
+    assert ":ompthreads=2:" in report["launch"]["pbs"][0]
 
 
 @pytest.mark.parametrize("folder", ["/a b/it's $HOME `x` \\ *", "/a\n\x1b[2J'\\7"])
