@@ -11,6 +11,7 @@ terminal_dep = declare_dependency(link_with: terminal, include_directories: bin_
 
 cli_sources = files(
   'cli/config.c',
+  'cli/doctor/columns.c',
   'cli/doctor/doctor.c',
   'cli/doctor/findings.c',
   'cli/doctor/kernels.c',

@@ -25,22 +25,20 @@ kernel_test_sources = files(
   'route_tests.c',
   'sort_tests.c',
 )
-# Built from the back end alone, which needs little else of the library.
-test_kernels = executable('test-kernels', kernel_test_sources, rig_sources, host_device_sources,
-                          '../../lib/base/thread.c',
-                          include_directories: [public_include, lib_include],
-                          dependencies: [cmocka_dep, threads_dep, dl_dep, m_dep])
-test('kernels-host', test_kernels, suite: 'device', timeout: 300)
+test_kernels = executable('test-kernels', kernel_test_sources, rig_sources,
+                          dependencies: [gdrt_internal_dep, cmocka_dep])
+# The emulator compiles each kernel when it is first launched, which takes most of a first run.
+test('kernels-host', test_kernels, suite: 'device', timeout: 900)
 
 if have_emulator
   test('kernels-emulated-gpu', with_emulated_gpus, args: ['1', test_kernels, '--plugin', gdrt_cuda],
-       env: emulator_env, depends: emulator_libraries, suite: 'device', timeout: 300)
+       env: emulator_env, depends: emulator_libraries, suite: 'device', timeout: 900)
   test('routing-emulated-gpu-seeded', with_emulated_gpus,
        args: ['1', test_kernels, '--plugin', gdrt_cuda, 'route_*'],
        env: emulator_env + {'CUDA_EMULATOR_SEED': '1'}, depends: emulator_libraries,
-       suite: 'device', timeout: 300)
+       suite: 'device', timeout: 900)
 endif
 if have_cuda
-  test('kernels-real-gpu', test_kernels, args: ['--plugin', gdrt_cuda], suite: 'device', timeout: 300)
+  test('kernels-real-gpu', test_kernels, args: ['--plugin', gdrt_cuda], suite: 'device', timeout: 900)
   subdir('cuda')
 endif

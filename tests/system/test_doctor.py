@@ -9,7 +9,17 @@ from launch import BUILD, DIRECT, HOST, STAGED, program, run
 
 DOCTOR = [BUILD / "bin/gdrt", "doctor"]
 SMALL = ["--bytes", "1MiB"]
-TABLE_CHECKS = ["partition", "partition-wide", "join", "join-int32"]
+TABLE_CHECKS = [
+    "partition",
+    "partition-wide",
+    "join",
+    "join-int32",
+    "join-strings",
+    "group-by",
+    "group-by-strings",
+    "sort",
+    "sort-strings",
+]
 
 
 def examine(*flags, before=(), ok=True, **how):

@@ -1,6 +1,7 @@
 #include "cli/doctor/kernels.h"
 
-/* Between them these launch every kernel. A GPU takes two passes for over 1,024 partitions. */
+/* Every operator, on numbers and on strings with nulls. A GPU takes two passes for over 1,024
+ * partitions. */
 static const struct {
     const char *name;
     gdrt_status_t (*run)(const trial_t *trial, table_case_t which);
@@ -12,6 +13,11 @@ static const struct {
      {OPERATION_REPARTITION, .key_bytes = 4, .least_partitions = 1025, .rows_per_worker = 256}},
     {"join", tables_try, {.operation = OPERATION_JOIN, .key_bytes = 8}},
     {"join-int32", tables_try, {.operation = OPERATION_JOIN, .key_bytes = 4}},
+    {"join-strings", tables_try, {OPERATION_FULL_JOIN, .key_bytes = 8, .has_text = true}},
+    {"group-by", tables_try, {OPERATION_GROUP, .key_bytes = 8}},
+    {"group-by-strings", tables_try, {OPERATION_GROUP, .key_bytes = 8, .has_text = true}},
+    {"sort", tables_try, {OPERATION_SORT, .key_bytes = 8}},
+    {"sort-strings", tables_try, {OPERATION_SORT, .key_bytes = 8, .has_text = true}},
     {"route", routing_try, {0}},
 };
 

@@ -6,7 +6,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-typedef enum table_operation { OPERATION_REPARTITION, OPERATION_JOIN } table_operation_t;
+typedef enum table_operation {
+    OPERATION_REPARTITION,
+    OPERATION_JOIN,
+    OPERATION_FULL_JOIN,
+    OPERATION_GROUP,
+    OPERATION_SORT,
+} table_operation_t;
 
 typedef struct table_case {
     table_operation_t operation;
@@ -14,15 +20,24 @@ typedef struct table_case {
     uint32_t least_partitions;
     uint32_t rows_per_worker; /* 0 for as many as suit the job */
     uint32_t n_workers;
+    bool has_text; /* the key is written as a string, and a 0 in one column as a null */
 } table_case_t;
 
 typedef enum side { SIDE_LEFT, SIDE_RIGHT } side_t;
 
 /* The key, the id, and values of 1, 2 and 4 bytes. */
-enum { COLUMN_KEY, COLUMN_ID, N_COLUMNS = 5, MOST_COLUMNS = 2 * N_COLUMNS - 1 };
+enum {
+    COLUMN_KEY,
+    COLUMN_ID,
+    COLUMN_A,
+    COLUMN_B,
+    COLUMN_C,
+    N_COLUMNS,
+    MOST_COLUMNS = 2 * N_COLUMNS - 1
+};
 
 typedef struct row {
-    uint64_t values[MOST_COLUMNS]; /* zero beyond its table's columns */
+    uint64_t values[MOST_COLUMNS]; /* zero for a null, and beyond its table's columns */
 } row_t;
 
 /* Of a set of rows, in any order. */
@@ -35,7 +50,7 @@ void rows_count(tally_t *tally, const row_t *row);
 
 typedef struct reference {
     tally_t (*expect)(const table_case_t *which);
-    bool (*is_sound)(const table_case_t *which, const row_t *row);
+    bool (*is_sound)(const table_case_t *which, const row_t *row); /* may be NULL */
     /* What a row adds to a sum that is zero over each whole partition; NULL if there is none. */
     uint64_t (*balance)(const row_t *row);
 } reference_t;

@@ -1,5 +1,6 @@
-/* The table checks, and the doctor's only use of <gdrt/table.h>. Each worker makes one partition
+/* The table checks. Each worker makes one partition
  * of the input, and so splits it, and is dealt at least two of the result. */
+#include "cli/doctor/columns.h"
 #include "cli/doctor/kernels.h"
 
 #define KIND_MAKE "doctor.make"
@@ -15,47 +16,13 @@ typedef struct order {
 typedef struct audit {
     tally_t tally;
     uint32_t worker, is_sound;
+    uint64_t first_key, last_key;
 } audit_t;
-
-static gdrt_batch_t describe_input(const table_case_t *which)
-{
-    static const char *const names[N_COLUMNS] = {"key", "id", "a", "b", "c"};
-    static const gdrt_type_t types[][N_COLUMNS] = {
-        {GDRT_INT32, GDRT_UINT64, GDRT_UINT8, GDRT_UINT16, GDRT_UINT32},
-        {GDRT_INT64, GDRT_UINT64, GDRT_UINT8, GDRT_UINT16, GDRT_UINT32}};
-    return GDRT_BATCH(.n_rows = which->rows_per_worker, .n_columns = N_COLUMNS, .names = names,
-                      .types = types[which->key_bytes == sizeof(int64_t)]);
-}
-
-static size_t width_of(gdrt_type_t type)
-{
-    static const uint8_t widths[] = {[GDRT_INT32] = 4,  [GDRT_INT64] = 8,  [GDRT_UINT8] = 1,
-                                     [GDRT_UINT16] = 2, [GDRT_UINT32] = 4, [GDRT_UINT64] = 8};
-    return (size_t)type < sizeof widths ? widths[type] : 0;
-}
-
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a narrow value is a wide one's start");
 
 static gdrt_status_t make_task(gdrt_task_t *task)
 {
     const order_t *order = gdrt_task_args(task);
-    gdrt_batch_t batch = describe_input(&order->which);
-    uint64_t *room = must_have(array_new(N_COLUMNS * batch.n_rows, sizeof *room));
-    const void *columns[N_COLUMNS];
-    for (uint32_t column = 0; column < N_COLUMNS; column++) {
-        char *values = (char *)(room + column * batch.n_rows);
-        const size_t width = width_of(batch.types[column]);
-        for (uint64_t i = 0; i < batch.n_rows; i++) { /* a key's rows start on different workers */
-            const uint64_t id = i * order->which.n_workers + gdrt_task_worker(task);
-            const row_t row = rows_make(&order->which, order->side, id);
-            memcpy(values + i * width, &row.values[column], width);
-        }
-        columns[column] = values;
-    }
-    batch.data = columns;
-    const gdrt_status_t status = gdrt_task_return_batch(task, 0, &batch);
-    free(room);
-    return status;
+    return columns_return(task, &order->which, order->side);
 }
 
 static gdrt_status_t audit_task(gdrt_task_t *task)
@@ -69,13 +36,13 @@ static gdrt_status_t audit_task(gdrt_task_t *task)
     audit_t audit = {.worker = gdrt_task_worker(task), .is_sound = batch.n_columns <= MOST_COLUMNS};
     uint64_t balance = 0;
     for (uint64_t i = 0; audit.is_sound && i < batch.n_rows; i++) {
-        row_t row = {{0}};
-        for (uint32_t column = 0; column < batch.n_columns; column++) {
-            const size_t width = width_of(batch.types[column]);
-            memcpy(&row.values[column], (const char *)batch.data[column] + i * width, width);
-        }
+        const row_t row = columns_read(&batch, i);
         rows_count(&audit.tally, &row);
-        audit.is_sound = reference->is_sound(which, &row);
+        audit.is_sound =
+            (!reference->is_sound || reference->is_sound(which, &row)) &&
+            (which->operation != OPERATION_SORT || row.values[COLUMN_KEY] >= audit.last_key);
+        audit.last_key = row.values[COLUMN_KEY];
+        audit.first_key = i ? audit.first_key : audit.last_key;
         balance += reference->balance ? reference->balance(&row) : 0;
     }
     audit.is_sound &= balance == 0;
@@ -104,7 +71,7 @@ static gdrt_table_t *make_input(const exam_t *exam, const table_case_t *which, s
                     &GDRT_TASK_DESC(.kind = KIND_MAKE, .args = &order, .args_size = sizeof order,
                                     .where = GDRT_ON_WORKER(i)),
                     &parts[i]);
-    const gdrt_batch_t schema = describe_input(which);
+    const gdrt_batch_t schema = columns_describe(which);
     gdrt_table_t *table = gdrt_table_from_futures(exam->rt, &schema, parts, which->n_workers);
     release_all(parts, which->n_workers);
     return table;
@@ -112,16 +79,34 @@ static gdrt_table_t *make_input(const exam_t *exam, const table_case_t *which, s
 
 static gdrt_table_t *operate(const exam_t *exam, const table_case_t *which)
 {
-    const uint32_t n_partitions = (uint32_t)max_u64(2 * which->n_workers, which->least_partitions);
+    static const gdrt_aggregate_t aggregates[] = {{GDRT_SUM, "id", NULL},
+                                                  {GDRT_MEAN, "id", NULL},
+                                                  {GDRT_COUNT, NULL, NULL},
+                                                  {GDRT_MIN, "a", NULL},
+                                                  {GDRT_MAX, "c", NULL}};
+    const uint32_t count = (uint32_t)max_u64(2 * which->n_workers, which->least_partitions);
+    const char *const *keys = GDRT_NAMES("key");
     gdrt_table_t *left = make_input(exam, which, SIDE_LEFT), *right = NULL, *result = NULL;
     switch (which->operation) {
     case OPERATION_REPARTITION:
-        result = gdrt_table_repartition(left, GDRT_NAMES("key"), n_partitions);
+        result = gdrt_table_repartition(left, keys, count);
         break;
     case OPERATION_JOIN:
+    case OPERATION_FULL_JOIN:
         right = make_input(exam, which, SIDE_RIGHT);
-        result = gdrt_table_join(
-            left, right, &GDRT_JOIN_DESC(.keys = GDRT_NAMES("key"), .n_partitions = n_partitions));
+        result = gdrt_table_join(left, right,
+                                 &GDRT_JOIN_DESC(.keys = keys, .n_partitions = count,
+                                                 .type = which->operation == OPERATION_JOIN
+                                                             ? GDRT_JOIN_INNER
+                                                             : GDRT_JOIN_FULL));
+        break;
+    case OPERATION_GROUP:
+        result = gdrt_table_group_by(left, &GDRT_GROUP_DESC(.keys = keys, .aggregates = aggregates,
+                                                            .n_aggregates = COUNT_OF(aggregates),
+                                                            .n_partitions = count));
+        break;
+    case OPERATION_SORT:
+        result = gdrt_table_sort(left, &GDRT_SORT_DESC(.keys = keys, .n_partitions = count));
         break;
     }
     gdrt_table_release(left);
@@ -152,10 +137,14 @@ static void judge(const trial_t *trial, const table_case_t *which, const audit_t
                   uint32_t count)
 {
     tally_t missing = rows_references[which->operation].expect(which);
+    uint64_t last_key = 0;
     for (const audit_t *audit = audits; audit < audits + count; audit++) {
         missing.count -= audit->tally.count;
         missing.digest -= audit->tally.digest;
-        if (!audit->is_sound)
+        const bool follows = which->operation != OPERATION_SORT || !audit->tally.count ||
+                             audit->first_key >= last_key;
+        last_key = max_u64(last_key, audit->last_key);
+        if (!audit->is_sound || !follows)
             trial_blame(trial, trial->exam->workers[audit->worker].rank);
     }
     if (missing.count || missing.digest)

@@ -11,6 +11,6 @@ test_cuda = executable('test-cuda',
 if have_emulator
   test('cuda-emulated-gpu', with_emulated_gpus, args: ['2', test_cuda, gdrt_cuda],
        env: emulator_env + {'CUDA_EMULATOR_SEED': '1'}, depends: emulator_libraries,
-       suite: 'device', timeout: 300)
+       suite: 'device', timeout: 900)
 endif
-test('cuda-real-gpu', test_cuda, args: [gdrt_cuda], suite: 'device', timeout: 300)
+test('cuda-real-gpu', test_cuda, args: [gdrt_cuda], suite: 'device', timeout: 900)
