@@ -32,7 +32,8 @@ test('kernels-host', test_kernels, suite: 'device', timeout: 900)
 
 if have_emulator
   test('kernels-emulated-gpu', with_emulated_gpus, args: ['1', test_kernels, '--plugin', gdrt_cuda],
-       env: emulator_env, depends: emulator_libraries, suite: 'device', timeout: 900)
+       env: emulator_env + {'CUDA_EMULATOR_FAIL': 'overlap'}, depends: emulator_libraries,
+       suite: 'device', timeout: 900)
   test('routing-emulated-gpu-seeded', with_emulated_gpus,
        args: ['1', test_kernels, '--plugin', gdrt_cuda, 'route_*'],
        env: emulator_env + {'CUDA_EMULATOR_SEED': '1'}, depends: emulator_libraries,

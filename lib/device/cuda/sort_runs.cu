@@ -6,6 +6,10 @@
 #include "device/cuda/rowwise.cuh"
 #include "device/cuda/sort_kernels.h"
 
+/* From CUB 2.8 the merge sort lets each of its kernels start before the last one's writes are
+ * visible, but waits for them only if compiled from compute_90. Older PTX, as ours is, then races
+ * on Hopper and later (NVIDIA/cccl#9134), and not every version has a switch to turn that off. */
+#define cudaLaunchAttributeProgrammaticStreamSerialization cudaLaunchAttributeIgnore
 #include <cub/device/device_merge_sort.cuh>
 
 constexpr uint32_t HEAD_HOLDS = 11;

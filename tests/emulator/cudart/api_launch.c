@@ -120,12 +120,19 @@ cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void
                               stream);
 }
 
+static bool allows_overlap(const cudaLaunchAttribute *attribute)
+{
+    return attribute->id == cudaLaunchAttributeProgrammaticStreamSerialization &&
+           attribute->val.programmaticStreamSerializationAllowed;
+}
+
 /* Attributes that only allow more overlap, or tune caches, can be ignored. */
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *func, void **args)
 {
     for (unsigned i = 0; i < config->numAttrs; i++) {
         const cudaLaunchAttribute *attribute = &config->attrs[i];
         if (attribute->id == cudaLaunchAttributeClusterDimension ||
+            (allows_overlap(attribute) && machine()->refuses_overlap) ||
             (attribute->id == cudaLaunchAttributeCooperative && attribute->val.cooperative))
             return api_result(cudaErrorNotSupported);
     }

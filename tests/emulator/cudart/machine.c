@@ -144,8 +144,10 @@ static void read_environment(void)
     const char *failure = getenv("CUDA_EMULATOR_FAIL");
     if (failure && strcmp(failure, "init") == 0)
         the_machine.error = cudaErrorInsufficientDriver;
+    else if (failure && strcmp(failure, "overlap") == 0)
+        the_machine.refuses_overlap = true;
     else if (failure && *failure)
-        die("CUDA_EMULATOR_FAIL=%s, but the only failure on offer is init", failure);
+        die("CUDA_EMULATOR_FAIL=%s, but the failures on offer are init and overlap", failure);
 }
 
 const machine_t *machine(void)

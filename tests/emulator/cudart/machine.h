@@ -37,6 +37,7 @@ typedef struct machine {
     card_t visible[MAX_GPUS]; /* by ordinal */
     size_t memory_bytes;      /* of each card */
     uint64_t seed;            /* 0: threads run in order */
+    bool refuses_overlap;     /* of a kernel with the one before it in its stream */
 } machine_t;
 
 /* Reads the environment on the first call. */
