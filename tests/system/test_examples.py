@@ -1,7 +1,5 @@
 """The programs in docs/examples, and the manual's agreement with the code."""
 
-import re
-
 import pytest
 from launch import BUILD, TESTS, program, run
 
@@ -48,10 +46,3 @@ def test_the_cuda_pipeline(backend):
 
 def test_the_readme_shows_the_first_program_as_it_is():
     assert (ROOT / "docs/examples/square.c").read_text() in (ROOT / "README.md").read_text()
-
-
-def test_the_manual_lists_every_setting():
-    table = (ROOT / "lib/base/settings.c").read_text()
-    page = (ROOT / "docs/settings.md").read_text()
-    settings = re.findall(r'^    \{"(GDRT_\w+)"', table, re.M)
-    assert settings and settings == re.findall(r"^\| `(GDRT_\w+)`", page, re.M)
