@@ -9,10 +9,12 @@ enum { SETTING_TEXT_MAX = 4096, SETTING_COUNT_MAX = 16, SETTINGS_MAX = 64 };
 
 typedef enum device_choice { DEVICE_AUTO, DEVICE_CUDA, DEVICE_HOST } device_choice_t;
 typedef enum simd_choice { SIMD_AUTO, SIMD_AVX512, SIMD_AVX2, SIMD_PORTABLE } simd_choice_t;
+typedef enum spill_choice { SPILL_CHOICE_DISK, SPILL_CHOICE_HOST, SPILL_CHOICE_NO } spill_choice_t;
 
 typedef struct settings {
     int device; /* device_choice_t */
     int simd;   /* simd_choice_t */
+    int spill;  /* spill_choice_t */
     int log;    /* log_level_t */
     bool scheduler_works;
     bool host_workers;

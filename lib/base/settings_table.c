@@ -12,6 +12,13 @@ static const setting_choice_t simd_levels[] = {{"auto", SIMD_AUTO, false},
                                                {"avx2", SIMD_AVX2, false},
                                                {"portable", SIMD_PORTABLE, false},
                                                {0}};
+static const setting_choice_t spill_tiers[] = {
+    {"disk", SPILL_CHOICE_DISK, false}, {"host", SPILL_CHOICE_HOST, false},
+    {"no", SPILL_CHOICE_NO, false},     {"yes", SPILL_CHOICE_DISK, true},
+    {"true", SPILL_CHOICE_DISK, true},  {"on", SPILL_CHOICE_DISK, true},
+    {"1", SPILL_CHOICE_DISK, true},     {"off", SPILL_CHOICE_NO, true},
+    {"false", SPILL_CHOICE_NO, true},   {"0", SPILL_CHOICE_NO, true},
+    {"none", SPILL_CHOICE_NO, true},    {0}};
 static const setting_choice_t log_levels[] = {{"off", LOG_LEVEL_ERROR, false},
                                               {"warn", LOG_LEVEL_WARN, false},
                                               {"info", LOG_LEVEL_INFO, false},
@@ -47,6 +54,9 @@ const setting_t settings_table[] = {
     {"GDRT_DEVICE_MEMORY", SETTING_AMOUNT, FIELD(device_memory), .unset = "grows as needed",
      .meaning = "a worker's GPU pool, taken whole at the start; a share is of the card, divided "
                 "among the workers that share it"},
+    {"GDRT_SPILL", SETTING_CHOICE, FIELD(spill), "disk", .choices = spill_tiers,
+     .meaning = "how far data moves when a budget is full: disk, host (off the GPU only), or no, "
+                "which fails the task"},
     {"GDRT_PENDING_MEMORY", SETTING_SIZE, FIELD(pending_memory), "512MiB",
      .meaning = "on rank 0: the most that the driver's pending tasks take; a size, not a share"},
     {"GDRT_POOL", SETTING_SWITCH, FIELD(pool), "yes",

@@ -77,6 +77,7 @@ typedef struct runtime {
     bool has_own_core;
     openmp_team_t callers_team;
     char gpu_bus_id[16];
+    uint64_t memory_share; /* of the host, for this whole process; the budget is a part of it */
 
     device_t *device; /* NULL on a rank that has neither a worker nor a GPU */
     shuffler_t *shuffler;

@@ -39,6 +39,8 @@ def test_the_manual_lists_the_same_settings():
         ("GDRT_HOST_MEMORY", "38g", "38 GiB"),
         ("GDRT_HOST_MEMORY", "38GB", "35.39 GiB"),
         ("GDRT_DEVICE_MEMORY", "0.8", "80%"),
+        ("GDRT_SPILL", "True", "disk"),
+        ("GDRT_SPILL", "off", "no"),
         ("GDRT_PENDING_MEMORY", "1_048_576", "1 MiB"),
         ("GDRT_GPU_STREAMS", "08", "8"),
         ("GDRT_LIVENESS_TIMEOUT", "1.5 min", "90s"),
