@@ -17,6 +17,7 @@ endif
 ucx_dep = dependency('ucx', version: '>=1.12', include_type: 'system')
 hwloc_dep = dependency('hwloc', version: '>=2.1', include_type: 'system')
 numa_dep = dependency('numa', include_type: 'system')
+xxhash_dep = dependency('libxxhash', version: '>=0.8', include_type: 'system')
 threads_dep = dependency('threads')
 dl_dep = cc.find_library('dl', required: false)
 m_dep = cc.find_library('m', required: false)

@@ -86,10 +86,13 @@ lib_sources = files(
   'sched/workers.c',
   'shuffle/shuffler.c',
   'store/allocator.c',
+  'store/disk.c',
+  'store/extents.c',
   'store/folder.c',
   'store/foreign.c',
   'store/pool.c',
   'store/reaper.c',
+  'store/scratch_file.c',
   'store/segment.c',
   'store/spans.c',
   'store/store.c',
@@ -114,11 +117,14 @@ subdir('device/host')
 subdir('place')
 subdir('table')
 lib_sources += host_device_sources + place_sources + table_sources
-lib_deps = [mpi_dep, ucx_dep, hwloc_dep, numa_dep, threads_dep, dl_dep, m_dep]
+lib_deps = [mpi_dep, ucx_dep, hwloc_dep, numa_dep, xxhash_dep, threads_dep, dl_dep, m_dep]
 lib_args = [
   '-fexceptions', # to notice one that leaves a task
   '-DGDRT_BIN_TO_LIB="@0@"'.format('..' / get_option('libdir')),
 ]
+if cc.has_function('XXH3_64bits_withSeed_dispatch', prefix: '#include <xxh_x86dispatch.h>', dependencies: xxhash_dep)
+  lib_args += '-DGDRT_HAVE_XXH_DISPATCH'
+endif
 
 # Unit tests link this, to reach the symbols that the shared library hides.
 gdrt_internal = static_library('gdrt-internal', lib_sources,

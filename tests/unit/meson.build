@@ -1,5 +1,6 @@
 unit_tests = {
   'codec': [],
+  'disk': [],
   'interfaces': [],
   'lanes': [],
   'loop': [],
