@@ -29,7 +29,9 @@ typedef struct slab {
 } slab_t;
 
 /* An operator's input: any number of slabs, or none, with the same types. A slab may be empty, and
- * a column may have a validity bitmap in some slabs only. Rows count through the slabs in order. */
+ * a column may have a validity bitmap in some slabs only. Rows count through the slabs in order.
+ * An operator's slabs that have buckets are all the same partition, but their bucket_bits may
+ * differ, and a back end may ignore them. */
 typedef struct relation {
     const slab_t *slabs;
     uint32_t n_slabs;
@@ -75,6 +77,12 @@ typedef struct partition_spec {
     uint32_t n_partitions;
     bool for_join;       /* the outputs may be grouped into buckets, if that speeds up the join */
     bool drop_null_keys; /* a row with a null in any key may be left out */
+    /* Each salt above 0 gives a hash that is independent of the others, and of those that joins and
+     * group-bys use inside. It rules out `for_join`. */
+    uint32_t salt;
+    /* Above 0, the input is one step of a source with this many rows. All its steps then get the
+     * same buckets. */
+    uint64_t source_rows;
 } partition_spec_t;
 
 typedef struct range_spec {
@@ -97,9 +105,6 @@ typedef enum join_type {
 
 typedef struct join_spec {
     join_type_t type;
-    /* Slabs that have buckets are all the same partition of this many, but their bucket_bits may
-     * differ, and a back end may ignore them. 1 for unpartitioned input. */
-    uint32_t n_partitions;
 } join_spec_t;
 
 /* All but the first pass over nulls. The last four give null for a group with nothing else. */
@@ -131,7 +136,6 @@ typedef struct group_spec {
     /* 0 for a final result, which is output 0 and is always made. Otherwise the groups are sent to
      * this many outputs as `partition` would send them, in buckets if the back end likes. */
     uint32_t n_partitions;
-    uint32_t input_partitions; /* as join_spec_t's n_partitions */
 } group_spec_t;
 
 struct device;
@@ -139,8 +143,8 @@ struct device;
 /* Given the same input, an operator gives the same rows in the same order, whatever the timing;
  * only a sum of floats may differ in its rounding. */
 typedef struct kernels {
-    /* Sends each row of a relation of one slab to output hash_range(hash_key(row_word), n).
-     * An output with no rows is not made. */
+    /* Sends each row of a relation of one slab to output hash_range(hash_key(row_word), n), or
+     * by the salt's hash (see salt.h). An output with no rows is not made. */
     bool (*partition)(struct device *device, const kernel_env_t *env, const relation_t *input,
                       const partition_spec_t *spec, fault_t *fault);
 

@@ -45,11 +45,6 @@ static const plain_format_t plain_formats[] = {
     {"tin", "month_day_nano_interval", GDRT_OTHER, {VALUE_OPAQUE, 16}},
 };
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 static const char *converted_format(const char *text)
 {
     if (strcmp(text, "u") == 0 || strcmp(text, "vu") == 0)
@@ -76,7 +71,7 @@ static bool parse_plain(const char *text, format_t *format)
 
 static bool parse_timestamp(const char *text, format_t *format)
 {
-    if (!starts_with(text, "ts") || !text[2] || !strchr("smun", text[2]) || text[3] != ':')
+    if (!text_starts_with(text, "ts") || !text[2] || !strchr("smun", text[2]) || text[3] != ':')
         return false;
     const char *zone = text + 4;
     text_append(format->text, sizeof format->text, "%s", text);
@@ -105,7 +100,7 @@ static size_t parse_numbers(const char *text, long *numbers, size_t most)
 static bool parse_decimal(const char *text, format_t *format)
 {
     long numbers[] = {0, 0, 128};
-    if (!starts_with(text, "d:") || parse_numbers(text + 2, numbers, 3) < 2)
+    if (!text_starts_with(text, "d:") || parse_numbers(text + 2, numbers, 3) < 2)
         return false;
     const long precision = numbers[0], scale = numbers[1], bits = numbers[2];
     if (precision < 1 || (bits != 32 && bits != 64 && bits != 128 && bits != 256))
@@ -121,7 +116,7 @@ static bool parse_decimal(const char *text, format_t *format)
 static bool parse_fixed_binary(const char *text, format_t *format)
 {
     long width;
-    if (!starts_with(text, "w:") || !parse_numbers(text + 2, &width, 1) || width < 1)
+    if (!text_starts_with(text, "w:") || !parse_numbers(text + 2, &width, 1) || width < 1)
         return false;
     text_append(format->text, sizeof format->text, "w:%ld", width);
     text_append(format->name, sizeof format->name, "fixed_size_binary[%ld]", width);
@@ -152,7 +147,7 @@ const char *format_explain(const char *text)
         {"+l", "a list"},   {"+L", "a list"}, {"+v", "a list"},  {"+w", "a list"},
     };
     for (size_t i = 0; i < COUNT_OF(nested); i++)
-        if (starts_with(text, nested[i][0]))
+        if (text_starts_with(text, nested[i][0]))
             return nested[i][1];
     return "of an unknown type";
 }
@@ -160,5 +155,6 @@ const char *format_explain(const char *text)
 bool formats_agree(const char *a, const char *b)
 {
     /* With any time zone, a timestamp counts from the epoch in UTC. */
-    return strcmp(a, b) == 0 || (starts_with(a, "ts") && strncmp(a, b, 4) == 0 && a[4] && b[4]);
+    return strcmp(a, b) == 0 ||
+           (text_starts_with(a, "ts") && strncmp(a, b, 4) == 0 && a[4] && b[4]);
 }

@@ -44,7 +44,7 @@ static void fold_zeros_nans_and_infinities(void **state)
         sample_t input = sample_make(&spec, 1);
         input.keys[0] = 1; /* only a key is made with such values */
         assert_true(
-            check_group_of(*state, &input, i < 2 ? "min0 max0 sum0 mean0" : "min0 max0", 0, 1));
+            check_group_of(*state, &input, i < 2 ? "min0 max0 sum0 mean0" : "min0 max0", 0));
         sample_free(&input);
     }
 }
@@ -75,11 +75,11 @@ static void fold_without_keys(void **state)
             .rows = counts[i], .types = "i4 i8? f8 s b?", .value_range = 1000000};
         sample_t input = sample_make(&spec, 1);
         input.n_keys = 0;
-        assert_true(check_group_of(suite, &input, folds, 0, 1));
-        assert_true(check_group_of(suite, &input, folds, 1 + i, 1));
+        assert_true(check_group_of(suite, &input, folds, 0));
+        assert_true(check_group_of(suite, &input, folds, 1 + i));
         sample_t without_slabs = input;
         without_slabs.n_slabs = 0;
-        assert_true(i > 0 || check_group_of(suite, &without_slabs, folds, 0, 1));
+        assert_true(i > 0 || check_group_of(suite, &without_slabs, folds, 0));
         sample_free(&input);
     }
 }
@@ -93,9 +93,9 @@ static bool sum_fits(suite_t *suite, const char *types, const uint64_t *values, 
         ((int64_t *)input.slabs[0].columns[0].values)[100 * i] = -1;
         ((uint64_t *)input.slabs[0].columns[1].values)[100 * i] = values[i];
     }
-    assert_true(check_group_of(suite, &input, "total1 mean1", 0, 1));
-    const bool fits = check_group_of(suite, &input, "rows sum1", 0, 1);
-    assert_int_equal(check_group_of(suite, &input, "sum1", 3, 1), fits);
+    assert_true(check_group_of(suite, &input, "total1 mean1", 0));
+    const bool fits = check_group_of(suite, &input, "rows sum1", 0);
+    assert_int_equal(check_group_of(suite, &input, "sum1", 3), fits);
     sample_free(&input);
     return fits;
 }
@@ -124,7 +124,7 @@ static void check_two_steps(suite_t *suite, sample_spec_t spec, uint32_t n_parti
     for (unsigned i = 0; i < INPUTS; i++) {
         sample_t input = sample_make(&spec, i);
         const folds_t folds = folds_parse(&input, "total1 count1 sum2 count2 total3 min3");
-        const group_spec_t group = {folds.items, folds.count, n_partitions, 1};
+        const group_spec_t group = {folds.items, folds.count, n_partitions};
         assert_true(rig_group(suite->rigs, &input, group, &outputs[i]));
         pieces[i] = outputs[i].slabs[n_partitions / 2];
         sample_free(&input);
@@ -132,8 +132,7 @@ static void check_two_steps(suite_t *suite, sample_spec_t spec, uint32_t n_parti
     sample_t partition = outputs[0];
     partition.slabs = pieces;
     partition.n_slabs = INPUTS;
-    assert_true(check_group_of(suite, &partition, "total1 sum2 mean1/2 sum3 mean3/4 sum5 min6", 0,
-                               n_partitions));
+    assert_true(check_group_of(suite, &partition, "total1 sum2 mean1/2 sum3 mean3/4 sum5 min6", 0));
     for (unsigned i = 0; i < INPUTS; i++)
         sample_free(&outputs[i]);
 }

@@ -61,16 +61,15 @@ static void check_layout(const sample_t *input, const group_spec_t *spec, const 
             assert_true(!slab->columns[column].validity || nulls_can_reach(input, spec, column));
     }
     if (spec->n_partitions)
-        assert_int_equal(reference_misplaced_rows(outputs), 0);
+        assert_int_equal(reference_misplaced_rows(outputs, 0), 0);
     else
         assert_int_equal(outputs->slabs[0].bucket_bits, 0);
 }
 
-bool check_group_of(suite_t *suite, const sample_t *input, const char *folds, uint32_t n_partitions,
-                    uint32_t input_partitions)
+bool check_group_of(suite_t *suite, const sample_t *input, const char *folds, uint32_t n_partitions)
 {
     const folds_t parsed = folds_parse(input, folds);
-    const group_spec_t spec = {parsed.items, parsed.count, n_partitions, input_partitions};
+    const group_spec_t spec = {parsed.items, parsed.count, n_partitions};
     groups_t expected = reference_group(input, &spec);
     digest_t checked = {0};
     for (rig_t *rig = suite->rigs; rig < suite->rigs + suite->n_rigs; rig++) {
@@ -97,7 +96,6 @@ bool check_group_of(suite_t *suite, const sample_t *input, const char *folds, ui
 void check_group(suite_t *suite, sample_spec_t spec, const char *folds, uint32_t n_partitions)
 {
     sample_t input = sample_make(&spec, n_partitions + 1);
-    assert_true(check_group_of(suite, &input, folds, n_partitions,
-                               (uint32_t)max_u64(spec.n_partitions, 1)));
+    assert_true(check_group_of(suite, &input, folds, n_partitions));
     sample_free(&input);
 }

@@ -14,8 +14,8 @@ typedef struct folds {
 folds_t folds_parse(const sample_t *input, const char *text);
 
 /* Runs on every rig, and expects the reference's groups or its overflow. Gives whether it fits. */
-bool check_group_of(suite_t *suite, const sample_t *input, const char *folds, uint32_t n_partitions,
-                    uint32_t input_partitions);
+bool check_group_of(suite_t *suite, const sample_t *input, const char *folds,
+                    uint32_t n_partitions);
 /* The same, of a sample made for the purpose, whose sums must fit. */
 void check_group(suite_t *suite, sample_spec_t spec, const char *folds, uint32_t n_partitions);
 

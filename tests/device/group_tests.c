@@ -98,7 +98,7 @@ static void group_keys_that_share_a_word(void **state)
     sample_t input = sample_make(&(sample_spec_t){.rows = ROWS, .types = "i8? i4"}, 1);
     for (uint64_t row = 0; row < ROWS; row += 2)
         set_word(&input, 0, row, NULL_WORD);
-    assert_true(check_group_of(*state, &input, "rows sum1", 0, 1));
+    assert_true(check_group_of(*state, &input, "rows sum1", 0));
     sample_free(&input);
 
     input = sample_make(&(sample_spec_t){.rows = ROWS, .types = "i8 i8 i4", .keys = "0 1"}, 1);
@@ -107,8 +107,8 @@ static void group_keys_that_share_a_word(void **state)
         set_word(&input, 0, row, first);
         set_word(&input, 1, row, row % 3 - word_fold(first, 0));
     }
-    assert_true(check_group_of(*state, &input, "rows sum2", 0, 1));
-    assert_true(check_group_of(*state, &input, "rows sum2", 4, 1));
+    assert_true(check_group_of(*state, &input, "rows sum2", 0));
+    assert_true(check_group_of(*state, &input, "rows sum2", 4));
     sample_free(&input);
 }
 
@@ -141,7 +141,7 @@ static void group_gives_the_same_order_each_time(void **state)
         const sample_spec_t spec = {.rows = suite->many_rows / 4, .key_range = key_ranges[i]};
         sample_t input = sample_make(&spec, 1), first = {0};
         const folds_t folds = folds_parse(&input, "total1");
-        const group_spec_t group = {folds.items, folds.count, .input_partitions = 1};
+        const group_spec_t group = {folds.items, folds.count, 0};
         assert_true(rig_group(suite->rigs, &input, group, &first));
         for (rig_t *rig = suite->rigs; rig < suite->rigs + suite->n_rigs; rig++) {
             sample_t again = {0};
@@ -158,7 +158,7 @@ static void check_refusals(rig_t *rig, sample_spec_t spec, uint32_t n_partitions
 {
     sample_t input = sample_make(&spec, 1), outputs = {0};
     const folds_t folds = folds_parse(&input, "mean1 max2");
-    const group_spec_t group = {folds.items, folds.count, n_partitions, 1};
+    const group_spec_t group = {folds.items, folds.count, n_partitions};
     groups_t expected = reference_group(&input, &group);
     RIG_REFUSE_EACH_REQUEST(rig, rig_group(rig, &input, group, &outputs));
     assert_same_groups(rig->label, &outputs, &expected);

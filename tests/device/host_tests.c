@@ -10,7 +10,7 @@
 
 enum { BEYOND_ONE_TABLE = HASH_TABLE_MAX_ROWS + 5000 };
 
-#define INNER ((join_spec_t){JOIN_INNER, 1})
+#define INNER ((join_spec_t){JOIN_INNER})
 
 static void host_joins_a_much_larger_side_in_slices(void **state)
 {
@@ -98,8 +98,9 @@ static void host_row_order_is_always_the_same(void **state)
     sample_t results[SUITE_MAX_RIGS][2] = {0};
     for (unsigned i = 0; i < suite->n_rigs; i++) {
         rig_t *rig = &suite->rigs[i];
-        assert_true(rig_partition(rig, &left, (partition_spec_t){3, true, false}, &results[i][0]));
-        assert_true(rig_join(rig, &left, &right, (join_spec_t){JOIN_FULL, 1}, &results[i][1]));
+        assert_true(rig_partition(
+            rig, &left, (partition_spec_t){.n_partitions = 3, .for_join = true}, &results[i][0]));
+        assert_true(rig_join(rig, &left, &right, (join_spec_t){JOIN_FULL}, &results[i][1]));
     }
     for (unsigned i = suite->n_rigs; i-- > 0;)
         for (unsigned op = 0; op < 2; op++) {
@@ -155,7 +156,8 @@ static void partition_rows(rig_t *rig, uint64_t rows)
 {
     sample_t input = sample_make(&(sample_spec_t){.rows = rows}, 1);
     sample_t outputs = {0};
-    assert_true(rig_partition(rig, &input, (partition_spec_t){2, true, false}, &outputs));
+    assert_true(rig_partition(rig, &input, (partition_spec_t){.n_partitions = 2, .for_join = true},
+                              &outputs));
     sample_free(&outputs);
     sample_free(&input);
 }

@@ -39,7 +39,7 @@ uint64_t check_join_of(suite_t *suite, const sample_t *left, const sample_t *rig
 uint64_t check_joins(suite_t *suite, sample_spec_t left, sample_spec_t right, unsigned types)
 {
     sample_t sides[] = {sample_make(&left, 1), sample_make(&right, 2)};
-    join_spec_t spec = {.n_partitions = left.n_partitions ? left.n_partitions : 1};
+    join_spec_t spec = {0};
     uint64_t fewest = UINT64_MAX;
     for (spec.type = JOIN_INNER; spec.type <= JOIN_ANTI; spec.type++)
         if (types & JOINS_OF(spec.type)) {
@@ -64,7 +64,8 @@ static sample_t one_partition(const sample_t *partitions, uint32_t index)
     return view;
 }
 
-static digest_t partition_and_join(rig_t *rig, const sample_t sides[2], join_spec_t spec)
+static digest_t partition_and_join(rig_t *rig, const sample_t sides[2], join_spec_t spec,
+                                   uint32_t n_partitions)
 {
     const bool keeps_lone_rows[] = {
         spec.type == JOIN_LEFT || spec.type == JOIN_FULL || spec.type == JOIN_ANTI,
@@ -72,11 +73,13 @@ static digest_t partition_and_join(rig_t *rig, const sample_t sides[2], join_spe
     };
     sample_t parts[2] = {0};
     for (int side = 0; side < 2; side++) {
-        const partition_spec_t partition = {spec.n_partitions, true, !keeps_lone_rows[side]};
+        const partition_spec_t partition = {.n_partitions = n_partitions,
+                                            .for_join = true,
+                                            .drop_null_keys = !keeps_lone_rows[side]};
         assert_true(rig_partition(rig, &sides[side], partition, &parts[side]));
     }
     digest_t total = {0};
-    for (uint32_t i = 0; i < spec.n_partitions; i++) {
+    for (uint32_t i = 0; i < n_partitions; i++) {
         const sample_t left = one_partition(&parts[0], i);
         const sample_t right = one_partition(&parts[1], i);
         const digest_t digest = join_on(rig, &left, &right, spec);
@@ -88,13 +91,14 @@ static digest_t partition_and_join(rig_t *rig, const sample_t sides[2], join_spe
 }
 
 void check_partitioned_join(suite_t *suite, sample_spec_t left, sample_spec_t right,
-                            join_spec_t spec)
+                            join_type_t type, uint32_t n_partitions)
 {
+    const join_spec_t spec = {type};
     sample_t sides[] = {sample_make(&left, 1), sample_make(&right, 2)};
     const digest_t expected = reference_join(&sides[0], &sides[1], spec.type);
     assert_true(expected.rows > 0);
     for (rig_t *rig = suite->rigs; rig < suite->rigs + suite->n_rigs; rig++)
-        check_digest(rig, spec.type, partition_and_join(rig, sides, spec), expected);
+        check_digest(rig, spec.type, partition_and_join(rig, sides, spec, n_partitions), expected);
     sample_free(&sides[0]);
     sample_free(&sides[1]);
 }
@@ -106,7 +110,7 @@ void check_join_refusals(suite_t *suite, sample_spec_t spec, join_type_t type)
     const digest_t expected = reference_join(&left, &right, type);
     for (rig_t *rig = suite->rigs; rig < suite->rigs + suite->n_rigs; rig++) {
         sample_t output = {0};
-        RIG_REFUSE_EACH_REQUEST(rig, rig_join(rig, &left, &right, (join_spec_t){type, 1}, &output));
+        RIG_REFUSE_EACH_REQUEST(rig, rig_join(rig, &left, &right, (join_spec_t){type}, &output));
         check_digest(rig, type, consume_output(&output), expected);
     }
     sample_free(&left);

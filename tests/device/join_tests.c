@@ -22,7 +22,7 @@ static void join_no_slabs(void **state)
     sample_t some = sample_make(&(sample_spec_t){.rows = 10, .types = "i8? s? b"}, 1);
     sample_t none = some;
     none.n_slabs = 0;
-    for (join_spec_t spec = {JOIN_INNER, 4}; spec.type <= JOIN_ANTI; spec.type++) {
+    for (join_spec_t spec = {JOIN_INNER}; spec.type <= JOIN_ANTI; spec.type++) {
         check_join_of(*state, &some, &none, spec);
         check_join_of(*state, &none, &some, spec);
         assert_int_equal(check_join_of(*state, &none, &none, spec), 0);
@@ -161,7 +161,7 @@ static void join_what_was_partitioned(void **state)
     const uint64_t rows = suite->many_rows;
     check_partitioned_join(suite, (sample_spec_t){.rows = rows, .scrambled = true},
                            (sample_spec_t){.rows = rows / 3, .types = "i8 i2", .scrambled = true},
-                           (join_spec_t){JOIN_INNER, 3});
+                           JOIN_INNER, 3);
 }
 
 static void join_fails_cleanly_without_memory(void **state)

@@ -73,7 +73,7 @@ static void join_tells_apart_keys_with_one_hash(void **state)
         sample_t right = sample_make(&spec, 2);
         make_words_collide(&left);
         make_words_collide(&right);
-        for (join_spec_t join = {JOIN_INNER, 1}; join.type <= JOIN_ANTI; join.type++)
+        for (join_spec_t join = {JOIN_INNER}; join.type <= JOIN_ANTI; join.type++)
             assert_true(check_join_of(*state, &left, &right, join) > 0);
         sample_free(&left);
         sample_free(&right);
@@ -86,7 +86,7 @@ static void join_does_not_take_a_null_for_the_key_with_its_word(void **state)
     sample_t side = sample_make(&spec, 1);
     for (uint64_t row = 0; row < spec.rows; row++)
         ((uint64_t *)side.slabs->columns[0].values)[row] = NULL_WORD;
-    for (join_spec_t join = {JOIN_INNER, 1}; join.type <= JOIN_ANTI; join.type++)
+    for (join_spec_t join = {JOIN_INNER}; join.type <= JOIN_ANTI; join.type++)
         assert_true(check_join_of(*state, &side, &side, join) > 0);
     sample_free(&side);
 }
@@ -160,7 +160,7 @@ static void join_adds_no_needless_bitmaps(void **state)
     suite_t *suite = *state;
     sample_t left = sample_make(&(sample_spec_t){.rows = 100, .types = "i8 s"}, 1);
     sample_t right = sample_make(&(sample_spec_t){.rows = 30, .types = "i8 i4"}, 2);
-    for (join_spec_t spec = {JOIN_INNER, 1}; spec.type <= JOIN_LEFT; spec.type++) {
+    for (join_spec_t spec = {JOIN_INNER}; spec.type <= JOIN_LEFT; spec.type++) {
         sample_t output = {0};
         assert_true(rig_join(suite->rigs, &left, &right, spec, &output));
         for (uint32_t column = 0; column < output.n_columns; column++)
@@ -177,8 +177,8 @@ static void join_strings_that_were_partitioned(void **state)
     suite_t few = suite_extremes(*state);
     const sample_spec_t left = {.rows = few.many_rows / 4, .types = "s? i4?"};
     const sample_spec_t right = {.rows = few.many_rows / 5, .types = "b s?", .keys = "1"};
-    check_partitioned_join(&few, left, right, (join_spec_t){JOIN_LEFT, 2});
-    check_partitioned_join(&few, left, right, (join_spec_t){JOIN_SEMI, 3});
+    check_partitioned_join(&few, left, right, JOIN_LEFT, 2);
+    check_partitioned_join(&few, left, right, JOIN_SEMI, 3);
 }
 
 static void join_of_any_type_fails_cleanly_without_memory(void **state)

@@ -13,7 +13,7 @@ static void check_outputs(const rig_t *rig, const sample_t *outputs, digest_t ex
     assert_same_digest(rig->label,
                        spec.drop_null_keys ? digest_without_null_keys(outputs) : digest_of(outputs),
                        expected);
-    assert_int_equal(reference_misplaced_rows(outputs), 0);
+    assert_int_equal(reference_misplaced_rows(outputs, spec.salt), 0);
 }
 
 static void check_partition_of(suite_t *suite, const sample_t *input, partition_spec_t spec)
@@ -32,8 +32,10 @@ static void check_partition_of(suite_t *suite, const sample_t *input, partition_
 static void check_partition(suite_t *suite, sample_spec_t spec, uint32_t n_partitions)
 {
     sample_t input = sample_make(&spec, n_partitions);
-    check_partition_of(suite, &input, (partition_spec_t){n_partitions, false, false});
-    check_partition_of(suite, &input, (partition_spec_t){n_partitions, true, true});
+    check_partition_of(suite, &input, (partition_spec_t){.n_partitions = n_partitions});
+    check_partition_of(
+        suite, &input,
+        (partition_spec_t){.n_partitions = n_partitions, .for_join = true, .drop_null_keys = true});
     sample_free(&input);
 }
 
@@ -144,6 +146,61 @@ static void partition_extreme_keys(void **state)
                         (sample_spec_t){.rows = 301, .types = types[i], .extreme_keys = true}, 257);
 }
 
+static void partition_by_a_salted_hash(void **state)
+{
+    static const char *const types[] = {"i8 i4", "s? i8"};
+    for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
+        sample_t input = sample_make(&(sample_spec_t){.rows = 4001, .types = types[i]}, 1);
+        check_partition_of(*state, &input, (partition_spec_t){.n_partitions = 7, .salt = 1});
+        check_partition_of(*state, &input,
+                           (partition_spec_t){.n_partitions = 1500, .salt = UINT32_MAX});
+        sample_free(&input);
+    }
+}
+
+static void each_salt_spreads_what_the_ones_before_kept_together(void **state)
+{
+    enum { WAYS = 4 };
+    suite_t *suite = *state;
+    sample_t rows = sample_make(&(sample_spec_t){.rows = 1 << 16, .types = "i8", .key_range = 1 << 24}, 1);
+    for (uint32_t salt = 0; salt < 4; salt++) {
+        sample_t parts = {0};
+        const partition_spec_t spec = {.n_partitions = WAYS, .salt = salt};
+        assert_true(rig_partition(suite->rigs, &rows, spec, &parts));
+        const uint64_t share = sample_rows(&rows) / WAYS;
+        for (uint32_t i = 0; i < WAYS; i++)
+            assert_in_range(parts.slabs[i].rows, share * 2 / 3, share * 4 / 3);
+        sample_t first = parts;
+        first.n_slabs = 1;
+        sample_free(&rows);
+        rows = sample_take(&first, NULL, sample_rows(&first));
+        sample_free(&parts);
+    }
+    sample_free(&rows);
+}
+
+static uint32_t bucket_bits_of(rig_t *rig, uint64_t rows, uint64_t source_rows)
+{
+    const partition_spec_t spec = {.n_partitions = 2, .for_join = true, .source_rows = source_rows};
+    sample_t input = sample_make(&(sample_spec_t){.rows = rows}, 1), outputs = {0};
+    assert_true(rig_partition(rig, &input, spec, &outputs));
+    check_outputs(rig, &outputs, digest_of(&input), spec);
+    const uint32_t bits = outputs.slabs[0].bucket_bits;
+    sample_free(&outputs);
+    sample_free(&input);
+    return bits;
+}
+
+static void steps_of_a_source_get_the_buckets_of_the_whole(void **state)
+{
+    suite_t *suite = *state;
+    const uint32_t bits = bucket_bits_of(suite->rigs, suite->many_rows, 0);
+    assert_true(bits > 0 || suite->rigs->device->gpu);
+    assert_int_equal(bucket_bits_of(suite->rigs, 100, 0), 0);
+    assert_int_equal(bucket_bits_of(suite->rigs, 100, suite->many_rows), bits);
+    assert_int_equal(bucket_bits_of(suite->rigs, suite->many_rows / 3, suite->many_rows), bits);
+}
+
 static void check_refusals(suite_t *suite, sample_spec_t sample)
 {
     const partition_spec_t spec = {.n_partitions = 3, .for_join = true};
@@ -182,6 +239,9 @@ int run_partition_tests(suite_t *suite)
         cmocka_unit_test_prestate(partition_many_columns, suite),
         cmocka_unit_test_prestate(partition_one_hot_key, suite),
         cmocka_unit_test_prestate(partition_extreme_keys, suite),
+        cmocka_unit_test_prestate(partition_by_a_salted_hash, suite),
+        cmocka_unit_test_prestate(each_salt_spreads_what_the_ones_before_kept_together, suite),
+        cmocka_unit_test_prestate(steps_of_a_source_get_the_buckets_of_the_whole, suite),
         cmocka_unit_test_prestate(partition_fails_cleanly_without_memory, suite),
     };
     return cmocka_run_group_tests(partition_tests, NULL, NULL);

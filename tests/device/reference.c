@@ -1,6 +1,7 @@
 #include "reference.h"
 
 #include "check.h"
+#include "device/salt.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -231,7 +232,7 @@ digest_t reference_join(const sample_t *left, const sample_t *right, join_type_t
     return digest;
 }
 
-static uint64_t misplaced_in_slab(const sample_t *partitions, uint32_t index)
+static uint64_t misplaced_in_slab(const sample_t *partitions, uint32_t index, uint32_t salt)
 {
     const slab_t *slab = &partitions->slabs[index];
     const uint32_t bits = slab->bucket_bits;
@@ -244,18 +245,19 @@ static uint64_t misplaced_in_slab(const sample_t *partitions, uint32_t index)
     for (uint32_t bucket = 0; bucket < 1U << bits; bucket++) {
         assert_in_range(starts[bucket + 1], starts[bucket], slab->rows);
         for (uint64_t row = starts[bucket]; row < starts[bucket + 1]; row++) {
-            const uint64_t hash = hash_key(row_word(partitions->types, slab->columns,
-                                                    partitions->keys, partitions->n_keys, row));
+            const uint64_t word = row_word(partitions->types, slab->columns, partitions->keys,
+                                           partitions->n_keys, row);
+            const uint64_t hash = salt ? hash_key_by(word, salt_multiplier(salt)) : hash_key(word);
             misplaced += hash_range(hash, partitions->n_slabs << bits) != (index << bits) + bucket;
         }
     }
     return misplaced;
 }
 
-uint64_t reference_misplaced_rows(const sample_t *partitions)
+uint64_t reference_misplaced_rows(const sample_t *partitions, uint32_t salt)
 {
     uint64_t misplaced = 0;
     for (uint32_t i = 0; i < partitions->n_slabs; i++)
-        misplaced += misplaced_in_slab(partitions, i);
+        misplaced += misplaced_in_slab(partitions, i, salt);
     return misplaced;
 }

@@ -30,6 +30,6 @@ int reference_compare(value_type_t type, cell_t a, cell_t b);
 digest_t reference_join(const sample_t *left, const sample_t *right, join_type_t type);
 
 /* Counts rows that lie in the wrong slab or bucket, slab i being partition i. */
-uint64_t reference_misplaced_rows(const sample_t *partitions);
+uint64_t reference_misplaced_rows(const sample_t *partitions, uint32_t salt);
 
 #endif

@@ -34,7 +34,7 @@ uint64_t check_join(suite_t *suite, sample_spec_t left, sample_spec_t right);
 uint64_t check_joins(suite_t *suite, sample_spec_t left, sample_spec_t right, unsigned types);
 /* Has each rig partition two samples, and join them a partition at a time. */
 void check_partitioned_join(suite_t *suite, sample_spec_t left, sample_spec_t right,
-                            join_spec_t spec);
+                            join_type_t type, uint32_t n_partitions);
 /* Joins two such samples, refusing each request for memory in turn. */
 void check_join_refusals(suite_t *suite, sample_spec_t spec, join_type_t type);
 

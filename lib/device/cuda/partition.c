@@ -10,6 +10,7 @@
 #include "device/cuda/distribute.h"
 #include "device/cuda/operators.h"
 #include "device/cuda/passes.h"
+#include "device/salt.h"
 
 #include <stdlib.h>
 
@@ -118,12 +119,15 @@ static bool partition_by_passes(partitioning_t *job)
     return counts && scatter_to_outputs(job, counts);
 }
 
-static bool partition_plain(operation_t *op, const relation_t *input, uint32_t n_partitions)
+static bool partition_plain(operation_t *op, const relation_t *input, const partition_spec_t *spec)
 {
+    const uint32_t n_partitions = spec->n_partitions;
     partitioning_t job = {
         .op = op,
         .input = input,
-        .pass = {.rows = input->slabs->rows, .n_partitions = n_partitions},
+        .pass = {.rows = input->slabs->rows,
+                 .n_partitions = n_partitions,
+                 .multiplier = salt_multiplier(spec->salt)},
         .columns = calloc(input->n_columns, sizeof *job.columns),
         .partition_rows = calloc(n_partitions, sizeof *job.partition_rows),
         .outputs = calloc(n_partitions, sizeof *job.outputs),
@@ -150,8 +154,8 @@ static bool partition_any(operation_t *op, const relation_t *input, const partit
     destinations.of_rows = operation_scratch(op, uploaded.rows * sizeof *destinations.of_rows);
     if (!destinations.of_rows)
         return false;
-    launch_hash_rows(&uploaded, spec->n_partitions, destinations.drops_null_keys,
-                     destinations.of_rows, op->stream);
+    launch_hash_rows(&uploaded, spec->n_partitions, salt_multiplier(spec->salt),
+                     destinations.drops_null_keys, destinations.of_rows, op->stream);
     return distribute(op, input, &uploaded, &destinations);
 }
 
@@ -198,6 +202,6 @@ bool cuda_partition(device_t *device, const kernel_env_t *env, const relation_t 
         return copy_to_only_partition(&op, input);
     if (input->n_keys == 1 && input->types[input->keys[0]].kind != VALUE_FLOAT &&
         relation_is_plain(input))
-        return partition_plain(&op, input, spec->n_partitions);
+        return partition_plain(&op, input, spec);
     return partition_any(&op, input, spec);
 }

@@ -25,6 +25,7 @@ typedef struct partition_pass {
     uint32_t n_blocks; /* each takes an equal run of tiles; no more than there are tiles, or 1 */
     /* Then keys have 32 bits and are not hashed, and one that is too large counts as the last. */
     bool keys_are_partitions;
+    uint64_t multiplier; /* otherwise, for hash_key_by */
 
     /* [digit][block]: the digit's rows in that block, and after the scan, in the blocks before. */
     uint64_t *block_counts;
@@ -58,7 +59,7 @@ LAUNCHER launch_scatter(const partition_pass_t *pass, const partition_routes_t *
                         cudaStream_t stream);
 
 /* Notes the partition of each row of one slab; for one that is dropped, `n_partitions`. */
-LAUNCHER launch_hash_rows(const gpu_relation_t *input, uint32_t n_partitions, bool drops_null_keys,
-                          uint32_t *partitions, cudaStream_t stream);
+LAUNCHER launch_hash_rows(const gpu_relation_t *input, uint32_t n_partitions, uint64_t multiplier,
+                          bool drops_null_keys, uint32_t *partitions, cudaStream_t stream);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "device/cuda/kernel.cuh"
 #include "device/cuda/partition_kernels.h"
-#include "device/hash.h"
+#include "device/salt.h"
 
 constexpr uint32_t THREADS = 256;
 constexpr uint32_t TILE_ROWS = PARTITION_TILE_ROWS;
@@ -60,7 +60,7 @@ DEVICE_FUNCTION void load_tile(partition_column_t column, Run run, uint64_t (&va
 template <bool HASHED>
 DEVICE_FUNCTION uint32_t partition_of(const partition_pass_t &pass, uint64_t key)
 {
-    return HASHED ? hash_range(hash_key(key), pass.n_partitions)
+    return HASHED ? hash_range(hash_key_by(key, pass.multiplier), pass.n_partitions)
                   : min(static_cast<uint32_t>(key), pass.n_partitions - 1);
 }
 

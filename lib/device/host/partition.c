@@ -1,7 +1,8 @@
 #include "device/host/scatter.h"
+#include "device/salt.h"
 
 /* A partition will gather a piece from about as many inputs as there are partitions, and so have
- * about as many rows as this input. The join mends a wrong guess, by merging or splitting. */
+ * about as many rows as this source. The join mends a wrong guess, by merging or splitting. */
 static uint32_t choose_bucket_bits(uint64_t rows, uint32_t n_partitions)
 {
     uint32_t spare_bits = SCATTER_FAST_BUCKET_BITS;
@@ -14,11 +15,12 @@ bool host_partition(const host_call_t *call, const relation_t *input, const part
 {
     const source_t source = source_without_buckets(input);
     const row_range_t all = source_bucket(&source, 0);
+    const uint64_t source_rows = spec->source_rows ? spec->source_rows : all.rows;
     const scatter_spec_t scatter = {
         .input = all,
         .n_outputs = spec->n_partitions,
-        .bucket_bits = spec->for_join ? choose_bucket_bits(all.rows, spec->n_partitions) : 0,
-        .multiplier = HASH_MULTIPLIER_2,
+        .bucket_bits = spec->for_join ? choose_bucket_bits(source_rows, spec->n_partitions) : 0,
+        .multiplier = salt_multiplier(spec->salt),
         .drop_null_keys = spec->drop_null_keys,
         .make_output = call->env->make_output,
         .owner = call->env->owner,

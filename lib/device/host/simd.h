@@ -3,8 +3,8 @@
 #ifndef GDRT_DEVICE_HOST_SIMD_H
 #define GDRT_DEVICE_HOST_SIMD_H
 
-#include "device/hash.h"
 #include "device/host/simd_codes.h"
+#include "device/salt.h"
 
 #include <stddef.h>
 
@@ -63,12 +63,9 @@ extern const simd_t simd_avx512;
 #define SIMD_INDEX_MULTIPLIER UINT64_C(0xe7037ed1a0b428db)
 #define SIMD_TABLE_MULTIPLIER UINT64_C(0xa0761d6478bd642f)
 
-/* With HASH_MULTIPLIER_2 this is hash_range(hash_key(key), range). Another odd multiplier gives an
- * independent hash, which spreads even keys that were selected by the others. */
 static inline uint32_t simd_hash_one(uint64_t key, uint64_t multiplier, uint32_t range)
 {
-    key *= HASH_MULTIPLIER_1;
-    return hash_range((key ^ key >> 32) * multiplier, range);
+    return hash_range(hash_key_by(key, multiplier), range);
 }
 
 /* Slots take the top bits of a hash, and tags the bottom ones. Each instruction set has its own

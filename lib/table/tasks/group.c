@@ -28,11 +28,10 @@ static bool fold(operator_call_t *call, group_step_t step, const schema_t *parti
     loaded_t input;
     if (!folds || !operator_load(call, from, &input))
         return false;
-    const group_spec_t spec = {
-        .folds = folds,
-        .n_folds = aggregates_fold(call->operation, step, call->output, folds),
-        .n_partitions = step == GROUP_PART ? call->task->n_outputs : 0,
-        .input_partitions = step == GROUP_MERGE ? call->terms->n_partitions : 1};
+    const group_spec_t spec = {.folds = folds,
+                               .n_folds =
+                                   aggregates_fold(call->operation, step, call->output, folds),
+                               .n_partitions = step == GROUP_PART ? call->task->n_outputs : 0};
     return call->device->kernels->group(call->device, &call->env, &input.relation, &spec,
                                         call->fault);
 }

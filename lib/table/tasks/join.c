@@ -55,7 +55,7 @@ bool join_operator(operator_call_t *call)
     if (!has_join_shape(call, &sides[LEFT].relation, &sides[RIGHT].relation))
         return reject_message(call->fault);
     call->output = call->operation->result;
-    const join_spec_t spec = {terms->join_type, terms->n_partitions ? terms->n_partitions : 1};
+    const join_spec_t spec = {terms->join_type};
     return call->device->kernels->join(call->device, &call->env, &sides[LEFT].relation,
                                        &sides[RIGHT].relation, &spec, call->fault);
 }

@@ -33,7 +33,7 @@ static void check_partition(void **state, const sample_t *input)
     if (!rig_partition(&rig, input, (partition_spec_t){.n_partitions = 101}, &outputs))
         fail_msg("%s", rig.fault.text);
     assert_same_digest("partition", digest_of(&outputs), digest_of(input));
-    assert_int_equal(reference_misplaced_rows(&outputs), 0);
+    assert_int_equal(reference_misplaced_rows(&outputs, 0), 0);
     sample_free(&outputs);
 }
 
@@ -42,7 +42,7 @@ static void check_self_join(void **state, const sample_t *input)
 {
     rig_t rig = rig_for(state);
     sample_t output = {0};
-    if (!rig_join(&rig, input, input, (join_spec_t){JOIN_FULL, 1}, &output))
+    if (!rig_join(&rig, input, input, (join_spec_t){JOIN_FULL}, &output))
         fail_msg("%s", rig.fault.text);
     assert_same_rows("join", &output, input);
     sample_free(&output);

@@ -11,7 +11,7 @@
 static size_t check(void **state, const sample_t *input, const char *folds)
 {
     suite_t suite = {.rigs = {rig_for(state)}, .n_rigs = 1};
-    assert_true(check_group_of(&suite, input, folds, 0, 1));
+    assert_true(check_group_of(&suite, input, folds, 0));
     return suite.rigs->peak_scratch;
 }
 
@@ -20,7 +20,7 @@ static sample_t group(void **state, const sample_t *input, const char *text)
     rig_t rig = rig_for(state);
     const folds_t folds = folds_parse(input, text);
     sample_t output = {0};
-    if (!rig_group(&rig, input, (group_spec_t){folds.items, folds.count, 0, 1}, &output))
+    if (!rig_group(&rig, input, (group_spec_t){folds.items, folds.count, 0}, &output))
         fail_msg("%s", rig.fault.text);
     return output;
 }

@@ -27,7 +27,7 @@ static void check_stable_partition(void **state, sample_spec_t spec, uint32_t n_
     if (!rig_partition(&rig, &input, how, &outputs))
         fail_msg("%s", rig.fault.text);
     assert_same_digest("partition", digest_of(&outputs), digest_without_null_keys(&input));
-    assert_int_equal(reference_misplaced_rows(&outputs), 0);
+    assert_int_equal(reference_misplaced_rows(&outputs, 0), 0);
 
     const uint32_t numbers = input.n_columns - 1;
     for (const slab_t *slab = outputs.slabs; slab < outputs.slabs + outputs.n_slabs; slab++)
@@ -77,7 +77,7 @@ static void partition_keeps_order_over_several_tiles_per_block(void **state)
     check_stable_partition(state, spec, 1500);
 }
 
-static const join_spec_t inner = {.type = JOIN_INNER, .n_partitions = 1};
+static const join_spec_t inner = {.type = JOIN_INNER};
 
 /* Gives the most scratch memory that was in use. */
 static size_t check_join(void **state, sample_spec_t left_spec, sample_spec_t right_spec)
