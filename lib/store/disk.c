@@ -18,7 +18,7 @@
 
 enum {
     ALIGNMENT = 4 << 10,
-    SLICE = 256 << 10, /* is still in the cache for the second of checksum and system call */
+    SLICE = 512 << 10, /* is still in the cache for the second of checksum and system call */
     ZONE = 2 << 20,    /* the unit in which free room ages */
     MOST_ZONES_AT_ONCE = 16,
 };
@@ -171,12 +171,12 @@ static size_t age_zones(disk_t *disk, size_t *next)
     return n_due;
 }
 
-/* Where the part of the file ends that is in use, or was lately. */
+/* Of the part of the file that is in use, or has been since the last disk_tidy. */
 static uint64_t end_of_use(disk_t *disk)
 {
     pthread_mutex_lock(&disk->lock);
     size_t n_kept = disk->n_zones;
-    while (n_kept && disk->zones[n_kept - 1] == ZONE_TIDY)
+    while (n_kept && disk->zones[n_kept - 1] != ZONE_JUST_RELEASED)
         n_kept--;
     const uint64_t end = max_u64(disk->extents.end, (uint64_t)n_kept * ZONE);
     pthread_mutex_unlock(&disk->lock);
@@ -185,9 +185,10 @@ static uint64_t end_of_use(disk_t *disk)
 
 void disk_tidy(disk_t *disk)
 {
+    /* The tail first: truncating drops dirty pages, where punching a hole may write them out. */
+    discard_gaps(disk, end_of_use(disk), UINT64_MAX);
     for (size_t next = 0, n_due; (n_due = age_zones(disk, &next));)
         discard_gaps(disk, (uint64_t)(next - n_due) * ZONE, (uint64_t)next * ZONE);
-    discard_gaps(disk, end_of_use(disk), UINT64_MAX); /* even where holes cannot be punched */
 }
 
 bool disk_is_untidy(disk_t *disk)

@@ -102,6 +102,9 @@ int scratch_file_read(int fd, uint64_t at, void *out, size_t size)
 
 void scratch_file_discard(int fd, uint64_t start, uint64_t end)
 {
+    /* ext4 flushes a file as it is closed, if it was ever truncated to nothing. */
+    if (end == UINT64_MAX)
+        start = max_u64(start, 1);
     struct stat about;
     if (fstat(fd, &about) != 0 || start >= (uint64_t)about.st_size)
         return;

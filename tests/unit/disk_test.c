@@ -72,7 +72,7 @@ static void drop(sample_t sample)
 /* Whether the read succeeds. One that succeeds with the wrong bytes ends the program. */
 static bool reads(sample_t sample, size_t offset, size_t size, fault_t *why)
 {
-    char *out = calloc(1, size + 1);
+    char *out = calloc(1, max_u64(size + 1, 1));
     const bool ok = out && disk_read(sample.copy, offset, out, size, why);
     if (ok && (memcmp(out, sample.bytes + offset, size) != 0 || out[size]))
         abort();
@@ -141,9 +141,9 @@ static void flip_bit(size_t at)
 
 TEST(a_flipped_bit_fails_just_the_reads_that_touch_its_block)
 {
-    const sample_t sample = spill(300 * KIB + 5, 3);
+    const sample_t sample = spill(600 * KIB + 5, 3);
     const size_t places[] = {0,         1,         BLOCK - 1,     BLOCK,     BLOCK + 100,
-                             255 * KIB, 256 * KIB, 300 * KIB - 1, 300 * KIB, sample.size - 1};
+                             511 * KIB, 512 * KIB, 600 * KIB - 1, 600 * KIB, sample.size - 1};
     for (size_t p = 0; p < COUNT_OF(places); p++) {
         flip_bit(places[p]);
         const size_t bad = places[p] / BLOCK;
@@ -266,7 +266,7 @@ TEST(room_is_reused_and_goes_back_once_it_has_stayed_unused)
     drop(high);
     disk_tidy(disk);
     disk_tidy(disk);
-    assert_int_equal(file_status().st_size, 0);
+    assert_int_equal(file_status().st_size, 1);
     assert_int_equal(disk_usage(disk).peak, 8 * MIB + 100);
 }
 

@@ -1,6 +1,7 @@
 unit_tests = {
   'codec': [],
   'disk': [],
+  'extents': [],
   'interfaces': [],
   'lanes': [],
   'loop': [],
