@@ -10,6 +10,7 @@
 #include "place/chart.h"
 #include "place/openmp.h"
 #include "runtime/group.h"
+#include "runtime/resources.h"
 #include "sched/sched.h"
 #include "worker/worker.h"
 
@@ -78,6 +79,7 @@ typedef struct runtime {
     openmp_team_t callers_team;
     char gpu_bus_id[16];
     uint64_t memory_share; /* of the host, for this whole process; the budget is a part of it */
+    budget_t host_budget, device_budget; /* only a worker has them */
 
     device_t *device; /* NULL on a rank that has neither a worker nor a GPU */
     shuffler_t *shuffler;

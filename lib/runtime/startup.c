@@ -3,7 +3,6 @@
 
 #include "client/own_kinds.h"
 #include "net/interfaces.h"
-#include "runtime/resources.h"
 #include "table/kinds.h"
 
 #include <errno.h>
@@ -141,10 +140,8 @@ static bool open_store(startup_t *startup)
                              .unpooled = !runtime->settings.pool,
                              .host_allocator = runtime->embedding.host_allocator,
                              .device_allocator = runtime->embedding.device_allocator};
-    if (startup->works &&
-        !resources_resolve_limits(&runtime->settings, startup->workers_on_node,
-                                  runtime->seat.gpu_users, &config, &startup->fault))
-        return false;
+    config.host_limit = runtime->host_budget.is_given ? runtime->host_budget.bytes : 0;
+    config.device_limit = runtime->device_budget.is_given ? runtime->device_budget.bytes : 0;
     runtime->store = store_new(&config, &startup->fault);
     if (!runtime->store && config.device_limit)
         fault_prefix(&startup->fault, "GDRT_DEVICE_MEMORY is %s, which its GPU cannot give",
@@ -174,7 +171,8 @@ static bool open_net(startup_t *startup)
 static bool open_resources(startup_t *startup)
 {
     startup->forbids_tcp = group_any(startup->group, !startup->runtime->settings.allow_tcp);
-    if (!startup_agree(startup, open_device(startup) && open_store(startup) && open_net(startup)))
+    if (!startup_agree(startup, open_device(startup)) || !budgeting_settle(startup) ||
+        !startup_agree(startup, open_store(startup) && open_net(startup)))
         return false;
     const runtime_t *runtime = startup->runtime;
     char warning[FAULT_TEXT_MAX];

@@ -41,6 +41,9 @@ bool networks_compare(startup_t *startup, bool moves_data);
 bool networks_share_choices(startup_t *startup);
 /* charting.c. Collective. Gives rank 0 the job's chart, and logs its warnings. */
 bool charting_draw(startup_t *startup, place_report_t *report);
+/* budgeting.c. Collective, once every rank has opened its device, and before any takes its pools.
+ * Fills in the rank's share of memory, and a worker's budgets. */
+bool budgeting_settle(startup_t *startup);
 /* transports.c. Collective, once the peers are known. Fails if data would go by TCP, and that is
  * forbidden. */
 bool transports_check(startup_t *startup);

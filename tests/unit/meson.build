@@ -1,4 +1,5 @@
 unit_tests = {
+  'ceilings': [],
   'codec': [],
   'disk': [],
   'extents': [],
@@ -10,6 +11,7 @@ unit_tests = {
   'pool': [],
   'reach': [],
   'records': [],
+  'resources': [],
   'sched': [],
   'settings': [],
 }
