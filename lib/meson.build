@@ -1,5 +1,6 @@
 lib_include = include_directories('.')
 lib_sources = files(
+  'base/descriptors.c',
   'base/fault.c',
   'base/idmap.c',
   'base/links.c',

@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "net/state.h"
 #include "wire/messages.h"
 
@@ -203,8 +204,22 @@ void net_refuse_tcp(net_t *net, uint32_t id)
     net_peer(net, id)->refuses_tcp = true;
 }
 
+/* A peer that cannot be reached for want of a descriptor is not to blame. UCX may have been told to
+ * log nothing, so the descriptors are counted too. */
+static bool has_shortage(const net_t *net)
+{
+    return net_lacks_descriptors() ||
+           (!list_is_empty(&net->failures) && !descriptors_have_room(DESCRIPTORS_FEW));
+}
+
 bool net_next_failure(net_t *net, uint32_t *id, fault_t *fault)
 {
+    if (!net->has_reported_shortage && has_shortage(net)) {
+        net->has_reported_shortage = true;
+        *id = net_self(net);
+        descriptors_explain(fault, "its connections to other ranks");
+        return true;
+    }
     list_t *link = list_pop_front(&net->failures);
     if (!link)
         return false;

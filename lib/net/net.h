@@ -121,8 +121,12 @@ registration_t *net_register(net_t *net, const void *data, size_t size, bool on_
                              fault_t *fault);
 void net_unregister(net_t *net, registration_t *registration);
 
-/* Reports, once each, the peers that can no longer be reached. */
+/* Reports, once each, the peers that can no longer be reached; and before those this one, if it has
+ * run out of descriptors. */
 bool net_next_failure(net_t *net, uint32_t *peer, fault_t *fault);
+
+/* Whether UCX has failed to open a file or a socket, for want of a descriptor. */
+bool net_lacks_descriptors(void);
 
 /* True if anything happened. */
 bool net_progress(net_t *net);

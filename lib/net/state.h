@@ -34,6 +34,7 @@ struct net {
     peer_t **peers;
     size_t peers_capacity;
     list_t failures; /* peers whose failure has not been reported */
+    bool has_reported_shortage;
 
     list_t letters, packets, finished;
     list_t parcels;         /* batches that UCX is still reading */

@@ -1,15 +1,21 @@
 /* UCX's configuration, log and signal handlers. The user's own UCX_* settings always win. */
+#include "base/descriptors.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "net/state.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <ucs/debug/debug.h>
 #include <ucs/debug/log_def.h>
 
 static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
-static bool is_quiet;
+static bool is_quiet, user_directs_log;
+static _Thread_local bool explains_itself; /* this thread has asked for quiet */
+static uint32_t own_rank;
+static atomic_bool lacks_descriptors;
 static char first_complaint[FAULT_TEXT_MAX / 2];
 /* What it was told to use, and has not found. */
 static char missing_devices[FAULT_TEXT_MAX / 2], missing_transports[FAULT_TEXT_MAX / 2];
@@ -24,6 +30,23 @@ __attribute__((constructor)) static void restore_hangup(void)
         ucs_debug_disable_signal(SIGHUP);
 }
 
+/* A thread of UCX's accepts connections. If it cannot, it logs why, and stops listening or
+ * aborts. So the line goes out at once. */
+static void note_shortage(const char *complaint)
+{
+    const bool is_shortage = strstr(complaint, strerror(EMFILE)) || strstr(complaint, "ulimit -n");
+    if (!is_shortage || atomic_exchange(&lacks_descriptors, true) || explains_itself)
+        return;
+    fault_t fault;
+    descriptors_explain(&fault, "its connections to other ranks");
+    log_line(LOG_LEVEL_ERROR, "rank %u: %s", own_rank, fault.text);
+}
+
+bool net_lacks_descriptors(void)
+{
+    return atomic_load_explicit(&lacks_descriptors, memory_order_relaxed);
+}
+
 /* UCX logs to stdout, which belongs to the application. */
 __attribute__((format(printf, 6, 0))) static ucs_log_func_rc_t
 forward_log(const char *file, unsigned line, const char *function, ucs_log_level_t level,
@@ -33,27 +56,29 @@ forward_log(const char *file, unsigned line, const char *function, ucs_log_level
     if (level == UCS_LOG_LEVEL_FATAL || level > UCS_LOG_LEVEL_WARN)
         return UCS_LOG_FUNC_RC_CONTINUE;
     char text[sizeof first_complaint];
-    (void)vsnprintf(text, sizeof text, format, args);
+    va_list copy; /* the next handler needs them too */
+    va_copy(copy, args);
+    (void)vsnprintf(text, sizeof text, format, copy);
+    va_end(copy);
+    note_shortage(text);
+    if (user_directs_log)
+        return UCS_LOG_FUNC_RC_CONTINUE;
     pthread_mutex_lock(&log_lock);
     if (!*first_complaint)
         memcpy(first_complaint, text, strlen(text) + 1);
     char *missing = strstr(text, "network device") ? missing_devices : missing_transports;
     if (is_quiet && strstr(text, " not available"))
         text_append(missing, sizeof missing_devices, "%s%s", *missing ? "; " : "", text);
-    log_line(is_quiet ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARN, "UCX: %s", text);
+    log_line(is_quiet || net_lacks_descriptors() ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARN, "UCX: %s",
+             text);
     pthread_mutex_unlock(&log_lock);
     return UCS_LOG_FUNC_RC_STOP;
-}
-
-static bool user_directs_log(void)
-{
-    return getenv("UCX_LOG_FILE") || getenv("UCX_LOG_LEVEL");
 }
 
 void ucx_set_quiet(bool quiet)
 {
     pthread_mutex_lock(&log_lock);
-    is_quiet = quiet;
+    is_quiet = explains_itself = quiet;
     if (quiet)
         *first_complaint = '\0';
     pthread_mutex_unlock(&log_lock);
@@ -74,6 +99,8 @@ bool ucx_explain(fault_t *fault, const char *action, ucs_status_t status)
 {
     static const char *const likely_causes[] = {"UCX_TLS", "UCX_NET_DEVICES", "GDRT_INTERFACE",
                                                 "GDRT_SCHEDULER_INTERFACE"};
+    if (net_lacks_descriptors())
+        return descriptors_explain(fault, "UCX");
     fault_format(fault, GDRT_ERR_SYSTEM, "UCX cannot %s: %s", action, ucs_status_string(status));
     for (size_t i = 0; i < COUNT_OF(likely_causes); i++)
         if (getenv(likely_causes[i]))
@@ -146,8 +173,10 @@ bool ucx_create_context(const net_config_t *config, ucp_context_h *context, faul
     pthread_mutex_lock(&log_lock);
     *missing_devices = *missing_transports = '\0';
     pthread_mutex_unlock(&log_lock);
-    if (!user_directs_log())
-        ucs_log_push_handler(forward_log);
+    own_rank = config->self;
+    lacks_descriptors = false;
+    user_directs_log = getenv("UCX_LOG_FILE") || getenv("UCX_LOG_LEVEL");
+    ucs_log_push_handler(forward_log);
     if (init_context(config, context, fault))
         return true;
     *context = NULL;
@@ -159,6 +188,5 @@ void ucx_destroy_context(ucp_context_h context)
 {
     if (context)
         ucp_cleanup(context);
-    if (!user_directs_log())
-        ucs_log_pop_handler();
+    ucs_log_pop_handler();
 }

@@ -1,6 +1,7 @@
 #include "runtime/group.h"
 
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "runtime/communicators.h"
@@ -47,8 +48,29 @@ static void join(group_t *group, MPI_Comm comm)
     group->label = rank_label(group->rank, group->host);
 }
 
+/* MPI hangs or crashes when it runs out. A collective connects a rank to a few others for each
+ * doubling of the job. */
+static bool has_files_for_mpi(const group_t *group)
+{
+    enum { AT_LEAST = 32, FOR_EACH_DOUBLING = 4 };
+    bool is_srun;
+    const uint64_t n_ranks = (uint32_t)launcher_process_count(&is_srun);
+    descriptors_make_room(n_ranks);
+    uint64_t needed = AT_LEAST;
+    for (uint64_t reached = 1; reached < n_ranks; reached *= 2)
+        needed += FOR_EACH_DOUBLING;
+    if (descriptors_have_room(needed))
+        return true;
+    fault_t fault;
+    descriptors_explain(&fault, "MPI");
+    log_line(LOG_LEVEL_ERROR, "a rank on %s cannot start: %s", group->host, fault.text);
+    return false;
+}
+
 static bool start_mpi(group_t *group, bool is_started)
 {
+    if (!is_started && !has_files_for_mpi(group))
+        return false;
     struct communicators *mpi = group->mpi = calloc(1, sizeof *mpi);
     int provided;
     if (!mpi || (!is_started &&

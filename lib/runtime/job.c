@@ -7,6 +7,7 @@
  * Whoever notices a loss tells the scheduler, which logs the first cause and tells everyone. UCX
  * reports a process that has died; heartbeats catch one that is stopped or cut off. */
 #include "base/clock.h"
+#include "base/descriptors.h"
 #include "runtime/runtime.h"
 
 #include <unistd.h>
@@ -69,6 +70,18 @@ static void log_cause(job_t *job)
     job->over = true;
 }
 
+/* To a peer, a rank that cannot accept its connection looks dead. This is for when UCX has been
+ * told not to log that. */
+static void confess_shortage(const runtime_t *runtime, const char *reason)
+{
+    if (net_lacks_descriptors() || strstr(reason, "`ulimit -n`") ||
+        descriptors_have_room(DESCRIPTORS_FEW))
+        return;
+    fault_t fault;
+    descriptors_explain(&fault, "its connections to other ranks");
+    log_line(LOG_LEVEL_ERROR, "%s: %s", runtime->group.label.text, fault.text);
+}
+
 void job_lose(runtime_t *runtime, const char *format, ...)
 {
     job_t *job = &runtime->job;
@@ -84,6 +97,7 @@ void job_lose(runtime_t *runtime, const char *format, ...)
     if (runtime->settings.log != LOG_LEVEL_DEBUG) /* UCX's warnings now would only be echoes */
         log_set_level(LOG_LEVEL_ERROR);
     set_cause(job, reason);
+    confess_shortage(runtime, reason);
     if (runtime_schedules(runtime))
         log_cause(job);
     if (!job->over || runtime_schedules(runtime))

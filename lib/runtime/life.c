@@ -1,4 +1,5 @@
 /* What a runtime goes through however it was started: from its first heartbeat to being freed. */
+#include "base/descriptors.h"
 #include "runtime/exit_guard.h"
 #include "runtime/runtime.h"
 
@@ -17,6 +18,8 @@ bool runtime_claim(fault_t *fault)
 
 void runtime_unclaim(void)
 {
+    if (!abandoned) /* whose sockets stay open */
+        descriptors_restore();
     is_claimed = false;
 }
 

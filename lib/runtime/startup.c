@@ -1,6 +1,7 @@
 /* Building a runtime. */
 #include "runtime/startup.h"
 
+#include "base/descriptors.h"
 #include "client/own_kinds.h"
 #include "net/interfaces.h"
 #include "table/kinds.h"
@@ -41,6 +42,15 @@ static bool read_settings(startup_t *startup)
     interface_list_t devices;
     return resources_check_scratch(&runtime->settings, &startup->fault) &&
            choose_interfaces(startup, &devices);
+}
+
+/* With fewer, hwloc, CUDA and the search for limits would each fail in a way of its own. */
+static bool check_files(startup_t *startup)
+{
+    enum { TO_START = 24 };
+    descriptors_make_room(startup->group->size);
+    return descriptors_have_room(TO_START) ||
+           descriptors_explain(&startup->fault, "a job to start");
 }
 
 static bool list_kinds(startup_t *startup)
@@ -101,8 +111,8 @@ static bool share_charter(startup_t *startup)
 
 static bool configure(startup_t *startup)
 {
-    if (!startup_agree(startup,
-                       read_settings(startup) && list_kinds(startup) && draft_charter(startup)))
+    if (!startup_agree(startup, check_files(startup) && read_settings(startup) &&
+                                    list_kinds(startup) && draft_charter(startup)))
         return false;
     char typos[FAULT_TEXT_MAX];
     settings_find_typos(typos);
@@ -238,6 +248,8 @@ static bool meet_peers(startup_t *startup)
     size_t stride = 1;
     for (uint32_t peer = 0; peer < group->size; peer++)
         stride = max_u64(stride, runtime->members[peer].address_size);
+    if (!transports_count_sockets(startup))
+        return false;
     char *addresses = array_new((size_t)group->size + 1, stride);
     bool ok = startup_agree(startup, addresses || FAIL_NO_HEAP(&startup->fault));
     if (ok) {

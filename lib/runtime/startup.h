@@ -47,5 +47,8 @@ bool budgeting_settle(startup_t *startup);
 /* transports.c. Collective, once the peers are known. Fails if data would go by TCP, and that is
  * forbidden. */
 bool transports_check(startup_t *startup);
+/* Collective, before any connection. Fails if the scheduler has too few descriptors for its peers,
+ * and warns if another rank may have. */
+bool transports_count_sockets(startup_t *startup);
 
 #endif

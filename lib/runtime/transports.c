@@ -1,4 +1,4 @@
-/* GDRT_ALLOW_TCP=no.
+/* What TCP means for a start: the sockets that it takes, and GDRT_ALLOW_TCP=no.
  *
  * UCX chooses a pair's lanes from what both ends have opened, and ranks that have opened the same
  * are alike to it. So each rank tries only the next peer of each sort, on its node and off it.
@@ -6,6 +6,7 @@
  * special in some other way is refused when it first connects. */
 #include "runtime/transports.h"
 
+#include "base/descriptors.h"
 #include "base/links.h"
 #include "runtime/startup.h"
 
@@ -181,4 +182,34 @@ bool transports_check(startup_t *startup)
     free(facts);
     free(tried);
     return ok;
+}
+
+/* Those that nothing else could reach. */
+static uint32_t count_tcp_peers(const runtime_t *runtime)
+{
+    const net_abilities_t ucx = net_abilities(runtime->net);
+    uint32_t count = 0;
+    for (uint32_t peer = 0; !ucx.has_rdma && peer < runtime->group.size; peer++)
+        count += peer != runtime->group.rank && !(ucx.has_shared_memory && is_local(runtime, peer));
+    return count;
+}
+
+/* A pair that connects from both ends at once has two sockets for a while. */
+static bool has_sockets_for(uint32_t n_peers)
+{
+    return !n_peers || descriptors_have_room(2 * (uint64_t)n_peers + DESCRIPTORS_FEW);
+}
+
+bool transports_count_sockets(startup_t *startup)
+{
+    const runtime_t *runtime = startup->runtime;
+    const uint32_t n_peers = has_sockets_for(startup->group->size) ? 0 : count_tcp_peers(runtime);
+    char peers[64] = "";
+    text_append(peers, sizeof peers, "%u peers over TCP", n_peers);
+    const bool has_room = has_sockets_for(n_peers) || descriptors_explain(&startup->fault, peers);
+    /* Workers may never talk to each other. */
+    if (!startup_agree(startup, has_room || !runtime_schedules(runtime)))
+        return false;
+    group_notice(startup->group, LOG_LEVEL_WARN, has_room ? "" : startup->fault.text);
+    return true;
 }

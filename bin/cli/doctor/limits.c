@@ -16,13 +16,22 @@ enum {
 
 #define AMPLE_LOCKED_MEMORY (UINT64_C(64) << 30)
 
-static const char more_files[] = "put `ulimit -n $(ulimit -Hn)` before the launch line";
+static const char more_files[] = "raise `ulimit -n`, or ask the site to raise the hard limit";
 
 static uint64_t soft_limit(int resource)
 {
     struct rlimit limit;
     return getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY ? UNLIMITED
                                                                                : limit.rlim_cur;
+}
+
+/* A job raises the soft limit as far as it needs. */
+static uint64_t most_open_files(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) != 0 || limit.rlim_max == RLIM_INFINITY
+               ? UNLIMITED
+               : limit.rlim_max;
 }
 
 /* A container's filter forbids the call even on the caller's own memory. */
@@ -35,7 +44,7 @@ static bool has_cma_call(void)
 
 void limits_observe(machine_t *machine)
 {
-    machine->limits[LIMIT_OPEN_FILES] = soft_limit(RLIMIT_NOFILE);
+    machine->limits[LIMIT_OPEN_FILES] = most_open_files();
     machine->limits[LIMIT_LOCKED_MEMORY] = soft_limit(RLIMIT_MEMLOCK);
     struct statvfs shm;
     machine->has_shm = access("/dev/shm", W_OK | X_OK) == 0 && statvfs("/dev/shm", &shm) == 0;
@@ -51,7 +60,7 @@ void limits_observe(machine_t *machine)
 
 void limits_forewarn(void)
 {
-    const uint64_t files = soft_limit(RLIMIT_NOFILE);
+    const uint64_t files = most_open_files();
     if (files < FILES_AT_LEAST)
         log_line(LOG_LEVEL_WARN, "`ulimit -n` is %zu, so MPI itself may fail or hang; %s",
                  (size_t)files, more_files);

@@ -35,6 +35,7 @@ process_state_t process_observe(void)
     }
     sched_getaffinity(0, sizeof state.cpus, &state.cpus);
     syscall(SYS_get_mempolicy, &state.memory_policy, NULL, 0UL, NULL, 0UL);
+    getrlimit(RLIMIT_NOFILE, &state.open_files);
     return state;
 }
 
@@ -48,6 +49,8 @@ const char *process_change(const process_state_t *before, const process_state_t 
         if (after->blocked[number] != before->blocked[number])
             return "the signal mask has changed";
     }
+    if (after->open_files.rlim_cur != before->open_files.rlim_cur)
+        return "the limit on open files has changed";
     if (after->memory_policy != before->memory_policy)
         return "the memory policy has changed";
     return CPU_EQUAL(&after->cpus, &before->cpus) ? NULL : "the CPU mask has changed";

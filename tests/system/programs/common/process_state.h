@@ -4,6 +4,7 @@
 
 #include <sched.h>
 #include <stdint.h>
+#include <sys/resource.h>
 
 enum { LAST_STANDARD_SIGNAL = 31 };
 
@@ -13,6 +14,7 @@ typedef struct process_state {
     int blocked[LAST_STANDARD_SIGNAL + 1];
     cpu_set_t cpus;
     int memory_policy;
+    struct rlimit open_files;
     int n_descriptors, n_threads;
 } process_state_t;
 
