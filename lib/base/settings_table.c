@@ -48,12 +48,14 @@ const setting_t settings_table[] = {
      .unset = "GDRT_INTERFACE", .meaning = "the same for rank 0. Set it on every rank"},
     {"GDRT_ALLOW_TCP", SETTING_SWITCH, FIELD(allow_tcp), "yes",
      .meaning = "no fails the job at its start if data between workers would go by TCP"},
-    {"GDRT_HOST_MEMORY", SETTING_AMOUNT, FIELD(host_memory), .unset = "no limit",
-     .meaning = "the most that a worker's host pool hands out; a share is of the node's memory "
-                "divided among its workers"},
-    {"GDRT_DEVICE_MEMORY", SETTING_AMOUNT, FIELD(device_memory), .unset = "grows as needed",
-     .meaning = "a worker's GPU pool, taken whole at the start; a share is of the card, divided "
-                "among the workers that share it"},
+    {"GDRT_HOST_MEMORY", SETTING_AMOUNT, FIELD(host_memory),
+     .unset = "the rank's part, less headroom",
+     .meaning = "a worker's host budget; a share is of the rank's part of the cgroup's, the job's "
+                "or the node's memory"},
+    {"GDRT_DEVICE_MEMORY", SETTING_AMOUNT, FIELD(device_memory),
+     .unset = "what is free, less headroom",
+     .meaning = "a worker's GPU budget, which is taken whole at the start if it is set; a share is "
+                "of the card, divided among the workers that share it"},
     {"GDRT_SPILL", SETTING_CHOICE, FIELD(spill), "disk", .choices = spill_tiers,
      .meaning = "how far data moves when a budget is full: disk, host (off the GPU only), or no, "
                 "which fails the task"},
@@ -66,7 +68,7 @@ const setting_t settings_table[] = {
     {"GDRT_GPU_STREAMS", SETTING_COUNT, FIELD(gpu_streams), "4",
      .meaning = "how many tasks may run at once on a GPU, from 1 to 16"},
     {"GDRT_SCRATCH_DIR", SETTING_TEXT, FIELD(scratch_dir), .unset = "$TMPDIR, or /tmp",
-     .meaning = "a node-local folder, for the job's folder"},
+     .meaning = "a node-local folder, for spilled data and the job's folder"},
     {"GDRT_SIMD", SETTING_CHOICE, FIELD(simd), "auto", .choices = simd_levels,
      .meaning = "the widest vector instructions to use: avx512, avx2 or portable"},
     {"GDRT_LIVENESS_TIMEOUT", SETTING_DURATION, FIELD(liveness_timeout), "30s",

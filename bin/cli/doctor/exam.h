@@ -5,6 +5,7 @@
 #define GDRT_CLI_DOCTOR_EXAM_H
 
 #include "cli/doctor/findings.h"
+#include "runtime/resources.h"
 #include "runtime/transports.h"
 
 #include <gdrt/gdrt.h>
@@ -51,6 +52,7 @@ typedef struct examinee {
     bool allows_direct;  /* GDRT_DEVICE_DIRECT */
     bool stages;         /* for either reason, or because it cannot see its neighbours' GPUs */
     transport_facts_t transports;
+    budget_t host_budget, device_budget;
 } examinee_t;
 
 typedef enum verdict { VERDICT_PASSED, VERDICT_FAILED, VERDICT_SKIPPED } verdict_t;

@@ -38,6 +38,13 @@ static json_t *ranks_of(const exam_t *exam)
     return ranks;
 }
 
+static json_t *budget_of(const budget_t *budget)
+{
+    return budget->bytes ? json_pack("{sI so}", "bytes", (json_int_t)budget->bytes, "origin",
+                                     text_of(budget->origin))
+                         : json_null();
+}
+
 static json_t *workers_of(const exam_t *exam)
 {
     json_t *workers = json_array();
@@ -45,9 +52,11 @@ static json_t *workers_of(const exam_t *exam)
         const examinee_t *worker = &exam->workers[i];
         workers = append_json(
             workers,
-            json_pack("{si ss so so}", "rank", worker->rank, "device",
+            json_pack("{si ss so so so so}", "rank", worker->rank, "device",
                       *worker->gpu ? "cuda" : "host", "gpu", text_of(worker->gpu), "ucx_moves_cuda",
-                      *worker->gpu ? json_boolean(worker->ucx_moves_cuda) : json_null()));
+                      *worker->gpu ? json_boolean(worker->ucx_moves_cuda) : json_null(),
+                      "host_budget", budget_of(&worker->host_budget), "device_budget",
+                      budget_of(&worker->device_budget)));
     }
     return workers;
 }

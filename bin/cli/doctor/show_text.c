@@ -59,6 +59,20 @@ static size_text_t limit_text(const exam_t *exam, limit_t limit)
     return text;
 }
 
+static void print_budget(page_t *page, const exam_t *exam, bool on_device)
+{
+    const budget_t *lowest = NULL;
+    for (const examinee_t *worker = exam->workers; worker < exam->workers + exam->n_workers;
+         worker++) {
+        const budget_t *budget = on_device ? &worker->device_budget : &worker->host_budget;
+        if (budget->bytes && (!lowest || budget->bytes < lowest->bytes))
+            lowest = budget;
+    }
+    if (lowest)
+        page_field(page, on_device ? "Device budget" : "Host budget", "%s: %s",
+                   size_text(lowest->bytes).text, lowest->origin);
+}
+
 static void print_limits(page_t *page, const exam_t *exam)
 {
     bool may_use_cma = true, has_scratch = true;
@@ -67,6 +81,8 @@ static void print_limits(page_t *page, const exam_t *exam)
         has_scratch &= *exam->machines[rank].scratch != '\0';
     }
     page_fields(page, exam->group.size > 1 ? "Limits, the lowest of any rank" : "Limits");
+    print_budget(page, exam, false);
+    print_budget(page, exam, true);
     page_field(page, "Open files", "%s", limit_text(exam, LIMIT_OPEN_FILES).text);
     page_field(page, "Locked memory", "%s", limit_text(exam, LIMIT_LOCKED_MEMORY).text);
     page_field(page, "/dev/shm", "%s free", limit_text(exam, LIMIT_SHM_FREE).text);

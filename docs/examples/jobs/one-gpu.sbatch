@@ -9,9 +9,7 @@
 #SBATCH --time=01:00:00
 set -euo pipefail
 
-# A full pool fails a task, and says why. The other quarter is for CUDA and your own allocations.
-export GDRT_HOST_MEMORY=$((SLURM_MEM_PER_NODE * 3 / 4))MiB
-
+# The host budget follows --mem, and data beyond it is spilled to the scratch folder.
 # libgdrt removes its folder when it ends. The trap does so when pre-emption ends it instead.
 GDRT_SCRATCH_DIR=$(mktemp -d "${TMPDIR:-/tmp}/job-$SLURM_JOB_ID-XXXXXX")
 export GDRT_SCRATCH_DIR
