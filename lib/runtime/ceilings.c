@@ -205,14 +205,15 @@ static bool is_under(const ceilings_t *ceilings, const ceiling_t *cgroup)
 
 /* A runtime may have only some of the launcher's processes. The others are taken to be under every
  * limit, but for a cgroup that is seen to be a single rank's. */
-static uint32_t count_sharers(const ceilings_t *node, uint32_t count, uint32_t n_launched,
+static uint32_t count_sharers(const ceilings_t *node, uint32_t count, uint32_t rank,
                               const ceiling_t *ceiling)
 {
     if (ceiling->scope == CEILING_PROCESS)
         return 1;
-    uint32_t n_sharers = 0;
-    for (uint32_t rank = 0; rank < count; rank++)
-        n_sharers += ceiling->scope == CEILING_NODE || is_under(&node[rank], ceiling);
+    uint32_t n_sharers = 1;
+    for (uint32_t i = 0; i < count; i++)
+        n_sharers += i != rank && (ceiling->scope == CEILING_NODE || is_under(&node[i], ceiling));
+    const uint32_t n_launched = node[rank].n_launched;
     const bool is_private = n_sharers == 1 && count > 1;
     return n_sharers + (is_private || n_launched < count ? 0 : n_launched - count);
 }
@@ -222,7 +223,7 @@ share_t ceilings_share(const ceilings_t *node, uint32_t count, uint32_t rank)
     const ceilings_t *mine = &node[rank];
     share_t share = {.bytes = UINT64_MAX};
     for (const ceiling_t *each = mine->items; each < mine->items + mine->count; each++) {
-        const uint32_t n_sharers = count_sharers(node, count, mine->n_launched, each);
+        const uint32_t n_sharers = count_sharers(node, count, rank, each);
         if (each->bytes / n_sharers >= share.bytes)
             continue;
         share = (share_t){.bytes = each->bytes / n_sharers};

@@ -75,7 +75,7 @@ def test_a_ranks_own_cgroup_is_not_divided(tmp_path):
 def test_the_ranks_of_each_node_divide_what_slurm_grants(srun, request_, variable):
     """The scheduler has no budget, but has its part."""
     salloc = ["salloc", "--quiet", "--nodes=2", "--exclusive", request_]
-    argv = [*salloc, *srun.on_nodes(2).command(8), *WORKERS]
+    argv = [*salloc, *srun.on_nodes(2).with_options("--cpus-per-task=4").command(8), *WORKERS]
     found = budgets(argv, launcher=login_node(srun))
     assert_most_of(GIB, found, 7, f"4 GiB by {variable}, for 4 ranks")
 
