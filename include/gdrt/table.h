@@ -204,9 +204,19 @@ GDRT_API void gdrt_table_release(gdrt_table_t *table);
 GDRT_API gdrt_status_t gdrt_task_return_batch(gdrt_task_t *task, uint32_t index,
                                               const gdrt_batch_t *batch);
 
+/** The same, but add the rows to those that the output has. They can be spilled, so the partition
+ *  may be larger than the worker's budget. Every batch of an output has the same columns. */
+GDRT_API gdrt_status_t gdrt_task_append_batch(gdrt_task_t *task, uint32_t index,
+                                              const gdrt_batch_t *batch);
+
 /** In a task: borrow an input that is a table partition, in the memory asked for, as
  *  gdrt_task_input does. Set `batch->struct_size` first. */
 GDRT_API gdrt_status_t gdrt_task_input_batch(gdrt_task_t *task, uint32_t index,
                                              gdrt_memory_t memory, gdrt_batch_t *batch);
+
+/** The same for a partition of any size: borrow its next rows, as many as suit the worker's budget,
+ *  until the next call for this input. A batch with no rows marks the end. */
+GDRT_API gdrt_status_t gdrt_task_next_batch(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory,
+                                            gdrt_batch_t *batch);
 
 #endif

@@ -53,11 +53,30 @@ GDRT_API void *gdrt_task_stream(gdrt_task_t *task);
 GDRT_API gdrt_status_t gdrt_task_input(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory,
                                        const void **data, size_t *size);
 
+/** An input's size, for which it need not be in memory; 0 if there is no such input. */
+GDRT_API size_t gdrt_task_input_size(const gdrt_task_t *task, uint32_t index);
+
+/** Copy `size` bytes of an input, from `offset` on, to `out`, which is in `memory`. Only that range
+ *  is read, so the input may be larger than the worker's budget. Host data is ready on return, and
+ *  device data in stream order. */
+GDRT_API gdrt_status_t gdrt_task_read(gdrt_task_t *task, uint32_t index, size_t offset,
+                                      gdrt_memory_t memory, void *out, size_t size);
+
+/** The most of a memory that the worker can hand out at once, to all its tasks; SIZE_MAX if there
+ *  is no limit. A task that may meet large data works in steps of about an eighth of this. */
+GDRT_API size_t gdrt_task_budget(const gdrt_task_t *task, gdrt_memory_t memory);
+
 /** Make an output in the worker's pool, for the task to fill. It stays there until it is needed
  *  elsewhere. An output that is never made is empty, and one made twice is an error.
  *  Fails with GDRT_ERR_MEMORY if the pool cannot hold it. */
 GDRT_API gdrt_status_t gdrt_task_output(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory,
                                         size_t size, void **data);
+
+/** Add a copy of `data`, which is in `memory`, to the end of an output. What has been added can be
+ *  spilled, so the output may be larger than the worker's budget. Device data is read in stream
+ *  order, and the buffer may be reused on return. Fails for an output that was made otherwise. */
+GDRT_API gdrt_status_t gdrt_task_append(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory,
+                                        const void *data, size_t size);
 
 /** Take working memory from the worker's pool. It goes back when the task's stream has drained.
  *  Fails with GDRT_ERR_MEMORY if the pool cannot hold it. */

@@ -2,23 +2,18 @@
 
 #include "client/task.h"
 
-static size_t input_size(const gdrt_task_t *task, uint32_t index)
-{
-    return task->inputs[index] ? task->inputs[index]->size : 0;
-}
-
 static gdrt_status_t concat(gdrt_task_t *task)
 {
     size_t total = 0;
     for (uint32_t i = 0; i < task->n_inputs; i++)
-        total += input_size(task, i);
+        total += gdrt_task_input_size(task, i);
     void *output;
     const gdrt_status_t status = gdrt_task_output(task, 0, GDRT_MEMORY_HOST, total, &output);
     if (status != GDRT_OK)
         return status;
     char *to = output;
     fault_t fault;
-    for (uint32_t i = 0; i < task->n_inputs; to += input_size(task, i++)) {
+    for (uint32_t i = 0; i < task->n_inputs; to += gdrt_task_input_size(task, i++)) {
         const object_t *input = task->inputs[i];
         if (input && !task_read(task, input, 0, input->size, to, false, &fault))
             return fault_publish(&fault);
@@ -31,16 +26,16 @@ static gdrt_status_t unite(gdrt_task_t *task)
 {
     uint32_t n_parts = 0, last = 0;
     for (uint32_t i = 0; i < task->n_inputs; i++) {
-        if (input_size(task, i) || (!n_parts && task->inputs[i] && task->inputs[i]->meta_size))
+        if (gdrt_task_input_size(task, i) || (!n_parts && task->inputs[i] && task->inputs[i]->meta_size))
             last = i;
-        n_parts += input_size(task, i) > 0;
+        n_parts += gdrt_task_input_size(task, i) > 0;
     }
-    return n_parts > 1 ? concat(task) : gdrt_task_forward(task, 0, last, 0, input_size(task, last));
+    return n_parts > 1 ? concat(task) : gdrt_task_forward(task, 0, last, 0, gdrt_task_input_size(task, last));
 }
 
 static gdrt_status_t keep(gdrt_task_t *task)
 {
-    return gdrt_task_forward(task, 0, 0, 0, task->n_inputs ? input_size(task, 0) : 0);
+    return gdrt_task_forward(task, 0, 0, 0, gdrt_task_input_size(task, 0));
 }
 
 const kind_t client_kinds[CLIENT_KIND_COUNT] = {{.name = KIND_CONCAT, .host = concat},

@@ -1,8 +1,8 @@
 /* Bringing results into this process's memory. */
 #include "base/clock.h"
 #include "client/client.h"
+#include "store/access.h"
 #include "store/foreign.h"
-#include "store/spans.h"
 
 #include <stdalign.h>
 
@@ -33,8 +33,9 @@ static void on_downloaded(fetch_t *fetch, object_t *object, const fault_t *fault
         download->fault = *fault;
 }
 
-static download_t *download_start(const gdrt_future_t *future, uint64_t offset, uint64_t size,
-                                  bool to_host, object_t *into, fault_t *fault)
+/* Fills `into`, from `offset` on. */
+static download_t *download_start(const gdrt_future_t *future, uint64_t offset, object_t *into,
+                                  fault_t *fault)
 {
     client_t *client = future->rt->client;
     download_t *download = malloc(sizeof *download + wire_object_extent(future->value));
@@ -45,9 +46,8 @@ static download_t *download_start(const gdrt_future_t *future, uint64_t offset, 
     *download = (download_t){.client = client,
                              .fetch = {.source = (const wire_object_t *)download->source,
                                        .offset = offset,
-                                       .size = size,
-                                       .to_host = to_host,
-                                       .into = into ? object_hold(into) : NULL,
+                                       .size = into->size,
+                                       .into = object_hold(into),
                                        .finished = on_downloaded}};
     memcpy(download->source, future->value, wire_object_extent(future->value));
     transfer_fetch(client->config.transfer, &download->fetch);
@@ -78,14 +78,72 @@ static object_t *download_finish(download_t *download, fault_t *fault)
     return object;
 }
 
-static bool download_into(download_t *download, void *out, fault_t *fault)
+/* Takes over `into`, which may be NULL after a failure, and gives it back filled. */
+static object_t *download_to(const gdrt_future_t *future, uint64_t offset, object_t *into,
+                             fault_t *fault)
 {
-    const store_t *store = download->client->config.store;
-    object_t *object = download_finish(download, fault);
-    const bool ok =
-        object && object_read(store, object, 0, object->size, (copy_target_t){.data = out}, fault);
+    download_t *download = into ? download_start(future, offset, into, fault) : NULL;
+    object_release(into);
+    return download ? download_finish(download, fault) : NULL;
+}
+
+/* Takes over an object that was downloaded, or NULL. */
+static bool copy_downloaded(object_t *object, void *out)
+{
+    if (object)
+        memcpy(out, object->data, object->size);
     object_release(object);
+    return object;
+}
+
+static store_t *store_of(const gdrt_future_t *future)
+{
+    return future->rt->client->config.store;
+}
+
+static bool is_own(const gdrt_future_t *future)
+{
+    return future->value->owner == store_of(future)->self;
+}
+
+static object_t *hold_own(const gdrt_future_t *future, fault_t *fault)
+{
+    if (!client_enter(future->rt, fault))
+        return NULL;
+    object_t *object = store_find(store_of(future), future->value->id);
+    if (object)
+        object_hold(object);
+    else
+        FAIL(fault, GDRT_ERR_INVALID, "the object has been freed");
+    loop_unlock(future->rt->client->config.loop);
+    return object;
+}
+
+static bool read_own(const gdrt_future_t *future, uint64_t offset, uint64_t size, void *out,
+                     bool to_device, fault_t *fault)
+{
+    object_t *own = hold_own(future, fault);
+    const bool ok =
+        own && object_copy_out(store_of(future), own, offset, size, out, to_device, fault);
+    object_release(own);
     return ok;
+}
+
+/* Not straight into `out`, which a peer might go on writing to after the job is lost. */
+static bool read_remote(const gdrt_future_t *future, uint64_t offset, uint64_t size, char *out,
+                        fault_t *fault)
+{
+    store_t *store = store_of(future);
+    uint64_t step = store_step_size(store, false);
+    for (uint64_t done = 0; done < size; done += step) {
+        object_t *into;
+        while (!(into = object_new(store, min_u64(step, size - done), false, NULL, 0, fault)) &&
+               (step = min_u64(step, size) / 2) >= store->chunk_size)
+            continue;
+        if (!copy_downloaded(download_to(future, offset + done, into, fault), out + done))
+            return false;
+    }
+    return true;
 }
 
 static object_t *cached_view(const gdrt_future_t *future)
@@ -110,18 +168,28 @@ bool future_read(gdrt_future_t *future, uint64_t offset, uint64_t size, void *ou
     const object_t *view = cached_view(future);
     if (view)
         memmove(out, (const char *)view->data + offset, size);
-    download_t *download = view ? NULL : download_start(future, offset, size, true, NULL, fault);
-    const bool ok = view || (download && download_into(download, out, fault));
+    const bool ok = view || (is_own(future) ? read_own(future, offset, size, out, false, fault)
+                                            : read_remote(future, offset, size, out, fault));
     client_return(future->rt);
     return ok;
 }
 
 object_t *future_fetch(const gdrt_future_t *future, bool to_host, fault_t *fault)
 {
-    if (future->value->home == HOME_INLINE)
-        return object_from_wire(future->rt->client->config.store, future->value, false, fault);
-    download_t *download = download_start(future, 0, future->value->size, to_host, NULL, fault);
-    return download ? download_finish(download, fault) : NULL;
+    const wire_object_t *value = future->value;
+    store_t *store = store_of(future);
+    const bool on_device = value->home == HOME_DEVICE && !to_host;
+    if (value->home == HOME_INLINE)
+        return object_from_wire(store, value, fault);
+    if (!is_own(future))
+        return download_to(future, 0,
+                           object_new(store, value->size, on_device, wire_object_meta(value),
+                                      value->meta_size, fault),
+                           fault);
+    object_t *own = hold_own(future, fault);
+    object_t *opened = own ? object_open(store, own, on_device, fault) : NULL;
+    object_release(own);
+    return opened;
 }
 
 static object_t *make_view(const gdrt_future_t *future, fault_t *fault)
@@ -176,21 +244,18 @@ gdrt_status_t gdrt_get(gdrt_future_t *future, void *out, size_t size)
 static bool read_in_place(gdrt_future_t *future, void *out, bool on_device, fault_t *fault)
 {
     const wire_object_t *value = future->value;
-    const store_t *store = future->rt->client->config.store;
-    const bool is_at_hand =
-        value->home == HOME_INLINE || (value->owner == store->self && value->home != HOME_DEVICE);
-    if (!value->size || (is_at_hand && !on_device))
+    device_t *device = store_of(future)->device;
+    if (!value->size || (value->home == HOME_INLINE && !on_device))
         return future_read(future, 0, value->size, out, fault);
-    device_t *device = store->device;
     if (value->home == HOME_INLINE)
         return device->gpu->copy(device, GPU_STREAM_UPLOAD, out, wire_object_bytes(value),
                                  value->size, fault) &&
                device->gpu->synchronize(device, GPU_STREAM_UPLOAD, fault);
-    object_t *into = object_wrap(out, value->size, on_device, NULL, fault);
-    download_t *download = into ? download_start(future, 0, value->size, true, into, fault) : NULL;
-    object_t *filled = download ? download_finish(download, fault) : NULL;
+    if (is_own(future))
+        return read_own(future, 0, value->size, out, on_device, fault);
+    object_t *filled =
+        download_to(future, 0, object_wrap(out, value->size, on_device, NULL, fault), fault);
     object_release(filled);
-    object_release(into);
     return filled != NULL;
 }
 
@@ -244,7 +309,7 @@ typedef struct window {
         void *out;
     } slots[GATHER_WINDOW];
     size_t first, count;
-    uint64_t bytes;
+    uint64_t bytes, most_bytes;
 } window_t;
 
 static bool finish_oldest(window_t *window, fault_t *fault)
@@ -252,18 +317,22 @@ static bool finish_oldest(window_t *window, fault_t *fault)
     const size_t slot = window->first++ % GATHER_WINDOW;
     window->count--;
     window->bytes -= window->slots[slot].download->fetch.size;
-    return download_into(window->slots[slot].download, window->slots[slot].out, fault);
+    return copy_downloaded(download_finish(window->slots[slot].download, fault),
+                           window->slots[slot].out);
 }
 
 static bool start_next(window_t *window, const gdrt_future_t *future, void *out, fault_t *fault)
 {
     const uint64_t size = future->value->size;
-    while (window->count == GATHER_WINDOW || (window->count && window->bytes + size > GATHER_BYTES))
+    while (window->count == GATHER_WINDOW || window->bytes + size > window->most_bytes)
         if (!finish_oldest(window, fault))
             return false;
     const size_t slot = (window->first + window->count) % GATHER_WINDOW;
     window->slots[slot].out = out;
-    if (!(window->slots[slot].download = download_start(future, 0, size, true, NULL, fault)))
+    object_t *into = object_new(store_of(future), size, false, NULL, 0, fault);
+    window->slots[slot].download = into ? download_start(future, 0, into, fault) : NULL;
+    object_release(into);
+    if (!window->slots[slot].download)
         return false;
     window->count++;
     window->bytes += size;
@@ -274,10 +343,11 @@ static bool gather(gdrt_future_t *const *futures, size_t count, char *out, fault
 {
     if (!client_borrow(futures[0]->rt, fault))
         return false;
-    window_t window = {0};
+    window_t window = {.most_bytes =
+                           min_u64(GATHER_BYTES, store_step_size(store_of(futures[0]), false))};
     bool ok = true;
     for (size_t i = 0; ok && i < count; out += futures[i++]->value->size)
-        ok = futures[i]->value->home == HOME_INLINE
+        ok = futures[i]->value->home == HOME_INLINE || is_own(futures[i]) || futures[i]->value->size > window.most_bytes
                  ? future_read(futures[i], 0, futures[i]->value->size, out, fault)
                  : start_next(&window, futures[i], out, fault);
     for (fault_t later; window.count;)

@@ -1,8 +1,8 @@
 /* What a task knows about itself, its stream, and its failure. */
 #include "client/task.h"
 
+#include "store/access.h"
 #include "store/foreign.h"
-#include "store/spans.h"
 
 void task_set_failure(gdrt_task_t *task, const fault_t *fault)
 {
@@ -26,18 +26,6 @@ bool task_leave(gdrt_task_t *task, bool ok)
 {
     pthread_mutex_unlock(&task->lock);
     return ok;
-}
-
-bool task_copy(gdrt_task_t *task, void *to, const void *from, size_t size, bool involves_device,
-               fault_t *fault)
-{
-    device_t *device = task->store->device;
-    if (!involves_device || !device->gpu || !size) {
-        copy_bytes(to, from, size);
-        return true;
-    }
-    task->uses_stream = true;
-    return device->gpu->copy(device, task->stream, to, from, size, fault);
 }
 
 bool task_read(gdrt_task_t *task, const object_t *from, size_t offset, size_t size, void *to,
@@ -68,12 +56,19 @@ static void release_all(object_t **objects, size_t count)
 
 void task_clear(gdrt_task_t *task)
 {
+    for (uint32_t i = 0; task->readings && i < task->n_inputs; i++)
+        if (task->readings[i])
+            task->readings[i]->ended(task->readings[i]);
+    for (uint32_t i = 0; task->appended && i < task->n_outputs; i++)
+        blocks_release(&task->appended[i]);
     release_all(task->inputs, task->n_inputs);
-    release_all(task->twins, task->n_inputs);
+    release_all(task->opened, 2 * (size_t)task->n_inputs);
     release_all(task->outputs, task->n_outputs);
     blocks_release(&task->scratch);
     blocks_release(&task->retired);
-    free(task->twins);
+    free(task->readings);
+    free(task->appended);
+    free(task->opened);
     free(task->failure);
     pthread_mutex_destroy(&task->lock);
 }
@@ -131,6 +126,11 @@ int gdrt_task_is_cancelled(const gdrt_task_t *task)
 void *gdrt_task_state(const gdrt_task_t *task)
 {
     return task ? task->state : NULL;
+}
+
+size_t gdrt_task_budget(const gdrt_task_t *task, gdrt_memory_t memory)
+{
+    return task ? pool_capacity(store_pool(task->store, memory == GDRT_MEMORY_DEVICE)) : 0;
 }
 
 gdrt_t *gdrt_task_runtime(const gdrt_task_t *task)

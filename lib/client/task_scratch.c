@@ -18,7 +18,7 @@ static object_t *blocks_take(blocks_t *blocks, size_t index)
     return block;
 }
 
-static object_t *blocks_take_at(blocks_t *blocks, const void *data)
+object_t *blocks_take_at(blocks_t *blocks, const void *data)
 {
     for (size_t i = blocks->count; i--;)
         if (blocks->items[i]->data == data)
@@ -69,11 +69,6 @@ void *task_scratch(gdrt_task_t *task, size_t size, bool on_device, fault_t *faul
     task->scratch.items[task->scratch.count++] = block;
     task->uses_stream |= block->on_device;
     return block->data;
-}
-
-void task_scratch_free(gdrt_task_t *task, void *block)
-{
-    object_release(blocks_take_at(&task->scratch, block));
 }
 
 static bool retire(gdrt_task_t *task, void *data, fault_t *fault)

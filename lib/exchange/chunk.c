@@ -22,7 +22,7 @@ chunk_t *chunk_new(gdrt_exchange_t *exchange, uint32_t rank, size_t message_size
 void chunk_free(chunk_t *chunk)
 {
     if (chunk->staging) {
-        pool_give(store_of(chunk->exchange)->pinned, chunk->staging, chunk->size);
+        pool_give(store_of(chunk->exchange)->transit, chunk->staging, chunk->size);
         *chunk->staging_tally -= chunk->size;
     }
     object_release(chunk->block);
@@ -33,7 +33,7 @@ void chunk_free(chunk_t *chunk)
 
 bool chunk_stage(chunk_t *chunk, size_t *tally, fault_t *fault)
 {
-    chunk->staging = pool_take(store_of(chunk->exchange)->pinned, chunk->size, fault);
+    chunk->staging = pool_take(store_of(chunk->exchange)->transit, chunk->size, fault);
     chunk->staging_tally = tally;
     *tally += chunk->staging ? chunk->size : 0;
     return chunk->staging;

@@ -67,7 +67,7 @@ static bool find_place(gdrt_exchange_t *exchange, fault_t *fault)
         step->target = step->recv;
         return true;
     }
-    step->items = object_new(store_of(exchange), step->n_bytes, step->on_device, NULL, 0, fault);
+    step->items = buffer_new(exchange, step->n_bytes, step->on_device, fault);
     if (!step->items) {
         fault_prefix(fault, "`recv` holds %zu items, but needs room for %zu",
                      (size_t)step->recv_capacity, (size_t)needed);

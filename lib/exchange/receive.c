@@ -174,7 +174,7 @@ void receive_advance(gdrt_exchange_t *exchange)
     while (receive_may_write(step) && !list_is_empty(&exchange->held)) {
         packet_t *packet = CONTAINER_OF(exchange->held.next, packet_t, link);
         if (is_staged(exchange, packet) && step->staged_in &&
-            step->staged_in + packet->size > STAGING_BYTES)
+            step->staged_in + packet->size > staging_window(exchange))
             break;
         list_pop_front(&exchange->held);
         has_fetched |= packet->rendezvous != NULL;

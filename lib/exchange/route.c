@@ -43,7 +43,7 @@ void route_release(gdrt_exchange_t *exchange)
     object_release(packing->packed);
     object_release(packing->scratch);
     if (packing->counts)
-        pool_give(store_of(exchange)->pinned, packing->counts, counts_size(exchange));
+        pool_give(store_of(exchange)->transit, packing->counts, counts_size(exchange));
     *packing = (gpu_packing_t){0};
 }
 
@@ -55,9 +55,9 @@ static bool queue_packing(gdrt_exchange_t *exchange, const routing_t *routing, v
     gpu_packing_t *packing = &exchange->step.packing;
     const size_t size = routing->n_records * routing->record_size;
     const size_t scratch_size = max_u64(router->scratch_size(store->device, routing), 1);
-    if (!(packing->packed = object_new(store, size, true, NULL, 0, fault)) ||
-        !(packing->scratch = object_new_scratch(store, scratch_size, true, fault)) ||
-        !(packing->counts = pool_take(store->pinned, counts_size(exchange), fault)))
+    if (!(packing->packed = buffer_new(exchange, size, true, fault)) ||
+        !(packing->scratch = buffer_new(exchange, scratch_size, true, fault)) ||
+        !(packing->counts = pool_take(store->transit, counts_size(exchange), fault)))
         return false;
     exchange->step.send = packing->packed->data;
     foreign_clear_error(store);
@@ -130,9 +130,9 @@ static object_t *pack_slice(gdrt_exchange_t *exchange, const routing_t *slice, c
     if (!host_router_count(hub->config.router, slice, counts))
         FAIL_NO_HEAP(fault);
     else if (check_unchanged(exchange, fault))
-        block = object_new(store_of(exchange),
+        block = buffer_new(exchange,
                            (slice->n_records - (own_place ? counts[self] : 0)) * slice->record_size,
-                           false, NULL, 0, fault);
+                           false, fault);
     if (block) {
         char *next = block->data;
         for (uint32_t rank = 0; rank < slice->n_ranks; rank++) {

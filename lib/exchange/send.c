@@ -72,7 +72,7 @@ void send_advance(gdrt_exchange_t *exchange)
 {
     while (!list_is_empty(&exchange->to_stage)) {
         chunk_t *chunk = CONTAINER_OF(exchange->to_stage.next, chunk_t, link);
-        if (exchange->step.staged_out + chunk->size > STAGING_BYTES)
+        if (exchange->step.staged_out + chunk->size > staging_window(exchange))
             return;
         list_pop_front(&exchange->to_stage);
         fault_t fault;
@@ -95,7 +95,7 @@ static uint64_t chunk_size(const gdrt_exchange_t *exchange, uint64_t size)
     if (size <= (uint64_t)2 * NET_EAGER_MAX && !exchange->step.on_device)
         return NET_EAGER_MAX;
     /* The receiver may stage it, even if this rank does not. */
-    return exchange->plan.has_gpus && !exchange->plan.is_direct ? STAGING_CHUNK : size;
+    return exchange->plan.has_gpus && !exchange->plan.is_direct ? store_of(exchange)->chunk_size : size;
 }
 
 void send_range(gdrt_exchange_t *exchange, uint32_t rank, uint64_t offset, const char *data,
@@ -132,7 +132,7 @@ void send_pieces(gdrt_exchange_t *exchange)
             continue;
         /* Nobody fetches until it has heard of all its pieces, so none may wait for a buffer. */
         if (rank != self && is_staged(exchange, lane->send_size) &&
-            (staged += lane->send_size) > STAGING_BYTES)
+            (staged += lane->send_size) > staging_window(exchange))
             send_notice(exchange, rank, PACKET_DATA);
         send_range(exchange, rank, 0, exchange->step.send + lane->send_at, lane->send_size, NULL);
     }

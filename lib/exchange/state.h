@@ -20,7 +20,6 @@
 
 #include <pthread.h>
 
-enum { STAGING_BYTES = STAGING_DEPTH * STAGING_CHUNK }; /* pinned at once, in each direction */
 
 struct hub {
     hub_config_t config;
@@ -134,6 +133,20 @@ struct gdrt_exchange {
 static inline store_t *store_of(const gdrt_exchange_t *exchange)
 {
     return exchange->hub->config.store;
+}
+
+/* Pinned at once, in each direction. */
+static inline uint64_t staging_window(const gdrt_exchange_t *exchange)
+{
+    return TRANSIT_DEPTH * store_of(exchange)->chunk_size;
+}
+
+/* The loop's lock may be held, so it cannot wait for transfers to end. */
+static inline object_t *buffer_new(const gdrt_exchange_t *exchange, size_t size, bool on_device,
+                                   fault_t *fault)
+{
+    return object_make(store_of(exchange),
+                       (object_spec_t){size, on_device, .patience = PATIENCE_SPILL}, fault);
 }
 
 static inline bool exchange_is_at_rest(const gdrt_exchange_t *exchange)

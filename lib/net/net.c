@@ -92,6 +92,7 @@ void net_close(net_t *net)
             ucp_worker_release_address(net->worker, net->address);
         ucp_worker_destroy(net->worker);
     }
+    regions_free(net);
     if (net->context)
         ucx_destroy_context(net->context);
     traffic_free(net);

@@ -121,6 +121,21 @@ registration_t *net_register(net_t *net, const void *data, size_t size, bool on_
                              fault_t *fault);
 void net_unregister(net_t *net, registration_t *registration);
 
+/* Part of a pool, which is registered once and then kept. */
+typedef struct net_region {
+    uint64_t number; /* that no other has had */
+    const void *start;
+    size_t size;
+    bool on_device;
+} net_region_t;
+
+/* NULL if it cannot be registered, and then UCX sees to each buffer itself. */
+registration_t *net_borrow_region(net_t *net, const net_region_t *region);
+/* Accepts NULL. */
+void net_return_region(net_t *net, const registration_t *registration);
+/* Unregisters those that are not borrowed, and are not wanted any more. */
+void net_prune_regions(net_t *net, bool (*is_wanted)(void *owner, uint64_t number), void *owner);
+
 /* Reports, once each, the peers that can no longer be reached; and before those this one, if it has
  * run out of descriptors. */
 bool net_next_failure(net_t *net, uint32_t *peer, fault_t *fault);

@@ -42,6 +42,8 @@ struct net {
     packet_t *spare_packet; /* a roomy one, since malloc is slow for its size */
     map_t expected;         /* bulk_t by ticket */
     uint64_t last_ticket;
+    struct kept_region *regions;
+    size_t n_regions, regions_capacity;
 };
 
 /* NULL for a peer that was never added. */
@@ -59,6 +61,7 @@ ucs_status_t packets_on_arrival(void *net, const void *header, size_t header_siz
                                 size_t size, const ucp_am_recv_param_t *arrival);
 ucs_status_t traffic_listen(net_t *net);
 void traffic_free(net_t *net);
+void regions_free(net_t *net);
 
 bool ucx_create_context(const net_config_t *config, ucp_context_h *context, fault_t *fault);
 void ucx_destroy_context(ucp_context_h context);

@@ -87,6 +87,8 @@ static bool route(runtime_t *runtime, uint32_t from, uint32_t type, reader_t *bo
         return to_replicas(runtime, from, type, body, fault);
     case MSG_FETCH:
         return transfer_on_fetch(runtime->transfer, from, body, fault);
+    case MSG_IN_CHUNKS:
+        return transfer_on_in_chunks(runtime->transfer, from, body, fault);
     case MSG_REFUSED:
         return transfer_on_refused(runtime->transfer, from, body, fault);
     default:
@@ -121,14 +123,14 @@ static activity_t poll_gpu(runtime_t *runtime)
     /* UCX needs the GPU current on whichever thread drives it. A failure shows in the next task. */
     fault_t ignored;
     runtime->device->gpu->make_current(runtime->device, &ignored);
-    const activity_t tasks = runtime->worker ? worker_poll(runtime->worker) : ACTIVITY_NONE;
-    return more_urgent(tasks, transfer_poll(runtime->transfer));
+    return runtime->worker ? worker_poll(runtime->worker) : ACTIVITY_NONE;
 }
 
-static void trim_records(runtime_t *runtime)
+static void trim(runtime_t *runtime)
 {
     runtime->next_trim = runtime->now + TRIM_PERIOD;
     records_trim(&runtime->client->records);
+    transfer_tidy(runtime->transfer);
     if (runtime->sched)
         sched_trim(runtime->sched);
 }
@@ -139,7 +141,7 @@ static activity_t on_poll(void *owner, uint64_t now)
     runtime->now = now = max_u64(now, runtime->now); /* it was read before the lock was had */
     job_tick(runtime);
     if (now >= runtime->next_trim)
-        trim_records(runtime);
+        trim(runtime);
     if (runtime->sched && now >= sched_alarm(runtime->sched)) {
         runtime->dispatch_due = true;
         loop_set_alarm(runtime->loop, NEVER);
@@ -147,6 +149,7 @@ static activity_t on_poll(void *owner, uint64_t now)
     activity_t activity = client_poll(runtime->client, now);
     if (runtime->store->gpu)
         activity = more_urgent(activity, poll_gpu(runtime));
+    activity = more_urgent(activity, transfer_poll(runtime->transfer));
     if (!runtime->job.lost)
         activity = more_urgent(activity, hub_poll(runtime->hub));
     if (runtime->job.stopping)

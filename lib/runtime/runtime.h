@@ -22,6 +22,7 @@ typedef struct member {
     bool works;
     bool joins_phases;
     bool stages; /* it has a GPU, and cannot hand its memory to UCX */
+    uint32_t chunk_size; /* the largest that it can stage */
     uint32_t address_size;
 } member_t;
 

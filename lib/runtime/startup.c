@@ -144,16 +144,27 @@ static bool open_device(startup_t *startup)
 
 static bool open_store(startup_t *startup)
 {
+    static const spill_reach_t reaches[] = {[SPILL_CHOICE_DISK] = SPILL_TO_DISK,
+                                            [SPILL_CHOICE_HOST] = SPILL_TO_HOST,
+                                            [SPILL_CHOICE_NO] = SPILL_NOWHERE};
     runtime_t *runtime = startup->runtime;
-    store_config_t config = {.self = startup->group->rank,
-                             .device = runtime->device,
-                             .unpooled = !runtime->settings.pool,
-                             .host_allocator = runtime->embedding.host_allocator,
-                             .device_allocator = runtime->embedding.device_allocator};
-    config.host_limit = runtime->host_budget.is_given ? runtime->host_budget.bytes : 0;
-    config.device_limit = runtime->device_budget.is_given ? runtime->device_budget.bytes : 0;
+    runtime->folder =
+        folder_new(runtime->settings.scratch_dir, runtime->group.host, runtime->job_id);
+    if (!runtime->folder)
+        return FAIL_NO_HEAP(&startup->fault);
+    const store_config_t config = {.self = startup->group->rank,
+                                   .device = runtime->device,
+                                   .host_limit = runtime->host_budget.bytes,
+                                   .device_limit = runtime->device_budget.bytes,
+                                   .is_host_sized = runtime->host_budget.is_given,
+                                   .is_device_sized = runtime->device_budget.is_given,
+                                   .reach = reaches[runtime->settings.spill],
+                                   .scratch = folder_scratch(runtime->folder),
+                                   .unpooled = !runtime->settings.pool,
+                                   .host_allocator = runtime->embedding.host_allocator,
+                                   .device_allocator = runtime->embedding.device_allocator};
     runtime->store = store_new(&config, &startup->fault);
-    if (!runtime->store && config.device_limit)
+    if (!runtime->store && config.is_device_sized)
         fault_prefix(&startup->fault, "GDRT_DEVICE_MEMORY is %s, which its GPU cannot give",
                      size_text(config.device_limit).text);
     return runtime->store;
@@ -242,6 +253,7 @@ static bool meet_peers(startup_t *startup)
     me.stages =
         runtime->store->gpu && (!runtime->settings.device_direct || runtime->seat.gpu_is_apart ||
                                 !net_moves_device_memory(runtime->net));
+    me.chunk_size = (uint32_t)runtime->store->chunk_size;
     me.address_size = (uint32_t)address_size;
     group_gather(group, WHOLE_JOB, &me, runtime->members, sizeof me);
 

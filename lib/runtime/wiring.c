@@ -59,6 +59,7 @@ static bool wire_worker(runtime_t *runtime, const uint32_t *node_numbers)
     worker_config_t config = {
         .loop = runtime->loop,
         .store = runtime->store,
+        .transfer = runtime->transfer,
         .replicas = runtime->replicas,
         .client = runtime->client,
         .kinds = &runtime->kinds,
@@ -106,8 +107,11 @@ static bool wire_scheduler(runtime_t *runtime, const uint32_t *node_numbers, fau
 static bool wire_transfers(runtime_t *runtime)
 {
     bool direct = true;
-    for (uint32_t peer = 0; peer < runtime->group.size; peer++)
+    for (uint32_t peer = 0; peer < runtime->group.size; peer++) {
         direct &= !runtime->members[peer].stages;
+        runtime->store->chunk_size =
+            min_u64(runtime->store->chunk_size, runtime->members[peer].chunk_size);
+    }
     runtime->transfer = transfer_new(runtime->loop, runtime->store, direct);
     if (runtime->transfer)
         runtime->replicas = replicas_new(runtime->loop, runtime->store, runtime->transfer);
@@ -141,14 +145,12 @@ bool runtime_wire(runtime_t *runtime, fault_t *fault)
         return false;
     if (runtime->has_own_core)
         loop_allow_spinning(runtime->loop);
-    runtime->folder =
-        folder_new(runtime->settings.scratch_dir, runtime->group.host, runtime->job_id);
     uint32_t *node_numbers = array_new(runtime->group.size, sizeof *node_numbers);
     if (node_numbers)
         number_nodes(runtime, node_numbers);
     const bool ok =
-        ((runtime->folder && node_numbers && wire_transfers(runtime) &&
-          wire_client(runtime, node_numbers) && wire_exchanges(runtime) &&
+        ((node_numbers && wire_transfers(runtime) && wire_client(runtime, node_numbers) &&
+          wire_exchanges(runtime) &&
           (!runtime->members[runtime->group.rank].works || wire_worker(runtime, node_numbers))) ||
          FAIL_NO_HEAP(fault)) &&
         (!runtime_schedules(runtime) || wire_scheduler(runtime, node_numbers, fault));
@@ -158,9 +160,9 @@ bool runtime_wire(runtime_t *runtime, fault_t *fault)
 
 void runtime_dismantle(runtime_t *runtime)
 {
-    if (runtime->client) /* which keeps the loop's lock, for calls that come too late */
-        loop_close(runtime->loop);
-    else
+    loop_close(runtime->loop);
+    transfer_stop(runtime->transfer);
+    if (!runtime->client) /* which keeps the loop's lock, for calls that come too late */
         loop_free(runtime->loop);
     client_close(runtime->client);
     hub_disconnect(runtime->hub);

@@ -1,8 +1,11 @@
 #include "shuffle/shuffler.h"
 
+#include "shuffle/shares.h"
+
 /* A partition that this worker receives. */
 typedef struct partition {
-    object_t **pieces; /* by source */
+    shares_t shares;
+    object_t **pieces; /* by source, in their place, once it has been collected and put back */
     uint32_t n_arriving;
     collector_t *collector;
     bool collected;
@@ -12,7 +15,8 @@ typedef struct attempt {
     shuffler_t *shuffler;
     wire_open_t open;
     uint32_t *receivers;
-    uint64_t *first_piece; /* by source: the id of its piece 0, if it was split here */
+    uint64_t *offers; /* the id of piece 0 of each row that was offered here */
+    size_t n_offers, offers_capacity;
 
     uint32_t seat; /* among the receivers: partitions seat, seat + n_receivers, ... come here */
     uint32_t n_partitions;
@@ -28,7 +32,7 @@ typedef struct arrival {
     fetch_t fetch;
     attempt_t *attempt;
     partition_t *partition;
-    uint32_t source;
+    size_t share;
     uint64_t description[];
 } arrival_t;
 
@@ -66,14 +70,12 @@ shuffler_t *shuffler_new(loop_t *loop, store_t *store, transfer_t *transfer)
 static void attempt_free(attempt_t *attempt)
 {
     for (uint32_t i = 0; attempt->partitions && i < attempt->n_partitions; i++) {
-        object_t **pieces = attempt->partitions[i].pieces;
-        for (uint32_t source = 0; pieces && source < attempt->open.n_sources; source++)
-            object_release(pieces[source]);
-        free(pieces);
+        pieces_free(attempt->partitions[i].pieces, attempt->open.n_sources);
+        shares_clear(&attempt->partitions[i].shares);
     }
     free(attempt->partitions);
     free(attempt->heard);
-    free(attempt->first_piece);
+    free(attempt->offers);
     free(attempt->receivers);
     free(attempt);
 }
@@ -101,15 +103,9 @@ static bool attempt_prepare(attempt_t *attempt, const uint32_t *receivers)
         attempt->n_partitions =
             (open->n_partitions - attempt->seat + n_receivers - 1) / n_receivers;
     attempt->receivers = duplicate_bytes(receivers, n_receivers * sizeof *receivers);
-    attempt->first_piece = array_new(open->n_sources, sizeof *attempt->first_piece);
     attempt->heard = array_new(open->n_sources, sizeof *attempt->heard);
     attempt->partitions = array_new(attempt->n_partitions, sizeof *attempt->partitions);
-    if (!attempt->receivers || !attempt->first_piece || !attempt->heard || !attempt->partitions)
-        return false;
-    for (uint32_t i = 0; i < attempt->n_partitions; i++)
-        if (!(attempt->partitions[i].pieces = array_new(open->n_sources, sizeof(object_t *))))
-            return false;
-    return true;
+    return attempt->receivers && attempt->heard && attempt->partitions;
 }
 
 static bool replay_early(shuffler_t *shuffler, fault_t *fault)
@@ -159,9 +155,9 @@ bool shuffler_on_close(shuffler_t *shuffler, reader_t *body, fault_t *fault)
     if (!attempt)
         return reject_message(fault);
     /* If the shuffle failed, some pieces were never asked for. */
-    for (uint32_t source = 0; source < attempt->open.n_sources; source++)
-        for (uint32_t p = 0; attempt->first_piece[source] && p < attempt->open.n_partitions; p++)
-            store_drop(shuffler->store, attempt->first_piece[source] + p);
+    for (size_t i = 0; i < attempt->n_offers; i++)
+        for (uint32_t p = 0; p < attempt->open.n_partitions; p++)
+            store_drop(shuffler->store, attempt->offers[i] + p);
     attempt->closed = true;
     if (!attempt->n_arriving)
         attempt_free(attempt);
@@ -176,25 +172,24 @@ static partition_t *find_partition(const attempt_t *attempt, uint64_t number)
     return &attempt->partitions[number / attempt->open.n_receivers];
 }
 
+static void note_fault(attempt_t *attempt, const fault_t *fault)
+{
+    if (attempt->fault.status == GDRT_OK)
+        attempt->fault = *fault;
+}
+
 static void deliver_if_whole(attempt_t *attempt, partition_t *partition)
 {
     collector_t *collector = partition->collector;
     if (!collector || partition->n_arriving || attempt->n_heard < attempt->open.n_sources)
         return;
     partition->collector = NULL;
-    if (attempt->fault.status != GDRT_OK) {
-        collector->ready(collector, NULL, 0, &attempt->fault);
-        return;
-    }
     object_t **pieces = partition->pieces;
+    if (!pieces && attempt->fault.status == GDRT_OK)
+        pieces = shares_assemble(&partition->shares, attempt->open.n_sources, &attempt->fault);
     partition->pieces = NULL;
-    collector->ready(collector, pieces, attempt->open.n_sources, NULL);
-}
-
-static void note_fault(attempt_t *attempt, const fault_t *fault)
-{
-    if (attempt->fault.status == GDRT_OK)
-        attempt->fault = *fault;
+    collector->ready(collector, pieces, pieces ? attempt->open.n_sources : 0,
+                     pieces ? NULL : &attempt->fault);
 }
 
 static void note_heard(attempt_t *attempt, uint32_t source)
@@ -212,8 +207,7 @@ static void on_piece(fetch_t *fetch, object_t *piece, const fault_t *fault)
     mailbag_post_id(attempt->shuffler->mailbag, fetch->source->owner, MSG_FREE, fetch->source->id);
     if (fault)
         note_fault(attempt, fault);
-    object_release(arrival->partition->pieces[arrival->source]);
-    arrival->partition->pieces[arrival->source] = piece;
+    arrival->partition->shares.items[arrival->share].object = piece;
     arrival->partition->n_arriving--;
     attempt->n_arriving--;
     if (!attempt->closed)
@@ -226,9 +220,11 @@ static void on_piece(fetch_t *fetch, object_t *piece, const fault_t *fault)
 static bool accept_piece(attempt_t *attempt, partition_t *partition, uint32_t source,
                          const wire_object_t *piece, fault_t *fault)
 {
+    share_t *share = shares_add(&partition->shares, source);
+    if (!share)
+        return FAIL_NO_HEAP(fault);
     if (piece->home == HOME_INLINE) {
-        partition->pieces[source] = object_from_wire(attempt->shuffler->store, piece, false, fault);
-        if (!partition->pieces[source])
+        if (!(share->object = object_from_wire(attempt->shuffler->store, piece, fault)))
             note_fault(attempt, fault);
         return true;
     }
@@ -240,7 +236,7 @@ static bool accept_piece(attempt_t *attempt, partition_t *partition, uint32_t so
                                      .finished = on_piece},
                            .attempt = attempt,
                            .partition = partition,
-                           .source = source};
+                           .share = share->number};
     memcpy(arrival->description, piece, wire_object_extent(piece));
     partition->n_arriving++;
     attempt->n_arriving++;
@@ -271,18 +267,19 @@ bool shuffler_on_announce(shuffler_t *shuffler, uint32_t from, reader_t *body, f
     attempt_t *attempt = map_get(&shuffler->attempts, announce->attempt);
     if (!attempt) /* it has failed and closed */
         return true;
-    const uint32_t source = (uint32_t)announce->source;
-    if (announce->source >= attempt->open.n_sources || attempt->heard[source])
+    const uint32_t source = announce->source;
+    if (source >= attempt->open.n_sources || attempt->heard[source])
         return reject_message(fault);
     while (body->left) {
         partition_t *partition = find_partition(attempt, read_u64(body));
         const wire_object_t *piece = read_object(body);
-        if (!partition || !piece || piece->owner != from || partition->pieces[source])
+        if (!partition || !piece || piece->owner != from)
             return reject_message(fault);
         if (!accept_piece(attempt, partition, source, piece, fault))
             return false;
     }
-    note_heard(attempt, source);
+    if (announce->is_last)
+        note_heard(attempt, source);
     return true;
 }
 
@@ -292,45 +289,61 @@ uint32_t shuffler_partition_count(const shuffler_t *shuffler, uint64_t number, u
     return attempt && source < attempt->open.n_sources ? attempt->open.n_partitions : 0;
 }
 
-static void announce(attempt_t *attempt, uint32_t seat, uint32_t source, object_t *const *pieces)
+/* One row of pieces, or of their parts. */
+typedef struct offer {
+    wire_announce_t head;
+    uint64_t first_id;
+    object_t *const *pieces;
+} offer_t;
+
+static void announce(attempt_t *attempt, uint32_t seat, const offer_t *offer)
 {
     shuffler_t *shuffler = attempt->shuffler;
     writer_t *batch = mailbag_to(shuffler->mailbag, attempt->receivers[seat]);
     const size_t begun = message_begin(batch, MSG_ANNOUNCE);
-    write_bytes(batch, &(wire_announce_t){attempt->open.attempt, source}, sizeof(wire_announce_t));
+    write_bytes(batch, &offer->head, sizeof offer->head);
     for (uint64_t p = seat; p < attempt->open.n_partitions; p += attempt->open.n_receivers) {
-        if (pieces[p]) {
+        if (offer->pieces[p]) {
             write_u64(batch, p);
-            store_publish(shuffler->store, attempt->first_piece[source] + p, pieces[p], batch);
+            store_publish(shuffler->store, offer->first_id + p, offer->pieces[p], batch);
         }
     }
     message_end(batch, begun);
 }
 
-static void keep_own(attempt_t *attempt, uint32_t source, object_t *const *pieces)
+static void keep_own(attempt_t *attempt, const offer_t *offer)
 {
+    fault_t fault;
     for (uint32_t i = 0; i < attempt->n_partitions; i++) {
-        object_t *piece = pieces[attempt->seat + i * attempt->open.n_receivers];
-        attempt->partitions[i].pieces[source] = piece ? object_hold(piece) : NULL;
+        object_t *piece = offer->pieces[attempt->seat + i * attempt->open.n_receivers];
+        share_t *share = piece ? shares_add(&attempt->partitions[i].shares, offer->head.source) : NULL;
+        if (share)
+            share->object = object_hold(piece);
+        else if (piece && !FAIL_NO_HEAP(&fault))
+            note_fault(attempt, &fault);
     }
-    note_heard(attempt, source);
+    if (offer->head.is_last)
+        note_heard(attempt, offer->head.source);
 }
 
 bool shuffler_scatter(shuffler_t *shuffler, uint64_t number, uint32_t source,
-                      object_t *const *pieces, fault_t *fault)
+                      object_t *const *pieces, bool is_last, fault_t *fault)
 {
     attempt_t *attempt = map_get(&shuffler->attempts, number);
     if (!attempt || attempt->heard[source])
         return FAIL(fault, GDRT_ERR_SYSTEM, "its shuffle does not expect it");
-    attempt->first_piece[source] = shuffler->next_piece;
+    if (!ARRAY_RESERVE(attempt->offers, attempt->offers_capacity, attempt->n_offers + 1))
+        return FAIL_NO_HEAP(fault);
+    const offer_t offer = {{number, source, is_last}, shuffler->next_piece, pieces};
+    attempt->offers[attempt->n_offers++] = offer.first_id;
     shuffler->next_piece += attempt->open.n_partitions;
     /* Each sender starts at a different receiver, so that they do not all meet at one. */
     for (uint32_t step = 0; step < attempt->open.n_receivers; step++) {
         const uint32_t seat = (attempt->seat + step) % attempt->open.n_receivers;
         if (seat == attempt->seat)
-            keep_own(attempt, source, pieces);
+            keep_own(attempt, &offer);
         else
-            announce(attempt, seat, source, pieces);
+            announce(attempt, seat, &offer);
     }
     return true;
 }

@@ -1,38 +1,33 @@
-/* First fit in address order, which keeps the touched part of each arena compact. The free list is
- * held apart from the memory, since the host cannot write to a GPU's. */
 #include "store/pool.h"
 
-#include "base/memory.h"
 #include "base/text.h"
+#include "store/arena.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 
-#define HUGE_PAGE ((size_t)2 << 20)
 #define LARGEST_BLOCK ((size_t)1 << 56)
+#define LARGEST_LAZY_ARENA ((size_t)2 << 30)
 
 enum {
     HEAP_BLOCK_MAX = 64 << 10, /* smaller host blocks are not worth a huge page */
     SMALL_SCRATCH_MAX = 4 << 20,
-    CLASS_BITS = 6, /* large sizes are rounded up by at most 1/64 */
+    CLASS_BITS = 6,       /* large sizes are rounded up by at most 1/64 */
+    HELD_SLACK = 8 << 20, /* beyond the limit, since pages that go back must be faulted in again */
+    LAZY_ARENA = 256 << 20,
+    TRANSIT_ARENA = 16 << 20,
 };
-
-typedef struct extent {
-    char *start;
-    size_t size;
-} extent_t;
-
-typedef struct arena {
-    extent_t whole;
-    extent_t *gaps; /* in address order; there is always room for one more than `n_blocks` */
-    size_t n_gaps, gaps_capacity, n_blocks;
-} arena_t;
 
 struct pool {
     pthread_mutex_t lock;
     pool_config_t config;
-    pool_usage_t usage;
+    uint64_t used, peak;
+    uint64_t lent;            /* of `used`, to the pool that this one pays for */
+    uint64_t charged;         /* of `used`, for memory from elsewhere */
+    uint64_t lone, lone_held; /* in blocks outside the arenas; and what the heap may have kept */
     arena_t *arenas;
     size_t n_arenas, arenas_capacity;
     bool is_closed;
@@ -40,19 +35,24 @@ struct pool {
 
 static const struct {
     const char *name, *setting;
-    size_t arena_size; /* host arenas cost nothing until they are touched */
 } spaces[] = {
-    [POOL_HOST] = {"host", "GDRT_HOST_MEMORY", (size_t)2 << 30},
-    [POOL_DEVICE] = {"device", "GDRT_DEVICE_MEMORY", (size_t)256 << 20},
-    [POOL_PINNED] = {"pinned host", "`ulimit -l`", (size_t)16 << 20},
+    [POOL_HOST] = {"host", "GDRT_HOST_MEMORY"},
+    [POOL_DEVICE] = {"device", "GDRT_DEVICE_MEMORY"},
+    [POOL_PINNED] = {"pinned host", "`ulimit -l`"},
 };
+
+uint64_t pool_capacity(const pool_t *pool)
+{
+    return pool->config.limit ? pool->config.limit - pool->config.reserve : UINT64_MAX;
+}
 
 /* Blocks of nearly the same size then fit each other's gaps. */
 static size_t block_size(const pool_t *pool, size_t size)
 {
     const size_t step = ((size_t)1 << (63 - __builtin_clzll(size))) >> CLASS_BITS;
-    return round_up(size,
-                    pool->config.unpooled ? KERNEL_ALIGNMENT : max_u64(step, KERNEL_ALIGNMENT));
+    const size_t classed = round_up(size, max_u64(step, KERNEL_ALIGNMENT));
+    return pool->config.unpooled || classed > pool_capacity(pool) ? round_up(size, KERNEL_ALIGNMENT)
+                                                                  : classed;
 }
 
 static void *map_huge_pages(size_t size, fault_t *fault)
@@ -110,177 +110,239 @@ static void system_give(const pool_t *pool, void *block, size_t size)
 
 static arena_t *add_arena(pool_t *pool, size_t size, fault_t *fault)
 {
-    arena_t arena = {.whole.size = round_up(size, HUGE_PAGE), .n_gaps = 1};
-    if (!ARRAY_RESERVE(pool->arenas, pool->arenas_capacity, pool->n_arenas + 1) ||
-        !ARRAY_RESERVE(arena.gaps, arena.gaps_capacity, 2)) {
+    static _Atomic uint64_t last_number;
+    if (!ARRAY_RESERVE(pool->arenas, pool->arenas_capacity, pool->n_arenas + 1)) {
         FAIL_NO_HEAP(fault);
         return NULL;
     }
-    arena.whole.start = system_take(pool, arena.whole.size, fault);
-    if (!arena.whole.start) {
-        free(arena.gaps);
+    size = round_up(size, HUGE_PAGE);
+    const extent_t whole = {system_take(pool, size, fault), size};
+    arena_t *arena = &pool->arenas[pool->n_arenas];
+    if (!whole.start)
+        return NULL;
+    if (!arena_init(arena, whole)) {
+        system_give(pool, whole.start, size);
+        FAIL_NO_HEAP(fault);
         return NULL;
     }
-    arena.gaps[0] = arena.whole;
-    pool->arenas[pool->n_arenas] = arena;
-    return &pool->arenas[pool->n_arenas++];
+    arena->number = ++last_number;
+    pool->n_arenas++;
+    return arena;
+}
+
+static void drop_arena(pool_t *pool, arena_t *arena)
+{
+    system_give(pool, arena->whole.start, arena->whole.size);
+    arena_clear(arena);
+    memmove(arena, arena + 1, (size_t)(pool->arenas + --pool->n_arenas - arena) * sizeof *arena);
 }
 
 static void drop_arenas(pool_t *pool, bool only_unused)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < pool->n_arenas; i++) {
-        const arena_t arena = pool->arenas[i];
-        if (only_unused && arena.n_blocks) {
-            pool->arenas[kept++] = arena;
-        } else {
-            system_give(pool, arena.whole.start, arena.whole.size);
-            free(arena.gaps);
-        }
+    for (size_t i = pool->n_arenas; i--;)
+        if (!only_unused || !pool->arenas[i].n_blocks)
+            drop_arena(pool, &pool->arenas[i]);
+}
+
+static uint64_t arena_bytes(const pool_t *pool)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < pool->n_arenas; i++)
+        bytes += pool->arenas[i].is_extra ? 0 : pool->arenas[i].whole.size;
+    return bytes;
+}
+
+static uint64_t room_for_arenas(const pool_t *pool)
+{
+    if (!pool->config.limit)
+        return UINT64_MAX;
+    return round_up(pool_capacity(pool), HUGE_PAGE) - arena_bytes(pool);
+}
+
+/* Host arenas cost nothing until they are touched, or registered with an RDMA card. */
+static size_t next_arena_size(const pool_t *pool, size_t block)
+{
+    const pool_t *payer = pool->config.payer;
+    if (payer)
+        return payer->config.reserve ? min_u64(payer->config.reserve, TRANSIT_ARENA) : TRANSIT_ARENA;
+    if (pool->config.is_sized)
+        return pool_capacity(pool);
+    if (pool->config.space != POOL_HOST)
+        return LAZY_ARENA;
+    return min_u64(LARGEST_LAZY_ARENA, max_u64(max_u64(LAZY_ARENA, 8 * block), arena_bytes(pool)));
+}
+
+static arena_t *grow(pool_t *pool, size_t size, pool_effort_t effort, fault_t *fault)
+{
+    if (room_for_arenas(pool) < size && !pool->config.is_sized)
+        drop_arenas(pool, true);
+    const uint64_t room = room_for_arenas(pool);
+    arena_t *arena = NULL;
+    if (room >= size) {
+        arena = add_arena(pool, min_u64(room, max_u64(size, next_arena_size(pool, size))), fault);
+        if (arena || fault->status != GDRT_ERR_MEMORY)
+            return arena;
+        drop_arenas(pool, true);
+        return add_arena(pool, size, fault);
     }
-    pool->n_arenas = kept;
+    if (effort == POOL_EASY || pool->config.space != POOL_HOST)
+        FAIL(fault, GDRT_ERR_MEMORY, "limit %s, and the rest lies in smaller gaps; raise %s",
+             size_text(pool->config.limit).text, spaces[pool->config.space].setting);
+    else if ((arena = add_arena(pool, size, fault)))
+        arena->is_extra = true;
+    return arena;
 }
 
-static arena_t *grow(pool_t *pool, size_t size, fault_t *fault)
+static void *find_block(pool_t *pool, pool_request_t request, fault_t *fault)
 {
-    arena_t *arena = add_arena(pool, max_u64(size, spaces[pool->config.space].arena_size), fault);
-    if (arena || fault->status != GDRT_ERR_MEMORY)
-        return arena;
-    drop_arenas(pool, true);
-    return add_arena(pool, size, fault);
-}
-
-static void *carve(arena_t *arena, size_t size, bool from_top)
-{
-    for (size_t step = 0; step < arena->n_gaps; step++) {
-        const size_t i = from_top ? arena->n_gaps - 1 - step : step;
-        if (arena->gaps[i].size < size)
-            continue;
-        if (!ARRAY_RESERVE(arena->gaps, arena->gaps_capacity, arena->n_blocks + 2))
-            return NULL;
-        extent_t *gap = &arena->gaps[i];
-        gap->size -= size;
-        char *block = gap->start + (from_top ? gap->size : 0);
-        gap->start += from_top ? 0 : size;
-        if (!gap->size)
-            memmove(gap, gap + 1, (--arena->n_gaps - i) * sizeof *gap);
-        arena->n_blocks++;
+    const size_t size = block_size(pool, request.size);
+    /* At the bottom, a small block would spoil a gap that a task's output is about to need. */
+    const bool from_top = request.is_scratch && size <= SMALL_SCRATCH_MAX;
+    void *block = NULL;
+    if (is_lone_block(pool, size)) {
+        pool->lone += (block = system_take(pool, size, fault)) ? size : 0;
+        pool->lone_held = max_u64(pool->lone_held, pool->lone);
         return block;
     }
-    return NULL;
+    for (size_t i = 0; !block && i < pool->n_arenas; i++)
+        if (!pool->arenas[i].is_extra)
+            block = arena_carve(&pool->arenas[i], size, from_top);
+    arena_t *arena = block ? NULL : grow(pool, size, request.effort, fault);
+    return arena ? arena_carve(arena, size, from_top) : block;
 }
 
-static void put_back(arena_t *arena, extent_t freed)
+static uint64_t held_bytes(const pool_t *pool)
 {
-    size_t at = 0; /* the first gap after the block */
-    for (size_t end = arena->n_gaps; at < end;) {
-        const size_t middle = (at + end) / 2;
-        if (arena->gaps[middle].start < freed.start)
-            at = middle + 1;
-        else
-            end = middle;
-    }
-    size_t after = at;
-    if (after < arena->n_gaps && freed.start + freed.size == arena->gaps[after].start)
-        freed.size += arena->gaps[after++].size;
-    if (at && arena->gaps[at - 1].start + arena->gaps[at - 1].size == freed.start) {
-        freed.start = arena->gaps[--at].start;
-        freed.size += arena->gaps[at].size;
-    }
-    memmove(arena->gaps + at + 1, arena->gaps + after, (arena->n_gaps - after) * sizeof freed);
-    arena->gaps[at] = freed;
-    arena->n_gaps = arena->n_gaps - (after - at) + 1;
-    arena->n_blocks--;
+    uint64_t held = pool->charged + pool->lone_held;
+    for (const arena_t *arena = pool->arenas; arena < pool->arenas + pool->n_arenas; arena++)
+        held += pool->config.space == POOL_HOST ? arena->touched_bytes : arena->whole.size;
+    return held;
 }
 
-static void *find_block(pool_t *pool, size_t size, bool from_top, fault_t *fault)
+/* What is kept for reuse counts against the limit too. */
+static void shed_excess(pool_t *pool)
 {
-    if (is_lone_block(pool, size))
-        return system_take(pool, size, fault);
-    for (size_t i = 0; i < pool->n_arenas; i++) {
-        void *block = carve(&pool->arenas[i], size, from_top);
-        if (block)
-            return block;
+    const uint64_t capacity = pool_capacity(pool);
+    if (pool->config.space != POOL_HOST || !pool->config.limit ||
+        held_bytes(pool) <= capacity + HELD_SLACK)
+        return;
+    if (pool->lone_held - pool->lone > HELD_SLACK / 2) {
+#ifdef __GLIBC__
+        malloc_trim(0);
+#endif
+        pool->lone_held = pool->lone;
     }
-    arena_t *arena = grow(pool, size, fault);
-    return arena ? carve(arena, size, from_top) : NULL;
+    uint64_t held = held_bytes(pool);
+    for (size_t i = pool->n_arenas; i-- && held > capacity;)
+        held -= arena_trim(&pool->arenas[i], held - capacity);
 }
 
-static bool is_within_limit(const pool_t *pool, size_t size)
+static bool check_limit(const pool_t *pool, size_t size, fault_t *fault)
 {
-    return !pool->config.limit || size <= pool->config.limit - pool->usage.used;
+    const char *name = spaces[pool->config.space].name;
+    const uint64_t used = pool->used - pool->lent, limit = pool->config.limit;
+    if (size > LARGEST_BLOCK)
+        return FAIL(fault, GDRT_ERR_MEMORY, "out of %s memory: %s requested; is the size negative?",
+                    name, size_text(size).text);
+    if (used + size <= pool_capacity(pool))
+        return true;
+    const double needed = (double)(used + size) * (double)limit / (double)pool_capacity(pool);
+    return FAIL(fault, GDRT_ERR_MEMORY,
+                "out of %s memory: %s requested, %s in use, limit %s; raise %s to at least %s, or "
+                "use more workers",
+                name, size_text(size).text, size_text(used).text, size_text(limit).text,
+                spaces[pool->config.space].setting,
+                size_text(round_up((size_t)needed + 1, 1 << 20)).text);
 }
 
 static void count_use(pool_t *pool, size_t size)
 {
-    pool->usage.used += size;
-    pool->usage.peak = max_u64(pool->usage.peak, pool->usage.used);
+    pool->used += size;
+    pool->peak = max_u64(pool->peak, pool->used);
 }
 
-static void *take(pool_t *pool, size_t size, bool from_top, fault_t *fault)
+/* A transfer must never wait for memory, so the payer cannot refuse. */
+static void bill_payer(const pool_t *pool, size_t taken, size_t given)
 {
-    const char *name = spaces[pool->config.space].name;
-    const uint64_t limit = pool->config.limit;
+    pool_t *payer = pool->config.payer;
+    if (!payer)
+        return;
+    pthread_mutex_lock(&payer->lock);
+    payer->lent += taken - given;
+    payer->used -= given;
+    count_use(payer, taken);
+    pthread_mutex_unlock(&payer->lock);
+}
+
+void *pool_serve(pool_t *pool, pool_request_t request, fault_t *fault)
+{
     void *block = NULL;
     pthread_mutex_lock(&pool->lock);
-    const uint64_t used = pool->usage.used;
-    if (!is_within_limit(pool, size)) {
-        FAIL(fault, GDRT_ERR_MEMORY,
-             "out of %s memory: %s requested, %s in use, limit %s; raise %s or use more workers",
-             name, size_text(size).text, size_text(used).text, size_text(limit).text,
-             spaces[pool->config.space].setting);
-    } else if (size > LARGEST_BLOCK) {
-        FAIL(fault, GDRT_ERR_MEMORY, "out of %s memory: %s requested; is the size negative?", name,
-             size_text(size).text);
-    } else if ((block = find_block(pool, block_size(pool, size), from_top, fault))) {
-        count_use(pool, size);
-    } else if (fault->status == GDRT_ERR_MEMORY) {
-        fault_prefix(fault, "out of %s memory: %s requested, %s in use", name, size_text(size).text,
-                     size_text(used).text);
+    if (request.effort == POOL_OVERDRAW || check_limit(pool, request.size, fault)) {
+        if ((block = find_block(pool, request, fault))) {
+            count_use(pool, request.size);
+            shed_excess(pool);
+        } else if (fault->status == GDRT_ERR_MEMORY) {
+            fault_prefix(fault, "out of %s memory: %s requested, %s in use",
+                         spaces[pool->config.space].name, size_text(request.size).text,
+                         size_text(pool->used).text);
+        }
     }
     pthread_mutex_unlock(&pool->lock);
+    if (block)
+        bill_payer(pool, request.size, 0);
     return block;
 }
 
 void *pool_take(pool_t *pool, size_t size, fault_t *fault)
 {
-    return take(pool, size, false, fault);
+    return pool_serve(pool, (pool_request_t){size, .effort = POOL_INSIST}, fault);
 }
 
-/* At the bottom, a small block would spoil a gap that a task's output is about to need. */
-void *pool_take_scratch(pool_t *pool, size_t size, fault_t *fault)
+static arena_t *find_arena(const pool_t *pool, const void *block)
 {
-    return take(pool, size, size <= SMALL_SCRATCH_MAX, fault);
+    for (size_t i = 0; i < pool->n_arenas; i++)
+        if (arena_holds(&pool->arenas[i], block))
+            return &pool->arenas[i];
+    return NULL;
 }
 
 static void give(pool_t *pool, extent_t freed)
 {
     if (is_lone_block(pool, freed.size)) {
         system_give(pool, freed.start, freed.size);
+        pool->lone -= freed.size;
+        if (pool->config.unpooled && (freed.size > HEAP_BLOCK_MAX || pool->config.space != POOL_HOST))
+            pool->lone_held -= freed.size;
         return;
     }
-    arena_t *arena = pool->arenas;
-    while ((uintptr_t)freed.start - (uintptr_t)arena->whole.start >= arena->whole.size)
-        arena++;
-    put_back(arena, freed);
+    arena_t *arena = find_arena(pool, freed.start);
+    if (arena->is_extra)
+        drop_arena(pool, arena);
+    else
+        arena_put_back(arena, freed);
 }
 
 void pool_give(pool_t *pool, void *block, size_t size)
 {
     const extent_t freed = {block, block_size(pool, size)};
     pthread_mutex_lock(&pool->lock);
-    pool->usage.used -= size;
+    pool->used -= size;
     if (!pool->is_closed)
         give(pool, freed);
     pthread_mutex_unlock(&pool->lock);
+    bill_payer(pool, 0, size);
 }
 
-bool pool_charge(pool_t *pool, size_t size)
+bool pool_charge(pool_t *pool, size_t size, fault_t *fault)
 {
     pthread_mutex_lock(&pool->lock);
-    const bool fits = size <= LARGEST_BLOCK && is_within_limit(pool, size);
-    if (fits)
+    const bool fits = check_limit(pool, size, fault);
+    if (fits) {
         count_use(pool, size);
+        pool->charged += size;
+        shed_excess(pool);
+    }
     pthread_mutex_unlock(&pool->lock);
     return fits;
 }
@@ -288,16 +350,38 @@ bool pool_charge(pool_t *pool, size_t size)
 void pool_refund(pool_t *pool, size_t size)
 {
     pthread_mutex_lock(&pool->lock);
-    pool->usage.used -= size;
+    pool->used -= size;
+    pool->charged -= size;
     pthread_mutex_unlock(&pool->lock);
 }
 
 pool_usage_t pool_usage(pool_t *pool)
 {
     pthread_mutex_lock(&pool->lock);
-    const pool_usage_t usage = pool->usage;
+    const pool_usage_t usage = {pool->used, pool->peak, held_bytes(pool), pool->config.limit};
     pthread_mutex_unlock(&pool->lock);
     return usage;
+}
+
+bool pool_find_region(pool_t *pool, const void *block, pool_region_t *region)
+{
+    pthread_mutex_lock(&pool->lock);
+    const arena_t *arena = find_arena(pool, block);
+    const bool is_found = arena && arena->number && !arena->is_extra;
+    if (is_found)
+        *region = (pool_region_t){arena->whole.start, arena->whole.size, arena->number};
+    pthread_mutex_unlock(&pool->lock);
+    return is_found;
+}
+
+bool pool_has_region(pool_t *pool, uint64_t number)
+{
+    bool is_found = false;
+    pthread_mutex_lock(&pool->lock);
+    for (size_t i = 0; i < pool->n_arenas; i++)
+        is_found |= pool->arenas[i].number == number;
+    pthread_mutex_unlock(&pool->lock);
+    return is_found;
 }
 
 pool_t *pool_new(const pool_config_t *config, fault_t *fault)
@@ -310,7 +394,7 @@ pool_t *pool_new(const pool_config_t *config, fault_t *fault)
     pool->config = *config;
     pool->config.unpooled |= config->allocator.allocate != NULL;
     pthread_mutex_init(&pool->lock, NULL);
-    if (config->space == POOL_DEVICE && config->limit && !pool->config.unpooled &&
+    if (config->space == POOL_DEVICE && config->is_sized && !pool->config.unpooled &&
         !add_arena(pool, config->limit, fault)) {
         pool_free(pool);
         return NULL;

@@ -13,14 +13,31 @@ typedef enum pool_space { POOL_HOST, POOL_DEVICE, POOL_PINNED } pool_space_t;
 typedef struct pool_config {
     pool_space_t space;
     device_t *device; /* for the two spaces that a GPU provides */
-    uint64_t limit;   /* on the bytes in use; 0 for none. A device pool takes it all at once. */
+    uint64_t limit;   /* on the bytes in use, and on those that are kept; 0 for none */
+    bool is_sized;    /* it takes all that at once, as one arena */
     bool unpooled;    /* one system allocation for each block, so that memory checkers see each */
     allocator_t allocator; /* if there is one, each block comes from it */
+    uint64_t reserve;      /* of the limit, for the pool that has this one as its `payer` */
+    pool_t *payer;
 } pool_config_t;
 
 typedef struct pool_usage {
     uint64_t used, peak;
+    uint64_t held; /* from the system: in use or kept, and on the host only what has been touched */
+    uint64_t limit;
 } pool_usage_t;
+
+typedef enum pool_effort {
+    POOL_EASY,     /* fail if the room is there, but in gaps that are too small */
+    POOL_INSIST,   /* give the gaps back to the system then, which is slow */
+    POOL_OVERDRAW, /* even pass the limit */
+} pool_effort_t;
+
+typedef struct pool_request {
+    size_t size; /* above 0 */
+    bool is_scratch; /* it ends with its task */
+    pool_effort_t effort;
+} pool_request_t;
 
 pool_t *pool_new(const pool_config_t *config, fault_t *fault);
 /* Returns the arenas to the system, even those in use. From then on a block that is given back is
@@ -28,17 +45,30 @@ pool_t *pool_new(const pool_config_t *config, fault_t *fault);
 void pool_close(pool_t *pool);
 void pool_free(pool_t *pool);
 
-/* `size` is above 0. The block is aligned, and padded, to KERNEL_ALIGNMENT. */
+/* The block is aligned, and padded, to KERNEL_ALIGNMENT. */
+void *pool_serve(pool_t *pool, pool_request_t request, fault_t *fault);
+/* With POOL_INSIST. */
 void *pool_take(pool_t *pool, size_t size, fault_t *fault);
-/* The same, for a block that ends with its task. */
-void *pool_take_scratch(pool_t *pool, size_t size, fault_t *fault);
 /* With the size that it was taken with. */
 void pool_give(pool_t *pool, void *block, size_t size);
 
-/* Counts memory from elsewhere against the limit. False if it does not fit. */
-bool pool_charge(pool_t *pool, size_t size);
+/* Counts memory from elsewhere against the limit. */
+bool pool_charge(pool_t *pool, size_t size, fault_t *fault);
 void pool_refund(pool_t *pool, size_t size);
 
+/* The most that it can have handed out; UINT64_MAX if there is no limit. */
+uint64_t pool_capacity(const pool_t *pool);
 pool_usage_t pool_usage(pool_t *pool);
+
+/* An arena, for registering with the network. */
+typedef struct pool_region {
+    void *start;
+    size_t size;
+    uint64_t number; /* never used again, and withdrawn once any of its pages has gone back */
+} pool_region_t;
+
+/* False if the block is in none, or in one whose number has been withdrawn. */
+bool pool_find_region(pool_t *pool, const void *block, pool_region_t *region);
+bool pool_has_region(pool_t *pool, uint64_t number);
 
 #endif

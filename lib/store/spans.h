@@ -1,5 +1,5 @@
-/* Scattered objects, whose bytes lie in other memory, in several spans; and copying from an object
- * of either sort. A peer that fetches a scattered object gets an ordinary one. */
+/* Scattered objects, whose bytes lie in other memory, in several spans. A peer that fetches one gets
+ * an ordinary object. */
 #ifndef GDRT_STORE_SPANS_H
 #define GDRT_STORE_SPANS_H
 
@@ -10,20 +10,10 @@
 object_t *object_scatter(const span_t *spans, size_t n_spans, size_t size, bool on_device,
                          size_t meta_size, lease_t *lease, fault_t *fault);
 
-/* Where the byte at `offset` is. In a scattered object, a span must hold it. */
+/* The first span that ends after `offset`, or the end of the list. */
+const span_t *object_find_span(const object_t *object, size_t offset);
+
+/* Where the byte at `offset` is, in an object at hand. If it is scattered, a span must hold it. */
 void *object_at(const object_t *object, size_t offset);
-
-typedef struct copy_target {
-    void *data;
-    bool on_device;
-    gpu_stream_t stream; /* that the copy is queued on, if either side is on the GPU */
-} copy_target_t;
-
-bool object_read(const store_t *store, const object_t *object, size_t offset, size_t size,
-                 copy_target_t to, fault_t *fault);
-
-/* An ordinary copy of a range, complete on return. A copy of the whole has its metadata. */
-object_t *object_gather(store_t *store, const object_t *object, size_t offset, size_t size,
-                        bool on_device, fault_t *fault);
 
 #endif

@@ -1,5 +1,6 @@
 #include "table/frame.h"
 
+#include "store/chain.h"
 #include "store/spans.h"
 
 #define FRAME_MAGIC UINT32_C(0x6d726667)
@@ -145,6 +146,35 @@ object_t *frame_around(store_t *store, const schema_t *schema, const slab_t *sla
     return object;
 }
 
+object_t *frame_chain(const schema_t *schema, const slab_shape_t *shape, chain_link_t *links,
+                      bool on_device, frame_t *frame, fault_t *fault)
+{
+    uint64_t size, end = 0;
+    size_t meta_size;
+    if (!measure(schema, shape, 0, &size, &meta_size, fault))
+        return NULL;
+    chain_link_t *link = links;
+    for (uint32_t i = 0; i < schema->n_columns; i++) {
+        const column_layout_t layout =
+            lay_out(schema->types[i], shape->rows, shape_at(shape, i), &end);
+        for (size_t buffer = 0; buffer < BUFFERS; buffer++, link++) {
+            link->offset = layout.offsets[buffer];
+            link->size = layout.sizes[buffer];
+        }
+    }
+    object_t *chain = chain_new(links, (size_t)(link - links), size, on_device, meta_size, fault);
+    if (chain)
+        *frame = write_meta(chain->meta, schema, shape, 0);
+    return chain;
+}
+
+void frame_layouts(const schema_t *schema, const frame_t *frame, column_layout_t *layouts)
+{
+    uint64_t end = 0;
+    for (uint32_t i = 0; i < schema->n_columns; i++)
+        layouts[i] = lay_out(schema->types[i], frame->rows, decode_shape(frame->shapes[i]), &end);
+}
+
 column_layout_t frame_layout(const schema_t *schema, const frame_t *frame, uint32_t column)
 {
     uint64_t end = 0;
@@ -210,33 +240,50 @@ static bool has_sound_buckets(const frame_t *frame)
     return !count || (!frame->bucket_starts[0] && frame->bucket_starts[count - 1] == frame->rows);
 }
 
-static bool has_size(const schema_t *schema, const frame_t *frame, uint64_t size)
+static bool find_size(const schema_t *schema, const frame_t *frame, uint64_t *size)
 {
-    uint64_t needed = 0;
+    *size = 0;
     for (uint32_t i = 0; i < schema->n_columns; i++)
-        if (!add_size(schema->types[i], frame->rows, decode_shape(frame->shapes[i]), &needed))
+        if (!add_size(schema->types[i], frame->rows, decode_shape(frame->shapes[i]), size))
             return false;
-    return size == needed;
+    return true;
+}
+
+bool frame_next(frame_walk_t *walk, fault_t *fault)
+{
+    const schema_t *schema = walk->schema;
+    reader_t *rest = &walk->rest;
+    const reader_t before = *rest;
+    const frame_header_t *header = read_header(rest, fault);
+    if (!header)
+        return false;
+    const void *encoded = read_array(rest, schema->encoded_size, 1);
+    if (!encoded || memcmp(encoded, schema->encoded, schema->encoded_size) != 0)
+        return explain_mismatch(before.at, before.left, schema, fault);
+    frame_t *frame = &walk->frame;
+    *frame = (frame_t){.rows = header->rows,
+                       .bucket_bits = header->bucket_bits,
+                       .n_notes = (uint32_t)header->n_notes};
+    frame->shapes = read_array(rest, schema->n_columns, sizeof(uint64_t));
+    frame->bucket_starts =
+        (uint64_t *)read_array(rest, boundary_count(frame->bucket_bits), sizeof(uint64_t));
+    frame->notes = (uint64_t *)read_array(rest, frame->n_notes, sizeof(uint64_t));
+    walk->meta = before.at;
+    walk->meta_size = before.left - rest->left;
+    walk->offset += walk->size;
+    const uint64_t left = walk->whole_size - walk->offset;
+    return (frame->shapes && frame->bucket_starts && frame->notes && has_sound_buckets(frame) &&
+            find_size(schema, frame, &walk->size) &&
+            (rest->left ? walk->size <= left : walk->size == left)) ||
+           reject_message(fault);
 }
 
 bool frame_read(const void *meta, size_t meta_size, uint64_t size, const schema_t *schema,
                 frame_t *frame, fault_t *fault)
 {
-    reader_t reader = reader_of(meta, meta_size);
-    const frame_header_t *header = read_header(&reader, fault);
-    if (!header)
+    frame_walk_t walk = {schema, reader_of(meta, meta_size), .whole_size = size};
+    if (!frame_next(&walk, fault))
         return false;
-    const void *encoded = read_array(&reader, schema->encoded_size, 1);
-    if (!encoded || memcmp(encoded, schema->encoded, schema->encoded_size) != 0)
-        return explain_mismatch(meta, meta_size, schema, fault);
-    *frame = (frame_t){.rows = header->rows,
-                       .bucket_bits = header->bucket_bits,
-                       .n_notes = (uint32_t)header->n_notes};
-    frame->shapes = read_array(&reader, schema->n_columns, sizeof(uint64_t));
-    frame->bucket_starts =
-        (uint64_t *)read_array(&reader, boundary_count(frame->bucket_bits), sizeof(uint64_t));
-    frame->notes = (uint64_t *)read_array(&reader, frame->n_notes, sizeof(uint64_t));
-    return (frame->shapes && frame->bucket_starts && frame->notes && has_sound_buckets(frame) &&
-            has_size(schema, frame, size)) ||
-           reject_message(fault);
+    *frame = walk.frame;
+    return !walk.rest.left || reject_message(fault);
 }

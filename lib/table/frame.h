@@ -1,7 +1,9 @@
 /* A run of rows stored as one object, so that it moves in one transfer. Each column's validity,
  * values and bytes follow one another, padded to KERNEL_ALIGNMENT. The row count, the schema and
  * the sizes are in the object's metadata, where the driver can read them without moving the rows.
- */
+ *
+ * A partition, or a shuffle's piece, that was made in steps is several frames end to end, in its
+ * bytes and in its metadata, as chain_of puts them. */
 #ifndef GDRT_TABLE_FRAME_H
 #define GDRT_TABLE_FRAME_H
 
@@ -34,13 +36,35 @@ object_t *frame_new(store_t *store, const schema_t *schema, const slab_shape_t *
 object_t *frame_around(store_t *store, const schema_t *schema, const slab_t *slab, bool on_device,
                        lease_t *lease, fault_t *fault);
 
-/* Fails unless the metadata is that of a frame of `size` bytes with this schema. */
+/* A frame that is a chain, with no notes. There are BUFFERS links for each column, which say where
+ * its buffers come from; their places and sizes are filled in here. */
+object_t *frame_chain(const schema_t *schema, const slab_shape_t *shape, chain_link_t *links,
+                      bool on_device, frame_t *frame, fault_t *fault);
+
+/* Goes through the frames of an object or a description. Fill in the first group. */
+typedef struct frame_walk {
+    const schema_t *schema;
+    reader_t rest; /* of the metadata; the walk is over when nothing is left */
+    uint64_t whole_size;
+
+    frame_t frame;
+    uint64_t offset, size; /* of its bytes */
+    const void *meta;      /* its own */
+    size_t meta_size;
+} frame_walk_t;
+
+/* Fails unless what comes next is a frame with the schema, and the sizes add up. */
+bool frame_next(frame_walk_t *walk, fault_t *fault);
+
+/* Fails unless the metadata is that of just one frame of `size` bytes with this schema. */
 bool frame_read(const void *meta, size_t meta_size, uint64_t size, const schema_t *schema,
                 frame_t *frame, fault_t *fault);
 schema_t *frame_schema(const void *meta, size_t meta_size, fault_t *fault);
 
 column_layout_t frame_layout(const schema_t *schema, const frame_t *frame, uint32_t column);
-/* `columns` has room for the schema's. */
+/* The same for every column. */
+void frame_layouts(const schema_t *schema, const frame_t *frame, column_layout_t *layouts);
+/* For an object at hand. `columns` has room for the schema's. */
 slab_t frame_slab(const schema_t *schema, const frame_t *frame, const object_t *object,
                   array_t *columns);
 

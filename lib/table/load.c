@@ -1,7 +1,7 @@
 #include "table/load.h"
 
 #include "client/task.h"
-#include "store/spans.h"
+#include "store/access.h"
 #include "table/kinds.h"
 
 #include <gdrt/runtime.h>

@@ -83,6 +83,13 @@ bool join_can_broadcast(join_type_t type, size_t side)
     return type == JOIN_INNER || (type != JOIN_FULL && (type == JOIN_RIGHT) == (side == LEFT));
 }
 
+bool join_drops_unmatched(join_type_t type, size_t side)
+{
+    if (side == LEFT)
+        return type == JOIN_INNER || type == JOIN_RIGHT || type == JOIN_SEMI;
+    return type != JOIN_RIGHT && type != JOIN_FULL;
+}
+
 size_t join_side_to_broadcast(join_type_t type, const uint64_t bytes[SIDES],
                               const uint32_t n_parts[SIDES])
 {

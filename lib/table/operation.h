@@ -46,6 +46,8 @@ void operation_clear(operation_t *operation);
 
 /* Whether a join can be made of all of this side and each part of the other in turn. */
 bool join_can_broadcast(join_type_t type, size_t side);
+/* Whether the result has nothing of a row of this side that has no match. */
+bool join_drops_unmatched(join_type_t type, size_t side);
 /* The side that is worth sending to each of the other's `n_parts`, or NEITHER. */
 size_t join_side_to_broadcast(join_type_t type, const uint64_t bytes[SIDES],
                               const uint32_t n_parts[SIDES]);

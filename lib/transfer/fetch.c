@@ -1,5 +1,4 @@
 /* The receiving side. A fetch is one chunk, or a pipeline of them if either end stages it. */
-#include "store/spans.h"
 #include "transfer/state.h"
 
 enum {
@@ -7,21 +6,21 @@ enum {
 };
 
 typedef struct chunk {
-    transfer_t *transfer;
     fetch_t *fetch;
-    void *target;
+    uint64_t offset; /* in what is fetched */
     void *staging;
     bool is_staged; /* at either end */
     bulk_t bulk;
-    gpu_copy_t copy;
+    gpu_copy_t upload;
+    errand_t writing;
+    bool is_written;
+    fault_t fault;
 } chunk_t;
 
 void transfer_fetch(transfer_t *transfer, fetch_t *fetch)
 {
-    fetch->object = NULL;
-    fetch->requested = fetch->n_chunks = 0;
-    fetch->fault = NULL;
-    fetch->failed = false;
+    *fetch = (fetch_t){fetch->source,   fetch->offset,         fetch->size,     fetch->into,
+                       fetch->to_share, fetch->is_needed_soon, fetch->finished, .transfer = transfer};
     list_push_back(&transfer->fetches, &fetch->link);
     transfer->n_fetches++;
 }
@@ -34,43 +33,67 @@ static void note_fault(fetch_t *fetch, const fault_t *fault)
     list_remove(&fetch->link);
 }
 
-static void finish_if_settled(transfer_t *transfer, fetch_t *fetch)
+static void finish_if_settled(fetch_t *fetch)
 {
     if (fetch->n_chunks || !list_is_empty(&fetch->link))
         return;
-    transfer->n_fetches--;
-    if (!fetch->failed) {
-        fetch->finished(fetch, fetch->object, NULL);
+    fetch->transfer->n_fetches--;
+    fault_t fault;
+    object_t *object = landing_take(fetch, &fault);
+    if (object) {
+        fetch->finished(fetch, object, NULL);
         return;
     }
-    fault_t fault;
     FAIL_NO_HEAP(&fault);
     if (fetch->fault)
         fault = *fetch->fault;
     fault_prefix(&fault, "fetching from rank %u", fetch->source->owner);
     free(fetch->fault);
-    object_release(fetch->object);
     fetch->finished(fetch, NULL, &fault);
 }
 
 static void chunk_end(chunk_t *chunk, const fault_t *fault)
 {
-    transfer_t *transfer = chunk->transfer;
     fetch_t *fetch = chunk->fetch;
+    transfer_t *transfer = fetch->transfer;
+    transfer_unregister(transfer, &chunk->bulk);
     if (chunk->staging)
-        pool_give(transfer->store->pinned, chunk->staging, STAGING_CHUNK);
+        pool_give(transfer->store->transit, chunk->staging, transfer->store->chunk_size);
     transfer->n_staged_chunks -= chunk->is_staged;
     transfer->n_chunks--;
     fetch->n_chunks--;
-    free(chunk);
     if (fault)
         note_fault(fetch, fault);
-    finish_if_settled(transfer, fetch);
+    free(chunk);
+    finish_if_settled(fetch);
 }
 
-static void on_copied(gpu_copy_t *copy, const fault_t *fault)
+static void on_uploaded(gpu_copy_t *copy, const fault_t *fault)
 {
-    chunk_end(CONTAINER_OF(copy, chunk_t, copy), fault);
+    chunk_end(CONTAINER_OF(copy, chunk_t, upload), fault);
+}
+
+static void write_chunk(errand_t *errand)
+{
+    chunk_t *chunk = CONTAINER_OF(errand, chunk_t, writing);
+    chunk->is_written = disk_write(chunk->fetch->on_disk, chunk->offset, chunk->staging,
+                                   chunk->bulk.size, &chunk->fault);
+}
+
+static void on_written(errand_t *errand)
+{
+    chunk_t *chunk = CONTAINER_OF(errand, chunk_t, writing);
+    chunk_end(chunk, chunk->is_written ? NULL : &chunk->fault);
+}
+
+static bool pass_on(chunk_t *chunk, fault_t *fault)
+{
+    const fetch_t *fetch = chunk->fetch;
+    if (fetch->on_disk)
+        return errands_post(fetch->transfer->chunk_errands, &chunk->writing, fault);
+    return staging_copy(fetch->transfer, &chunk->upload, GPU_STREAM_UPLOAD,
+                        (char *)fetch->object->data + chunk->offset, chunk->staging,
+                        chunk->bulk.size, fault);
 }
 
 static void on_received(bulk_t *bulk)
@@ -82,11 +105,10 @@ static void on_received(bulk_t *bulk)
         chunk_end(chunk, &fault);
         return;
     }
-    link_stats_add(&chunk->transfer->stats, bulk->peer, bulk->size, bulk->nanoseconds);
+    link_stats_add(&chunk->fetch->transfer->stats, bulk->peer, bulk->size, bulk->nanoseconds);
     if (!chunk->staging)
         chunk_end(chunk, NULL);
-    else if (!staging_copy(chunk->transfer, &chunk->copy, GPU_STREAM_UPLOAD, chunk->target,
-                           chunk->staging, bulk->size, &fault))
+    else if (!pass_on(chunk, &fault))
         chunk_end(chunk, &fault);
 }
 
@@ -103,39 +125,49 @@ bool transfer_on_refused(transfer_t *transfer, uint32_t from, reader_t *body, fa
     return true;
 }
 
-static bool lands_on_device(const transfer_t *transfer, const fetch_t *fetch)
+bool transfer_on_in_chunks(transfer_t *transfer, uint32_t from, reader_t *body, fault_t *fault)
 {
-    if (fetch->into)
-        return fetch->into->on_device;
-    return fetch->source->home == HOME_DEVICE && !fetch->to_host && transfer->store->gpu;
+    bulk_t *bulk = net_forget(transfer->net, from, read_u64(body));
+    chunk_t *chunk = bulk ? CONTAINER_OF(bulk, chunk_t, bulk) : NULL;
+    if (!chunk || chunk->is_staged)
+        return reject_message(fault);
+    fetch_t *fetch = chunk->fetch;
+    fetch->is_chunked = true;
+    fetch->requested = 0;
+    list_push_front(&transfer->fetches, &fetch->link);
+    chunk_end(chunk, NULL);
+    return true;
 }
 
-static bool is_staged(const transfer_t *transfer, const fetch_t *fetch)
+static bool is_staged(const fetch_t *fetch)
 {
+    if (fetch->on_disk || fetch->is_chunked || fetch->source->is_scattered)
+        return true;
     const bool from_device = fetch->source->home == HOME_DEVICE;
-    const bool to_device = lands_on_device(transfer, fetch);
-    return fetch->source->is_scattered ||
-           ((from_device || to_device) && !(transfer->direct && from_device && to_device));
+    const bool to_device = fetch->object->on_device;
+    return (from_device || to_device) && !(fetch->transfer->direct && from_device && to_device);
 }
 
-static bool ask_peer(chunk_t *chunk, uint64_t offset, fault_t *fault)
+static bool ask_peer(chunk_t *chunk, fault_t *fault)
 {
-    transfer_t *transfer = chunk->transfer;
     const fetch_t *fetch = chunk->fetch;
+    transfer_t *transfer = fetch->transfer;
     if (!net_knows(transfer->net, chunk->bulk.peer))
         return FAIL(fault, GDRT_ERR_INVALID, "there is no such rank");
-    if (chunk->is_staged && fetch->object->on_device) {
-        chunk->staging = pool_take(transfer->store->pinned, STAGING_CHUNK, fault);
-        if (!chunk->staging)
+    if (fetch->on_disk || (chunk->is_staged && fetch->object->on_device)) {
+        chunk->staging = pool_take(transfer->store->transit, transfer->store->chunk_size, fault);
+        if (!(chunk->bulk.data = chunk->staging))
             return false;
+    } else {
+        chunk->bulk.data = (char *)fetch->object->data + chunk->offset;
+        chunk->bulk.on_device = fetch->object->on_device;
     }
-    chunk->bulk.data = chunk->staging ? chunk->staging : chunk->target;
-    chunk->bulk.on_device = fetch->object->on_device && !chunk->staging;
+    transfer_register(transfer, &chunk->bulk);
     if (!net_expect(transfer->net, &chunk->bulk))
         return FAIL_NO_HEAP(fault);
     const wire_fetch_t request = {.ticket = chunk->bulk.ticket,
                                   .id = fetch->source->id,
-                                  .offset = offset,
+                                  .offset = fetch->offset + chunk->offset,
                                   .size = chunk->bulk.size,
                                   .staged = chunk->is_staged};
     message_write(mailbag_to(loop_mailbag(transfer->loop), chunk->bulk.peer), MSG_FETCH, &request,
@@ -143,89 +175,39 @@ static bool ask_peer(chunk_t *chunk, uint64_t offset, fault_t *fault)
     return true;
 }
 
-static object_t *find_own(const transfer_t *transfer, const fetch_t *fetch, fault_t *fault)
+static void give_up(fetch_t *fetch, const fault_t *fault)
 {
-    object_t *object = store_find(transfer->store, fetch->source->id);
-    if (object && object->size == fetch->source->size)
-        return object;
-    FAIL(fault, GDRT_ERR_INVALID, "the object has been freed");
-    return NULL;
+    note_fault(fetch, fault);
+    finish_if_settled(fetch);
 }
 
-/* Within this process, to or from the GPU. */
-static bool copy_own(chunk_t *chunk, uint64_t offset, fault_t *fault)
+static void start_chunk(fetch_t *fetch)
 {
-    const object_t *own = find_own(chunk->transfer, chunk->fetch, fault);
-    if (!own)
-        return false;
-    const copy_target_t to = {chunk->target, chunk->fetch->object->on_device, GPU_STREAM_DOWNLOAD};
-    if (own->spans) /* the empty copy marks the end of the spans' */
-        return object_read(chunk->transfer->store, own, offset, chunk->bulk.size, to, fault) &&
-               staging_copy(chunk->transfer, &chunk->copy, to.stream, to.data, to.data, 0, fault);
-    return staging_copy(chunk->transfer, &chunk->copy, to.stream, to.data,
-                        (const char *)own->data + offset, chunk->bulk.size, fault);
-}
-
-static object_t *take_own(transfer_t *transfer, const fetch_t *fetch, fault_t *fault)
-{
-    object_t *own = find_own(transfer, fetch, fault);
-    if (own && own->spans && fetch->size < own->size)
-        return object_gather(transfer->store, own, fetch->offset, fetch->size, own->on_device,
-                             fault);
-    return own ? object_slice(own, fetch->offset, fetch->size, fault) : NULL;
-}
-
-static bool make_room(transfer_t *transfer, fetch_t *fetch, fault_t *fault)
-{
-    const wire_object_t *source = fetch->source;
-    const bool on_device = lands_on_device(transfer, fetch);
-    if (fetch->into) {
-        fetch->object = object_hold(fetch->into);
-    } else if (source->owner == transfer->store->self &&
-               on_device == (source->home == HOME_DEVICE)) {
-        fetch->object = take_own(transfer, fetch, fault);
-        fetch->requested = fetch->size;
-    } else if (fetch->size == source->size) {
-        if (fetch->to_share)
-            fetch->object = object_new_shared(transfer->store, source->size,
-                                              wire_object_meta(source), source->meta_size);
-        if (!fetch->object)
-            fetch->object = object_from_wire(transfer->store, source, on_device, fault);
-    } else {
-        fetch->object = object_new(transfer->store, fetch->size, on_device, NULL, 0, fault);
-    }
-    return fetch->object;
-}
-
-static void start_chunk(transfer_t *transfer, fetch_t *fetch)
-{
+    transfer_t *transfer = fetch->transfer;
     fault_t fault;
     chunk_t *chunk = malloc(sizeof *chunk);
     if (!chunk) {
         FAIL_NO_HEAP(&fault);
-        note_fault(fetch, &fault);
-        finish_if_settled(transfer, fetch);
+        give_up(fetch, &fault);
         return;
     }
-    const bool staged = is_staged(transfer, fetch);
+    const bool staged = is_staged(fetch);
     const uint64_t left = fetch->size - fetch->requested;
-    const uint64_t offset = fetch->offset + fetch->requested;
-    *chunk = (chunk_t){.transfer = transfer,
-                       .fetch = fetch,
-                       .target = (char *)fetch->object->data + fetch->requested,
+    *chunk = (chunk_t){.fetch = fetch,
+                       .offset = fetch->requested,
                        .is_staged = staged,
                        .bulk = {.peer = fetch->source->owner,
-                                .size = staged ? min_u64(left, STAGING_CHUNK) : left,
+                                .size = staged ? min_u64(left, transfer->store->chunk_size) : left,
                                 .finished = on_received},
-                       .copy.finished = on_copied};
+                       .upload.finished = on_uploaded,
+                       .writing = {.work = write_chunk, .done = on_written}};
     transfer->n_staged_chunks += staged;
     transfer->n_chunks++;
     fetch->n_chunks++;
     fetch->requested += chunk->bulk.size;
     if (fetch->requested == fetch->size)
         list_remove(&fetch->link);
-    const bool is_own = chunk->bulk.peer == transfer->store->self;
-    if (!(is_own ? copy_own(chunk, offset, &fault) : ask_peer(chunk, offset, &fault)))
+    if (!ask_peer(chunk, &fault))
         chunk_end(chunk, &fault);
 }
 
@@ -233,16 +215,14 @@ void fetch_advance(transfer_t *transfer)
 {
     while (!list_is_empty(&transfer->fetches) && transfer->n_chunks < WINDOW) {
         fetch_t *fetch = CONTAINER_OF(transfer->fetches.next, fetch_t, link);
-        if (is_staged(transfer, fetch) && transfer->n_staged_chunks >= STAGING_DEPTH)
-            return;
         fault_t fault;
-        if (!fetch->object && !make_room(transfer, fetch, &fault))
-            note_fault(fetch, &fault);
-        if (!fetch->failed && fetch->requested < fetch->size) {
-            start_chunk(transfer, fetch);
+        if (!fetch->object && !fetch->on_disk) {
+            if (landing_find(fetch, &fault) == LANDING_FAILED)
+                give_up(fetch, &fault);
+        } else if (!is_staged(fetch) || transfer->n_staged_chunks < TRANSIT_DEPTH) {
+            start_chunk(fetch);
         } else {
-            list_remove(&fetch->link);
-            finish_if_settled(transfer, fetch);
+            return;
         }
     }
 }

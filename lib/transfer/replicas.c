@@ -1,6 +1,7 @@
 #include "transfer/replicas.h"
 
-#include "store/spans.h"
+#include "store/access.h"
+#include "store/shelf.h"
 
 typedef struct arrival {
     fetch_t fetch; /* has no source until the object's place is known */
@@ -82,18 +83,34 @@ static void report_kept(replicas_t *replicas, uint64_t id)
     message_write(mailbag_to(replicas->mailbag, SCHEDULER_PEER), MSG_KEPT, &kept, sizeof kept);
 }
 
+/* On the host, where it can be read under the loop's lock; or NULL. */
+static object_t *find_in_memory(object_t *object)
+{
+    object_t *found = object_find_at_hand(object);
+    if (!found || !found->on_device)
+        return found;
+    object_release(found);
+    return NULL;
+}
+
 /* Puts the stored object in shared memory, if it can be, and then tells the scheduler. */
 static void keep(replicas_t *replicas, const wire_object_t *description)
 {
     object_t *object = store_find(replicas->store, description->id), *shared = NULL;
-    if (object && description->home != HOME_DEVICE && !object->segment.stamp)
-        shared = object_new_shared(replicas->store, object->size, object->meta, object->meta_size);
+    object_t *from = object && description->home != HOME_DEVICE && !object->segment.stamp
+                         ? find_in_memory(object)
+                         : NULL;
+    if (from)
+        shared = object_new_shared(replicas->store, object->size, object->meta, object->meta_size,
+                                   PATIENCE_NONE);
     conversion_t *conversion = shared ? malloc(sizeof *conversion) : NULL;
     if (conversion) {
         *conversion =
-            (conversion_t){.id = description->id, .from = object_hold(object), .to = shared};
+            (conversion_t){.id = description->id, .from = from, .to = shared};
         list_push_back(&replicas->conversions, &conversion->link);
+        shelves_begin_use(replicas->store->shelves);
     } else {
+        object_release(from);
         object_release(shared);
         report_kept(replicas, description->id);
     }
@@ -114,6 +131,7 @@ activity_t replicas_poll(replicas_t *replicas)
         report_kept(replicas, conversion->id);
         list_pop_front(&replicas->conversions);
         conversion_free(conversion);
+        shelves_end_use(replicas->store->shelves);
     }
     return ACTIVITY_PROGRESS;
 }
@@ -154,6 +172,7 @@ static bool start_fetch(arrival_t *arrival, const wire_object_t *description)
         return true;
     fetch->source = wire_object_copy(description);
     fetch->size = description->size;
+    fetch->is_needed_soon = true;
     fetch->to_share = arrival->to_keep && description->home != HOME_DEVICE;
     if (fetch->source)
         transfer_fetch(arrival->replicas->transfer, fetch);

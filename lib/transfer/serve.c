@@ -1,24 +1,42 @@
 /* The sending side. The receiver has its buffer ready before it asks, so a send always ends. */
-#include "store/spans.h"
+#include "store/access.h"
+#include "store/shelf.h"
 #include "transfer/state.h"
 
 typedef struct serve {
     list_t link;
     transfer_t *transfer;
     object_t *object;
+    uint64_t offset;
+    object_t *range; /* at hand, while it is sent or downloaded */
     void *staging;
     bulk_t bulk;
     gpu_copy_t download;
+    errand_t reading;
+    bool is_read;
+    fault_t fault;
 } serve_t;
+
+static void let_go_of_range(serve_t *serve)
+{
+    if (!serve->range)
+        return;
+    object_release(serve->range);
+    serve->range = NULL;
+    shelves_end_use(serve->transfer->store->shelves);
+}
 
 static void serve_free(serve_t *serve)
 {
+    transfer_t *transfer = serve->transfer;
+    transfer_unregister(transfer, &serve->bulk);
     if (serve->staging) {
-        pool_give(serve->transfer->store->pinned, serve->staging, STAGING_CHUNK);
-        serve->transfer->n_staged_serves--;
+        pool_give(transfer->store->transit, serve->staging, transfer->store->chunk_size);
+        transfer->n_staged_serves--;
     }
     list_remove(&serve->link);
     object_release(serve->object);
+    let_go_of_range(serve);
     free(serve);
 }
 
@@ -46,31 +64,104 @@ static void on_sent(bulk_t *bulk)
     give_up(serve, &fault);
 }
 
+static void send_from(serve_t *serve, void *data, bool on_device)
+{
+    serve->bulk.data = data;
+    serve->bulk.on_device = on_device;
+    transfer_register(serve->transfer, &serve->bulk);
+    net_send_bulk(serve->transfer->net, &serve->bulk);
+}
+
 static void on_downloaded(gpu_copy_t *copy, const fault_t *fault)
 {
     serve_t *serve = CONTAINER_OF(copy, serve_t, download);
-    if (fault) {
+    let_go_of_range(serve);
+    if (fault)
         give_up(serve, fault);
+    else
+        send_from(serve, serve->staging, false);
+}
+
+static void read_chunk(errand_t *errand)
+{
+    serve_t *serve = CONTAINER_OF(errand, serve_t, reading);
+    store_t *store = serve->transfer->store;
+    shelves_begin_use(store->shelves);
+    serve->is_read = object_copy_out(store, serve->object, serve->offset, serve->bulk.size,
+                                     serve->staging, false, &serve->fault);
+    shelves_end_use(store->shelves);
+}
+
+static void on_read(errand_t *errand)
+{
+    serve_t *serve = CONTAINER_OF(errand, serve_t, reading);
+    if (serve->transfer->has_stopped)
         return;
-    }
-    serve->bulk.data = serve->staging;
-    serve->bulk.on_device = false;
-    net_send_bulk(serve->transfer->net, &serve->bulk);
+    if (serve->object->on_device)
+        serve->transfer->stats.staged_bytes += serve->bulk.size;
+    if (serve->is_read)
+        send_from(serve, serve->staging, false);
+    else
+        give_up(serve, &serve->fault);
+}
+
+/* Another library's memory, or another process's, may be read-only, which a network card cannot
+ * register. */
+static bool may_go_to_network(const object_t *range)
+{
+    const object_t *whole = range->whole ? range->whole : range;
+    return !whole->spans && (!whole->segment.stamp || whole->pool);
+}
+
+static bool find_range(serve_t *serve)
+{
+    shelves_t *shelves = serve->transfer->store->shelves;
+    shelves_begin_use(shelves);
+    if (!(serve->range = object_peek(serve->object, serve->offset, serve->bulk.size)))
+        shelves_end_use(shelves);
+    return serve->range;
+}
+
+static bool stage(serve_t *serve, fault_t *fault)
+{
+    transfer_t *transfer = serve->transfer;
+    if (!(serve->staging = pool_take(transfer->store->transit, transfer->store->chunk_size, fault)))
+        return false;
+    transfer->n_staged_serves++;
+    if (find_range(serve) && serve->range->on_device)
+        return staging_copy(transfer, &serve->download, GPU_STREAM_DOWNLOAD, serve->staging,
+                            serve->range->data, serve->bulk.size, fault);
+    let_go_of_range(serve);
+    return errands_post(transfer->chunk_errands, &serve->reading, fault);
 }
 
 void serve_advance(transfer_t *transfer)
 {
-    while (transfer->n_staged_serves < STAGING_DEPTH &&
+    while (transfer->n_staged_serves < TRANSIT_DEPTH &&
            !list_is_empty(&transfer->awaiting_staging)) {
         serve_t *serve = CONTAINER_OF(list_pop_front(&transfer->awaiting_staging), serve_t, link);
         list_push_back(&transfer->serving, &serve->link);
         fault_t fault;
-        serve->staging = pool_take(transfer->store->pinned, STAGING_CHUNK, &fault);
-        transfer->n_staged_serves += serve->staging != NULL;
-        if (!serve->staging ||
-            !staging_copy(transfer, &serve->download, GPU_STREAM_DOWNLOAD, serve->staging,
-                          serve->bulk.data, serve->bulk.size, &fault))
+        if (!stage(serve, &fault))
             give_up(serve, &fault);
+    }
+}
+
+static void start(serve_t *serve, bool is_staged)
+{
+    transfer_t *transfer = serve->transfer;
+    if (find_range(serve) && may_go_to_network(serve->range) &&
+        (!serve->range->on_device || (transfer->direct && !is_staged))) {
+        list_push_back(&transfer->serving, &serve->link);
+        send_from(serve, serve->range->data, serve->range->on_device);
+        return;
+    }
+    let_go_of_range(serve);
+    list_push_back(&transfer->awaiting_staging, &serve->link);
+    if (serve->bulk.size > transfer->store->chunk_size) {
+        mailbag_post_id(loop_mailbag(transfer->loop), serve->bulk.peer, MSG_IN_CHUNKS,
+                        serve->bulk.ticket);
+        serve_free(serve);
     }
 }
 
@@ -80,41 +171,26 @@ bool transfer_on_fetch(transfer_t *transfer, uint32_t from, reader_t *body, faul
     if (!request)
         return reject_message(fault);
     object_t *object = store_find(transfer->store, request->id);
-    if (!object) { /* as happens to the pieces of a shuffle that has failed */
-        FAIL(fault, GDRT_ERR_INVALID, "the object has been freed");
-        refuse(transfer, from, request->ticket, fault);
-        return true;
-    }
-    const bool is_staged = object->on_device && (request->staged || !transfer->direct);
-    if (!request->size || request->offset > object->size ||
-        request->size > object->size - request->offset ||
-        (is_staged && request->size > STAGING_CHUNK))
+    if (object && (!request->size || request->offset > object->size ||
+                   request->size > object->size - request->offset))
         return reject_message(fault);
-    const size_t offset = object->spans ? 0 : request->offset;
-    object = object->spans ? object_gather(transfer->store, object, request->offset, request->size,
-                                           object->on_device, fault)
-                           : object_hold(object);
-    if (!object) {
+    serve_t *serve = object ? malloc(sizeof *serve) : NULL;
+    if (!serve) {
+        if (object)
+            FAIL_NO_HEAP(fault);
+        else /* as happens to the pieces of a shuffle that has failed */
+            FAIL(fault, GDRT_ERR_INVALID, "the object has been freed");
         refuse(transfer, from, request->ticket, fault);
         return true;
     }
-    serve_t *serve = malloc(sizeof *serve);
-    if (!serve) {
-        object_release(object);
-        return FAIL_NO_HEAP(fault);
-    }
-    *serve = (serve_t){.transfer = transfer,
-                       .object = object,
-                       .bulk = {.peer = from,
-                                .ticket = request->ticket,
-                                .data = (char *)object->data + offset,
-                                .size = request->size,
-                                .on_device = object->on_device,
-                                .finished = on_sent},
-                       .download.finished = on_downloaded};
-    list_push_back(is_staged ? &transfer->awaiting_staging : &transfer->serving, &serve->link);
-    if (!is_staged)
-        net_send_bulk(transfer->net, &serve->bulk);
+    *serve = (serve_t){
+        .transfer = transfer,
+        .object = object_hold(object),
+        .offset = request->offset,
+        .bulk = {.peer = from, .ticket = request->ticket, .size = request->size, .finished = on_sent},
+        .download.finished = on_downloaded,
+        .reading = {.work = read_chunk, .done = on_read}};
+    start(serve, request->staged);
     return true;
 }
 

@@ -35,7 +35,7 @@ static activity_t poll_stream(device_t *device, list_t *copies)
     return activity;
 }
 
-activity_t transfer_poll(transfer_t *transfer)
+activity_t staging_poll(transfer_t *transfer)
 {
     activity_t most = ACTIVITY_NONE;
     for (size_t stream = 0; stream < STAGING_STREAMS; stream++) {

@@ -4,11 +4,6 @@
 
 #include "transfer/transfer.h"
 
-enum {
-    STAGING_CHUNK = 4 << 20,
-    STAGING_DEPTH = 8, /* chunks in the pipeline, in each direction */
-};
-
 /* A copy that is queued on a stream. */
 typedef struct gpu_copy {
     list_t link;

@@ -1,5 +1,5 @@
-/* What the parts of transfer share: fetch.c receives, serve.c sends, and staging.c copies between
- * the GPU and the host. */
+/* What the parts of transfer share: fetch.c receives, landing.c finds room for that, serve.c sends,
+ * and staging.c copies between the GPU and the host. */
 #ifndef GDRT_TRANSFER_STATE_H
 #define GDRT_TRANSFER_STATE_H
 
@@ -12,7 +12,12 @@ struct transfer {
     net_t *net;
     store_t *store;
     bool direct;
+    bool has_stopped;
     link_stats_t stats;
+    /* Two, since a large object's move must not hold up a transfer. */
+    errands_t *chunk_errands, *room_errands;
+    errand_t tidying;
+    bool is_tidying;
 
     list_t fetches; /* that have more to ask for */
     size_t n_fetches, n_chunks, n_staged_chunks;
@@ -25,6 +30,19 @@ struct transfer {
 
 /* Waits for the queued copies, and calls nobody. */
 void staging_drain(transfer_t *transfer);
+
+activity_t staging_poll(transfer_t *transfer);
+
+/* That of the pool which holds the bulk's data, if any. Give it back with transfer_unregister. */
+void transfer_register(transfer_t *transfer, bulk_t *bulk);
+void transfer_unregister(transfer_t *transfer, bulk_t *bulk);
+
+typedef enum landing { LANDING_FOUND, LANDING_LATER, LANDING_FAILED } landing_t;
+/* Gives the fetch an object or a place on disk; or takes it out of the queue, until it is worth
+ * asking again. */
+landing_t landing_find(fetch_t *fetch, fault_t *fault);
+/* Once nothing is on its way there: what has landed, or NULL if the fetch has failed. */
+object_t *landing_take(fetch_t *fetch, fault_t *fault);
 
 void serve_advance(transfer_t *transfer);
 void serve_free_all(transfer_t *transfer);

@@ -1,3 +1,4 @@
+#include "store/shelf.h"
 #include "transfer/state.h"
 
 transfer_t *transfer_new(loop_t *loop, store_t *store, bool direct)
@@ -5,13 +6,31 @@ transfer_t *transfer_new(loop_t *loop, store_t *store, bool direct)
     transfer_t *transfer = malloc(sizeof *transfer);
     if (!transfer)
         return NULL;
-    *transfer = (transfer_t){.loop = loop, .net = loop_net(loop), .store = store, .direct = direct};
+    *transfer = (transfer_t){.loop = loop,
+                             .net = loop_net(loop),
+                             .store = store,
+                             .direct = direct,
+                             .chunk_errands = errands_new(loop, store->device, "gdrt-chunks"),
+                             .room_errands = errands_new(loop, store->device, "gdrt-spill")};
     list_init(&transfer->fetches);
     list_init(&transfer->serving);
     list_init(&transfer->awaiting_staging);
     for (size_t stream = 0; stream < STAGING_STREAMS; stream++)
         list_init(&transfer->copies[stream]);
-    return transfer;
+    if (transfer->chunk_errands && transfer->room_errands)
+        return transfer;
+    transfer_stop(transfer);
+    transfer_free(transfer);
+    return NULL;
+}
+
+void transfer_stop(transfer_t *transfer)
+{
+    if (!transfer)
+        return;
+    transfer->has_stopped = true;
+    errands_free(transfer->chunk_errands);
+    errands_free(transfer->room_errands);
 }
 
 void transfer_free(transfer_t *transfer)
@@ -29,6 +48,14 @@ bool transfer_is_quiet(const transfer_t *transfer)
     return transfer->n_fetches == 0;
 }
 
+activity_t transfer_poll(transfer_t *transfer)
+{
+    const activity_t copies = transfer->store->gpu ? staging_poll(transfer) : ACTIVITY_NONE;
+    const activity_t chunks = errands_poll(transfer->chunk_errands);
+    const activity_t room = errands_poll(transfer->room_errands);
+    return chunks || room ? ACTIVITY_PROGRESS : copies;
+}
+
 void transfer_advance(transfer_t *transfer)
 {
     serve_advance(transfer);
@@ -38,4 +65,85 @@ void transfer_advance(transfer_t *transfer)
 link_stats_t *transfer_stats(transfer_t *transfer)
 {
     return &transfer->stats;
+}
+
+static bool is_in_a_pool(void *owner, uint64_t number)
+{
+    const store_t *store = owner;
+    return pool_has_region(store->host, number) || pool_has_region(store->transit, number) ||
+           (store->gpu && pool_has_region(store->gpu, number));
+}
+
+void transfer_register(transfer_t *transfer, bulk_t *bulk)
+{
+    store_t *store = transfer->store;
+    pool_region_t found;
+    /* A card would go on pinning the pages that a withdrawn one has given back. */
+    net_prune_regions(transfer->net, is_in_a_pool, store);
+    if (pool_find_region(store_pool(store, bulk->on_device), bulk->data, &found) ||
+        pool_find_region(store->transit, bulk->data, &found))
+        bulk->registration = net_borrow_region(
+            transfer->net, &(net_region_t){found.number, found.start, found.size, bulk->on_device});
+}
+
+void transfer_unregister(transfer_t *transfer, bulk_t *bulk)
+{
+    if (!transfer->has_stopped)
+        net_return_region(transfer->net, bulk->registration);
+    bulk->registration = NULL;
+}
+
+typedef struct restoration {
+    errand_t errand;
+    store_t *store;
+    object_t *object;
+} restoration_t;
+
+static void restore(errand_t *errand)
+{
+    const restoration_t *restoration = (restoration_t *)errand;
+    fault_t ignored; /* its reader will meet it again */
+    shelves_begin_use(restoration->store->shelves);
+    if (restoration->object->refs > 1)
+        object_release(shelf_restore(restoration->object, PATIENCE_SPILL, &ignored));
+    shelves_end_use(restoration->store->shelves);
+}
+
+static void end_restoration(errand_t *errand)
+{
+    object_release(((restoration_t *)errand)->object);
+    free(errand);
+}
+
+void transfer_restore(transfer_t *transfer, object_t *object)
+{
+    restoration_t *restoration = malloc(sizeof *restoration);
+    if (!restoration)
+        return;
+    *restoration = (restoration_t){
+        {.work = restore, .done = end_restoration}, transfer->store, object_hold(object)};
+    fault_t ignored;
+    if (!errands_post(transfer->room_errands, &restoration->errand, &ignored))
+        end_restoration(&restoration->errand);
+}
+
+static void tidy_disk(errand_t *errand)
+{
+    disk_tidy(CONTAINER_OF(errand, transfer_t, tidying)->store->disk);
+}
+
+static void end_tidying(errand_t *errand)
+{
+    CONTAINER_OF(errand, transfer_t, tidying)->is_tidying = false;
+}
+
+void transfer_tidy(transfer_t *transfer)
+{
+    net_prune_regions(transfer->net, is_in_a_pool, transfer->store);
+    disk_t *disk = transfer->store->disk;
+    if (transfer->is_tidying || !disk || !disk_is_untidy(disk))
+        return;
+    transfer->tidying = (errand_t){.work = tidy_disk, .done = end_tidying};
+    fault_t ignored; /* it is tried again later */
+    transfer->is_tidying = errands_post(transfer->room_errands, &transfer->tidying, &ignored);
 }

@@ -65,7 +65,8 @@ typedef enum message_type {
     MSG_FREE,    /* an object id */
     MSG_KEEP,    /* an object, to fetch from its owner and to hold for others */
     MSG_ATTACH,  /* wire_segment_t, and an object that a neighbour keeps */
-    MSG_FETCH,   /* wire_fetch_t; the answer is bulk data or MSG_REFUSED */
+    MSG_FETCH,   /* wire_fetch_t; the answer is bulk data or one of the next two */
+    MSG_IN_CHUNKS, /* the fetch's ticket: the owner must gather it, so ask again in chunks */
     MSG_REFUSED, /* a failure, with the fetch's ticket */
     /* The life of the job. */
     MSG_HEARTBEAT,
@@ -248,10 +249,11 @@ typedef struct wire_open {
     uint64_t n_receivers;
 } wire_open_t;
 
-/* Sent to every receiver, even with no pieces, since the end is known by counting these. */
+/* A source's last is sent to every receiver, even with no pieces, since the end is known by counting
+ * those. The others bring the first parts of pieces, while the split still runs. */
 typedef struct wire_announce {
     uint64_t attempt;
-    uint64_t source;
+    uint32_t source, is_last;
 } wire_announce_t;
 
 typedef struct wire_fetch {

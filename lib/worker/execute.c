@@ -83,6 +83,9 @@ static void call_function(run_t *run)
         task->state = use->state;
         const uint64_t earlier_faults = fault_count();
         note_status(task, function(task), earlier_faults);
+        fault_t fault;
+        if (task->appended && !task_close_outputs(task, &fault))
+            task_set_failure(task, &fault);
     }
     client_adopt_thread(outer);
 }

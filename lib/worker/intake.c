@@ -1,4 +1,5 @@
 /* Accepting tasks, and gathering their inputs while earlier tasks run. */
+#include "store/shelf.h"
 #include "worker/state.h"
 
 void run_free(run_t *run)
@@ -16,6 +17,25 @@ void run_free(run_t *run)
     free(run);
 }
 
+void worker_look_ahead(worker_t *worker)
+{
+    const store_t *store = worker->config.store;
+    if (list_is_empty(&worker->ready) || list_is_empty(&worker->stack))
+        return;
+    run_t *next = run_of(worker->ready.next);
+    /* More would push out what the running task needs, or each other. */
+    uint64_t room[] = {2 * store_step_size(store, false), 2 * store_step_size(store, true)};
+    for (uint32_t i = 0; !next->is_anticipated && i < next->task.n_inputs; i++) {
+        object_t *input = next->task.inputs[i];
+        if (!input || !input->shelf || input->size > room[input->on_device])
+            continue;
+        room[input->on_device] -= input->size;
+        if (!shelf_keep_near(input->shelf))
+            transfer_restore(worker->config.transfer, input);
+    }
+    next->is_anticipated = true;
+}
+
 /* One whose inputs were late is older than the others of its rank, or continues a chain. */
 static void count_off_input(run_t *run, bool was_late)
 {
@@ -28,6 +48,7 @@ static void count_off_input(run_t *run, bool was_late)
     while (!was_late && before != ready && wire_run_rank(&run_of(before)->head) < rank)
         before = before->prev;
     list_push_front(before, &run->link);
+    worker_look_ahead(run->worker);
 }
 
 static void on_input(claim_t *claim, object_t *object, const fault_t *fault)
@@ -62,7 +83,7 @@ run_t *run_find(const worker_t *worker, uint64_t id)
 static void take_inline(run_t *run, uint32_t index, const wire_object_t *input)
 {
     fault_t fault;
-    if (!(run->task.inputs[index] = object_from_wire(run->task.store, input, false, &fault)))
+    if (!(run->task.inputs[index] = object_from_wire(run->task.store, input, &fault)))
         task_set_failure(&run->task, &fault);
 }
 
@@ -155,6 +176,8 @@ static run_t *run_new(worker_t *worker, const wire_run_t *head, const void *args
                             .lock = PTHREAD_MUTEX_INITIALIZER,
                             .inputs = head->n_inputs ? outputs + n_outputs : NULL,
                             .outputs = outputs}};
+    run->outlet.send = run_send_parts;
+    run->task.outlet = head->role == ROLE_SPLIT ? &run->outlet : NULL;
     copy_bytes(run->args, args, head->args_size);
     list_init(&run->link);
     list_init(&run->followers);

@@ -91,15 +91,29 @@ static void report_outputs(run_t *run, uint64_t nanoseconds, writer_t *batch)
         remember_output(run->worker, (const wire_object_t *)(batch->data + first_output));
 }
 
+bool run_send_parts(outlet_t *outlet, object_t *const *parts, fault_t *fault)
+{
+    const run_t *run = CONTAINER_OF(outlet, run_t, outlet);
+    const worker_config_t *config = &run->worker->config;
+    loop_lock(config->loop);
+    const bool ok =
+        shuffler_scatter(config->shuffler, run->head.attempt, run->head.index, parts, false, fault);
+    loop_turn(config->loop);
+    loop_unlock(config->loop);
+    return ok;
+}
+
 void run_finish(run_t *run, uint64_t now)
 {
     worker_t *worker = run->worker;
     const uint64_t nanoseconds = now - min_u64(now, run->started_at);
     worker->kinds[run->head.kind].is_brief = nanoseconds < BRIEF_TIME;
+    for (uint32_t i = 0; i < run->task.n_outputs; i++)
+        run->task.outputs[i] = object_shelve(run->task.store, run->task.outputs[i]);
     fault_t fault;
     if (run->head.role == ROLE_SPLIT && run->task.status == GDRT_OK &&
         !shuffler_scatter(worker->config.shuffler, run->head.attempt, run->head.index,
-                          run->task.outputs, &fault))
+                          run->task.outputs, true, &fault))
         task_set_failure(&run->task, &fault);
     writer_t *batch = client_mail(worker->config.client);
     if (run->task.status == GDRT_OK)

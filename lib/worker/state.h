@@ -27,6 +27,8 @@ typedef struct run {
     uint32_t missing;         /* inputs */
     awaited_input_t *awaited; /* by input */
     collector_t collector;
+    outlet_t outlet;
+    bool is_anticipated; /* its inputs are being brought back */
     bool has_started;
     int *peers; /* of its gang, once that may start */
     uint32_t n_peers;
@@ -84,6 +86,8 @@ static inline run_t *run_of(list_t *link)
 
 /* intake.c */
 void run_free(run_t *run);
+/* While a task runs: starts to bring back what has been spilled of the next one's inputs. */
+void worker_look_ahead(worker_t *worker);
 /* NULL if it has ended or gone back. */
 run_t *run_find(const worker_t *worker, uint64_t id);
 
@@ -99,7 +103,9 @@ void gang_leave(worker_t *worker, struct gang_comm *comm, bool has_failed);
 /* presence.c */
 bool presence_may_call_mpi(const worker_t *worker);
 
-/* report.c. These free the run. */
+/* report.c. A split's outlet; without the lock. */
+bool run_send_parts(outlet_t *outlet, object_t *const *parts, fault_t *fault);
+/* These free the run. */
 void run_finish(run_t *run, uint64_t now);
 /* It has not started. Its followers go back with it. */
 void run_give_back(run_t *run);

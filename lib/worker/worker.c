@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "store/shelf.h"
 #include "worker/state.h"
 
 static run_t *innermost(const worker_t *worker)
@@ -48,6 +49,7 @@ static void run_next(void *arg)
     run->has_started = true;
     lend_handle(run);
     list_push_back(&worker->stack, &run->link);
+    worker_look_ahead(worker);
 
     loop_unlock(worker->config.loop);
     run_execute(run, outer);
@@ -61,6 +63,7 @@ static void run_next(void *arg)
     if (run->event) {
         list_push_back(&stream->draining, &run->link);
         worker->n_draining++;
+        shelves_begin_use(worker->config.store->shelves);
     } else {
         stream->n_tasks--;
         if (run->is_turned_back)
@@ -168,6 +171,7 @@ static bool poll_stream(worker_t *worker, task_stream_t *stream)
         worker->n_draining--;
         device->gpu->event_release(device, run->event);
         run_finish(run, clock_now());
+        shelves_end_use(worker->config.store->shelves);
         has_finished = true;
     }
     return has_finished;
@@ -185,6 +189,7 @@ void worker_stop(worker_t *worker, bool is_lost)
 {
     worker->stopping = true;
     worker->is_lost |= is_lost;
+    shelves_abandon(worker->config.store->shelves);
     LIST_EACH (link, &worker->stack)
         run_of(link)->task.is_cancelled = true;
     loop_notify(worker->config.loop);

@@ -29,6 +29,7 @@ typedef struct gang_hooks {
 typedef struct worker_config {
     loop_t *loop;
     store_t *store;
+    transfer_t *transfer;
     replicas_t *replicas;
     shuffler_t *shuffler;
     client_t *client;

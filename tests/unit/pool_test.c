@@ -34,14 +34,21 @@ static pool_t *device_pool(size_t card_size, size_t limit)
     fault_t fault;
     card.free_bytes = card_size;
     card.n_allocations = 0;
-    return pool_new(&(pool_config_t){.space = POOL_DEVICE, .device = &device, .limit = limit},
-                    &fault);
+    return pool_new(
+        &(pool_config_t){
+            .space = POOL_DEVICE, .device = &device, .limit = limit, .is_sized = limit},
+        &fault);
 }
 
 static pool_t *host_pool(size_t limit)
 {
     fault_t fault;
     return pool_new(&(pool_config_t){.space = POOL_HOST, .limit = limit}, &fault);
+}
+
+static void *take_scratch(pool_t *pool, size_t size, fault_t *fault)
+{
+    return pool_serve(pool, (pool_request_t){size, true, POOL_INSIST}, fault);
 }
 
 typedef struct block {
@@ -60,7 +67,7 @@ static void churn(pool_t *pool, uint64_t seed)
             pool_give(pool, block->start, block->size);
         used -= block->size;
         block->size = 1 + random_below(&seed, (size_t)1 << random_below(&seed, 23));
-        block->start = (step % 3 ? pool_take : pool_take_scratch)(pool, block->size, &fault);
+        block->start = (step % 3 ? pool_take : take_scratch)(pool, block->size, &fault);
         assert_true(block->start && (uintptr_t)block->start % KERNEL_ALIGNMENT == 0);
         assert_int_equal(pool_usage(pool).used, used += block->size);
         for (const block_t *other = blocks; other < blocks + COUNT_OF(blocks); other++)
@@ -135,9 +142,47 @@ TEST(small_scratch_leaves_a_gap_whole)
     void *first = pool_take(pool, 64 * MIB, &fault);
     assert_non_null(pool_take(pool, 64 * MIB, &fault));
     pool_give(pool, first, 64 * MIB);
-    assert_non_null(pool_take_scratch(pool, MIB, &fault));
+    assert_non_null(take_scratch(pool, MIB, &fault));
     assert_ptr_equal(pool_take(pool, 64 * MIB, &fault), first);
     pool_free(pool);
+}
+
+TEST(scattered_room_is_used_only_on_insistence_and_what_is_kept_stays_near_the_limit)
+{
+    pool_t *pool = host_pool(128 * MIB);
+    fault_t fault;
+    void *blocks[8];
+    pool_region_t region;
+    for (size_t i = 0; i < COUNT_OF(blocks); i++)
+        blocks[i] = pool_take(pool, 16 * MIB, &fault);
+    assert_true(pool_find_region(pool, blocks[1], &region));
+    for (size_t i = 0; i < COUNT_OF(blocks); i += 2)
+        pool_give(pool, blocks[i], 16 * MIB);
+    assert_null(pool_serve(pool, (pool_request_t){60 * MIB, .effort = POOL_EASY}, &fault));
+    assert_contains(fault.text, "smaller gaps");
+    void *large = pool_take(pool, 60 * MIB, &fault);
+    assert_non_null(large);
+    assert_int_equal(pool_usage(pool).held, 128 * MIB);
+    assert_false(pool_has_region(pool, region.number));
+    pool_give(pool, large, 60 * MIB);
+    assert_int_equal(pool_usage(pool).held, 68 * MIB);
+    pool_free(pool);
+}
+
+TEST(a_full_pool_still_pays_for_transfers_from_its_reserve)
+{
+    fault_t fault;
+    pool_t *host = pool_new(&(pool_config_t){POOL_HOST, .limit = 16 * MIB, .reserve = MIB}, &fault);
+    pool_t *transit = pool_new(&(pool_config_t){POOL_HOST, .payer = host}, &fault);
+    assert_null(pool_take(host, 16 * MIB, &fault));
+    assert_contains(fault.text, "to at least 18 MiB");
+    void *chunk = pool_take(transit, MIB, &fault);
+    assert_non_null(pool_take(host, 15 * MIB, &fault));
+    assert_int_equal(pool_usage(host).used, 16 * MIB);
+    pool_give(transit, chunk, MIB);
+    assert_int_equal(pool_usage(host).used, 15 * MIB);
+    pool_free(transit);
+    pool_free(host);
 }
 
 int main(void)
@@ -150,6 +195,9 @@ int main(void)
         cmocka_unit_test(a_limit_is_reported_with_its_setting),
         cmocka_unit_test(
             a_large_host_block_starts_a_huge_page_and_is_reused_at_nearly_the_same_size),
+        cmocka_unit_test(
+            scattered_room_is_used_only_on_insistence_and_what_is_kept_stays_near_the_limit),
+        cmocka_unit_test(a_full_pool_still_pays_for_transfers_from_its_reserve),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

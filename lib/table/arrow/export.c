@@ -1,8 +1,8 @@
 /* The public calls that hand Arrow data out. */
 #include "base/clock.h"
 #include "client/task.h"
+#include "store/access.h"
 #include "store/foreign.h"
-#include "store/spans.h"
 #include "table/arrow/fields.h"
 #include "table/arrow/lend.h"
 #include "table/batch.h"

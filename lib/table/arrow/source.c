@@ -1,6 +1,6 @@
 #include "table/arrow/source.h"
 
-#include "store/spans.h"
+#include "store/access.h"
 #include "table/arrow/columns.h"
 #include "table/bitmap.h"
 #include "table/concat.h"

@@ -1,9 +1,9 @@
 /* Joining, and choosing how to once the tables' sizes are known. */
-#include "table/tasks/operator.h"
+#include "table/tasks/join_steps.h"
 
 gdrt_status_t measure_task(gdrt_task_t *task)
 {
-    const uint64_t size = task->n_inputs && task->inputs[0] ? task->inputs[0]->size : 0;
+    const uint64_t size = gdrt_task_input_size(task, 0);
     return gdrt_task_return(task, &size, sizeof size);
 }
 
@@ -23,19 +23,20 @@ bool choose_operator(operator_call_t *call)
     return gdrt_task_return(call->task, &side, sizeof side) == GDRT_OK || FAIL_NO_HEAP(call->fault);
 }
 
-static bool has_join_shape(const operator_call_t *call, const relation_t *left,
-                           const relation_t *right)
+static bool has_join_shape(const operator_call_t *call)
 {
-    bool ok = left->n_keys && left->n_keys == right->n_keys;
-    for (uint32_t i = 0; ok && i < left->n_keys; i++)
-        ok = operator_result_has(call, left->keys[i], right->types[right->keys[i]]);
+    const schema_t *left = call->inputs[LEFT].schema, *right = call->inputs[RIGHT].schema;
+    const keys_t *left_keys = call->inputs[LEFT].keys, *right_keys = call->inputs[RIGHT].keys;
+    bool ok = left_keys->count && left_keys->count == right_keys->count;
+    for (uint32_t i = 0; ok && i < left_keys->count; i++)
+        ok = operator_result_has(call, left_keys->columns[i], right->types[right_keys->columns[i]]);
     uint32_t count = 0;
     while (ok && count < left->n_columns) {
         ok = operator_result_has(call, count, left->types[count]);
         count++;
     }
     for (uint32_t i = 0; ok && call->terms->join_type < JOIN_SEMI && i < right->n_columns; i++)
-        if (!keys_find(&call->terms->operands[RIGHT].keys, i, NULL))
+        if (!keys_find(right_keys, i, NULL))
             ok = operator_result_has(call, count++, right->types[i]);
     return ok && count == call->operation->result->n_columns;
 }
@@ -44,18 +45,12 @@ bool join_operator(operator_call_t *call)
 {
     const terms_t *terms = call->terms;
     const uint32_t ends[] = {0, terms->n_left, call->task->n_inputs};
-    loaded_t sides[SIDES];
     for (size_t side = 0; side < SIDES; side++) {
-        const load_spec_t spec = {call->operation->schemas[side], &terms->operands[side].keys,
-                                  ends[side], ends[side + 1], false};
-        if (!operator_load(call, spec, &sides[side]))
+        if (!operator_pile(call, side, call->operation->schemas[side], &terms->operands[side].keys,
+                           ends[side], ends[side + 1]))
             return false;
-        report_skew(call, side, &sides[side]);
+        report_skew(call, side, ends[side + 1] - ends[side]);
     }
-    if (!has_join_shape(call, &sides[LEFT].relation, &sides[RIGHT].relation))
-        return reject_message(call->fault);
-    call->output = call->operation->result;
-    const join_spec_t spec = {terms->join_type};
-    return call->device->kernels->join(call->device, &call->env, &sides[LEFT].relation,
-                                       &sides[RIGHT].relation, &spec, call->fault);
+    return (has_join_shape(call) || reject_message(call->fault)) &&
+           join_piles(call, call->inputs, terms->join_type) && operator_end_results(call);
 }

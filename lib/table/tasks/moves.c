@@ -1,7 +1,8 @@
 /* The tasks that move or choose columns and rows, and compute nothing. */
 #include "base/log.h"
 #include "base/text.h"
-#include "table/tasks/operator.h"
+#include "store/access.h"
+#include "table/tasks/divide.h"
 
 #include <gdrt/runtime.h>
 
@@ -9,53 +10,39 @@
  * this share of the table; the last also bounds the number of warnings. */
 enum { SKEWED_ROWS = 10000, SKEWED_RATIO = 4, SKEWED_SHARE = 16 };
 
+/* A partition that would crowd the GPU stays below it, and goes up in steps when it is used. */
 gdrt_status_t upload_task(gdrt_task_t *task)
 {
     fault_t fault;
-    object_t *input;
-    if (!task_input(task, 0, true, &input, &fault) ||
-        (input && !task_set_output(task, 0, object_hold(input), &fault)))
+    if (!task_check_input(task, 0, &fault))
         return fault_publish(&fault);
-    return GDRT_OK;
-}
-
-typedef struct selection {
-    lease_t lease;
-    object_t *whole;
-    array_t columns[];
-} selection_t;
-
-static void end_selection(lease_t *lease)
-{
-    object_release(((selection_t *)lease)->whole);
-    free(lease);
+    store_t *store = task->store;
+    object_t *input = task->inputs[0];
+    if (!input)
+        return GDRT_OK;
+    const bool goes_up = store->gpu && !input->on_device && input->size <= pool_capacity(store->gpu) / 2;
+    object_t *output = goes_up ? object_open(store, input, true, &fault) : object_hold(input);
+    return output && task_set_output(task, 0, output, &fault) ? GDRT_OK : fault_publish(&fault);
 }
 
 bool select_operator(operator_call_t *call)
 {
     const operation_t *operation = call->operation;
-    const uint32_t count = call->terms->n_items;
-    loaded_t input;
-    object_t *whole;
-    if (!operator_load_one(call, (load_spec_t){.schema = operation->schemas[LEFT]}, &input) ||
-        !task_input(call->task, 0, true, &whole, call->fault))
+    const pile_t *input = operator_pile(call, LEFT, operation->schemas[LEFT], NULL, 0, 1);
+    if (!input)
         return false;
-    bool is_sound = count == operation->result->n_columns;
-    for (uint32_t i = 0; is_sound && i < count; i++)
-        is_sound = !operation->items[i].op &&
-                   operator_result_has(call, i, input.relation.types[operation->items[i].column]);
-    if (!is_sound)
+    uint32_t columns[KERNEL_MAX_COLUMNS];
+    bool ok = call->terms->n_items == operation->result->n_columns;
+    for (uint32_t i = 0; ok && i < call->terms->n_items; i++) {
+        columns[i] = operation->items[i].column;
+        ok = !operation->items[i].op && operator_result_has(call, i, input->schema->types[columns[i]]);
+    }
+    if (!ok)
         return reject_message(call->fault);
-    selection_t *selection = malloc(sizeof *selection + count * sizeof(array_t));
-    if (!selection)
-        return FAIL_NO_HEAP(call->fault);
-    *selection = (selection_t){{end_selection}, object_hold(whole)};
-    for (uint32_t i = 0; i < count; i++)
-        selection->columns[i] = input.relation.slabs->columns[operation->items[i].column];
-    const slab_t slab = {.rows = input.frames->rows, .columns = selection->columns};
-    object_t *output = frame_around(call->task->store, operation->result, &slab, whole->on_device,
-                                    &selection->lease, call->fault);
-    return output && task_set_output(call->task, 0, output, call->fault);
+    for (size_t i = 0; ok && i < input->count; i++)
+        ok = operator_add_result(call, part_frame(call->store, &input->parts[i], input->schema,
+                                                  columns, operation->result, call->fault));
+    return ok && operator_end_results(call);
 }
 
 static bool send_whole(const operator_call_t *call, uint32_t partition)
@@ -68,7 +55,9 @@ static bool send_whole(const operator_call_t *call, uint32_t partition)
 static bool send_to_all(const operator_call_t *call)
 {
     gdrt_task_t *task = call->task;
-    bool ok = send_whole(call, 0);
+    bool ok = send_whole(call, 0) && task_synchronize(task, call->fault);
+    if (ok) /* once for them all, or each would keep the others from being spilled */
+        task->outputs[0] = object_shelve(call->store, task->outputs[0]);
     for (uint32_t i = 1; ok && i < task->n_outputs; i++)
         ok = task_set_output(task, i, object_hold(task->outputs[0]), call->fault);
     return ok;
@@ -94,26 +83,17 @@ static bool read_choice(const operator_call_t *call, uint64_t *broadcast_side)
     return true;
 }
 
-static bool drops_unmatched(join_type_t type, size_t side)
-{
-    if (side == LEFT)
-        return type == JOIN_INNER || type == JOIN_RIGHT || type == JOIN_SEMI;
-    return type != JOIN_RIGHT && type != JOIN_FULL;
-}
-
 bool split_operator(operator_call_t *call)
 {
     const gdrt_task_t *task = call->task;
     const size_t side = task->index < call->terms->n_left ? LEFT : RIGHT;
     const uint32_t source = task->index - (side == RIGHT ? call->terms->n_left : 0);
     const operand_t *operand = &call->terms->operands[side];
-    call->output = call->operation->schemas[side];
-    loaded_t input;
+    const pile_t *input = operator_pile(call, side, call->operation->schemas[side], &operand->hashed, 0, 1);
     uint64_t broadcast_side;
-    if (!read_choice(call, &broadcast_side) ||
-        !operator_load_one(call, (load_spec_t){call->output, .keys = &operand->hashed}, &input))
+    if (!input || !read_choice(call, &broadcast_side))
         return false;
-    if (!input.frames->rows)
+    if (!input->rows)
         return true;
     if (broadcast_side == side)
         return send_to_all(call);
@@ -124,30 +104,34 @@ bool split_operator(operator_call_t *call)
     const partition_spec_t spec = {
         .n_partitions = task->n_outputs,
         .for_join = is_join && keys_are_same(&operand->hashed, &operand->keys),
-        .drop_null_keys = is_join && drops_unmatched(call->terms->join_type, side)};
-    call->notes = &input.frames->rows;
-    call->n_notes = 1;
-    return call->device->kernels->partition(call->device, &call->env, &input.relation, &spec,
-                                            call->fault);
+        .drop_null_keys = is_join && join_drops_unmatched(call->terms->join_type, side),
+        .source_rows = input->rows};
+    spread_t pieces;
+    const bool ok = spread_open(call, &pieces, task->n_outputs, NULL) &&
+                    divide_by_hash(call, input, &spec, &pieces);
+    spread_close(&pieces);
+    return ok;
 }
 
 /* Each piece notes the rows of its source. One that sent nothing is taken to be like the others. */
-static double estimate_table_rows(const loaded_t *pieces)
+static double estimate_table_rows(const pile_t *pieces, uint32_t n_sources)
 {
-    double heard = 0;
-    for (uint32_t i = 0; i < pieces->relation.n_slabs; i++) {
-        if (pieces->frames[i].n_notes != 1)
+    double heard = 0, n_heard = 0;
+    for (const part_t *part = pieces->parts; part < pieces->parts + pieces->count; part++) {
+        if (part->frame.n_notes != 1)
             return 0;
-        heard += (double)pieces->frames[i].notes[0];
+        heard += part->offset ? 0 : (double)part->frame.notes[0];
+        n_heard += !part->offset;
     }
-    return heard * pieces->n_sources / pieces->relation.n_slabs;
+    return heard * n_sources / n_heard;
 }
 
-void report_skew(const operator_call_t *call, size_t side, const loaded_t *pieces)
+void report_skew(const operator_call_t *call, size_t side, uint32_t n_sources)
 {
-    const uint64_t rows = relation_rows(&pieces->relation);
+    const pile_t *pieces = &call->inputs[side];
+    const uint64_t rows = pieces->rows;
     const uint32_t count = call->terms->n_partitions;
-    const double total = rows >= SKEWED_ROWS && count > 1 ? estimate_table_rows(pieces) : 0;
+    const double total = rows >= SKEWED_ROWS && count > 1 ? estimate_table_rows(pieces, n_sources) : 0;
     const double share = total > 0 ? (double)rows / total : 0;
     if (share * SKEWED_SHARE < 1 || share * (count - 1) < SKEWED_RATIO * (1 - share))
         return;
@@ -170,14 +154,18 @@ void report_skew(const operator_call_t *call, size_t side, const loaded_t *piece
                      : "add a column to the key, or treat the common keys apart");
 }
 
+static bool unite_slice(operator_call_t *call, const slice_t *slice, void *unused)
+{
+    (void)unused;
+    return operator_add_result(call, step_unite(call, &slice->rows, NULL, 0));
+}
+
 bool concat_operator(operator_call_t *call)
 {
-    call->output = call->operation->schemas[LEFT];
-    loaded_t input;
-    if (!operator_load(call, (load_spec_t){.schema = call->output, .end = call->task->n_inputs},
-                       &input))
+    const uint32_t count = call->task->n_inputs;
+    const pile_t *input = operator_pile(call, LEFT, call->operation->schemas[LEFT], NULL, 0, count);
+    if (!input)
         return false;
-    report_skew(call, LEFT, &input);
-    return call->device->kernels->pick(call->device, &call->env, &input.relation, NULL,
-                                       relation_rows(&input.relation), call->fault);
+    report_skew(call, LEFT, count);
+    return divide_in_slices(call, input, false, unite_slice, NULL) && operator_end_results(call);
 }

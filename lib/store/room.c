@@ -1,0 +1,82 @@
+#include "store/room.h"
+
+#include "base/text.h"
+#include "store/shelf.h"
+#include "store/twins.h"
+
+typedef struct claim {
+    store_t *store;
+    const object_spec_t *spec;
+    bool is_charge;
+    void *block;
+} claim_t;
+
+static bool try_claim(claim_t *claim, pool_effort_t effort, fault_t *fault)
+{
+    const object_spec_t *spec = claim->spec;
+    pool_t *pool = store_pool(claim->store, spec->on_device);
+    if (claim->is_charge)
+        return pool_charge(pool, spec->size, fault);
+    claim->block = pool_serve(pool, (pool_request_t){spec->size, spec->is_scratch, effort}, fault);
+    return claim->block;
+}
+
+static bool explain_refusal(const store_t *store, bool on_device, fault_t *fault)
+{
+    const bool could_spill = on_device ? store->reach >= SPILL_TO_HOST : store->disk != NULL;
+    if (fault->status == GDRT_ERR_MEMORY && !could_spill &&
+        pool_capacity(store_pool(store, on_device)) != UINT64_MAX)
+        text_append(fault->text, sizeof fault->text, "; or let it spill, with GDRT_SPILL=disk");
+    return false;
+}
+
+static bool make_room(claim_t *claim, fault_t *fault)
+{
+    store_t *store = claim->store;
+    const object_spec_t *spec = claim->spec;
+    const bool can_fit = spec->size <= pool_capacity(store_pool(store, spec->on_device));
+    for (;;) {
+        const uint64_t seen = shelves_progress(store->shelves);
+        if (try_claim(claim, POOL_EASY, fault))
+            return true;
+        if (fault->status != GDRT_ERR_MEMORY || !can_fit)
+            return false;
+        if (spec->on_device && twins_evict(store->twins))
+            continue;
+        const eviction_t eviction = shelves_evict(store, spec->on_device, spec->patience, fault);
+        if (eviction == EVICTED_ONE)
+            continue;
+        fault_t refusal;
+        /* A fetch that can go to the disk instead has no need to. */
+        const bool insists = spec->patience > PATIENCE_NONE || !store->disk;
+        if (insists && try_claim(claim, POOL_INSIST, &refusal))
+            return true;
+        if (spec->patience == PATIENCE_FULL &&
+            (eviction == EVICTED_NOTHING || fault->status == GDRT_ERR_MEMORY) &&
+            shelves_await_progress(store->shelves, seen + (eviction == EVICTION_FAILED)))
+            continue;
+        if (eviction == EVICTION_FAILED) {
+            fault_prefix(fault, "making room for %s of %s memory", size_text(spec->size).text,
+                         spec->on_device ? "device" : "host");
+            return false;
+        }
+        if (insists)
+            *fault = refusal;
+        return explain_refusal(store, spec->on_device, fault);
+    }
+}
+
+void *room_take(store_t *store, const object_spec_t *spec, fault_t *fault)
+{
+    claim_t claim = {store, spec, .is_charge = false};
+    if (!spec->on_device && spec->size <= WIRE_MAX_INLINE)
+        try_claim(&claim, POOL_OVERDRAW, fault);
+    else
+        make_room(&claim, fault);
+    return claim.block;
+}
+
+bool room_charge(store_t *store, const object_spec_t *spec, fault_t *fault)
+{
+    return make_room(&(claim_t){store, spec, .is_charge = true}, fault);
+}
