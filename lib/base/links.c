@@ -3,10 +3,12 @@
 #include "base/memory.h"
 #include "base/text.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <ifaddrs.h>
 #include <netinet/in.h>
-#include <stdio.h>
+#include <unistd.h>
 
 bool links_next_name(const char **list, char name[LINK_WORD_SIZE], long *port)
 {
@@ -24,13 +26,13 @@ bool links_next_name(const char **list, char name[LINK_WORD_SIZE], long *port)
 
 long links_read_number(const char *path)
 {
-    char text[32];
-    FILE *file = fopen(path, "re");
-    if (!file)
+    char text[32] = "";
+    const int file = open(path, O_RDONLY | O_CLOEXEC); /* fopen would need the heap */
+    if (file < 0)
         return -1;
-    const bool got = fgets(text, sizeof text, file);
-    (void)fclose(file);
-    return got ? strtol(text, NULL, 0) : -1;
+    const ssize_t size = read(file, text, sizeof text - 1);
+    close(file);
+    return size > 0 ? strtol(text, NULL, 0) : -1;
 }
 
 typedef struct entry_path {
@@ -92,23 +94,26 @@ static int compare_names(const void *a, const void *b)
     return strverscmp(((const link_t *)a)->name, ((const link_t *)b)->name);
 }
 
-link_t *links_list(size_t *count)
+bool links_list(link_t **found, size_t *count, fault_t *fault)
 {
     struct ifaddrs *entries;
     link_t *links = NULL;
     size_t capacity = 0;
+    *found = NULL;
     *count = 0;
     if (getifaddrs(&entries) != 0)
-        return NULL;
-    for (const struct ifaddrs *entry = entries; entry; entry = entry->ifa_next) {
+        return errno != ENOMEM || FAIL_NO_HEAP(fault);
+    bool ok = true;
+    for (const struct ifaddrs *entry = entries; ok && entry; entry = entry->ifa_next) {
         bool is_new = is_usable(entry);
         for (size_t i = 0; is_new && i < *count; i++)
             is_new = strcmp(links[i].name, entry->ifa_name) != 0;
-        if (is_new && ARRAY_RESERVE(links, capacity, *count + 1))
+        if (is_new && (ok = ARRAY_RESERVE(links, capacity, *count + 1)))
             links[(*count)++] = describe(entry);
     }
     freeifaddrs(entries);
     if (links)
         qsort(links, *count, sizeof *links, compare_names);
-    return links;
+    *found = links;
+    return ok || FAIL_NO_HEAP(fault);
 }

@@ -2,7 +2,9 @@
 #ifndef GDRT_BASE_LINKS_H
 #define GDRT_BASE_LINKS_H
 
+#include "base/fault.h"
 #include <net/if.h>
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -16,8 +18,8 @@ typedef struct link {
 } link_t;
 
 /* Those that are up, have a carrier and have an address that another node could use, by name.
- * For free(); NULL if there are none or they cannot be listed. */
-link_t *links_list(size_t *count);
+ * None if the system does not tell. `*found` is for free(), also after a failure of the heap. */
+bool links_list(link_t **found, size_t *count, fault_t *fault);
 
 enum { LINK_WORD_SIZE = 72 };
 

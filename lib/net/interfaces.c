@@ -195,9 +195,10 @@ bool interfaces_choose(const interface_wishes_t *wishes, interface_list_t *devic
     unsigned major, minor, release;
     ucp_get_version(&major, &minor, &release);
     interface_node_t node = {.sysfs = "/sys/class", .ucx_reads_routes = major > 1 || minor >= 20};
-    link_t *links = *wishes->nearest && !wishes->single_host ? links_list(&node.n_links) : NULL;
+    link_t *links = NULL;
+    bool ok = !*wishes->nearest || wishes->single_host || links_list(&links, &node.n_links, fault);
     node.links = links;
-    const bool ok = interfaces_choose_on(&node, wishes, devices, fault);
+    ok = ok && interfaces_choose_on(&node, wishes, devices, fault);
     free(links);
     return ok;
 }

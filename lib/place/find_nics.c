@@ -161,7 +161,8 @@ bool topology_list_nics(place_topology_t *topology, fault_t *fault)
     bool ok = add_entries(topology, HWLOC_OBJ_OSDEV_OPENFABRICS, add_card) &&
               add_entries(topology, HWLOC_OBJ_OSDEV_NETWORK, add_interface);
     size_t n_links = 0;
-    link_t *links = topology->is_live ? links_list(&n_links) : NULL;
+    link_t *links = NULL;
+    ok = ok && (!topology->is_live || links_list(&links, &n_links, fault));
     for (size_t i = 0; ok && i < n_links; i++)
         ok = note_link(topology, &links[i]);
     free(links);

@@ -28,7 +28,10 @@ static const char epilogue[] =
 static bool sees_bridge(void)
 {
     size_t count, n_internal = 0;
-    link_t *links = links_list(&count);
+    link_t *links;
+    fault_t fault;
+    if (!links_list(&links, &count, &fault))
+        abort();
     for (size_t i = 0; i < count; i++)
         n_internal += links[i].is_internal;
     free(links);
