@@ -24,7 +24,7 @@ struct communicators {
 
 /* Fails unless this thread may call MPI now, and that is an intracommunicator. */
 bool communicator_check(MPI_Comm comm, fault_t *fault);
-/* As group_open, on the ranks of a communicator. Only a failure of the heap is not every rank's. */
-bool group_open_on(group_t *group, MPI_Comm comm, fault_t *fault);
+/* As group_open, on the ranks of a communicator that has passed that. Fails as group_agree does. */
+bool group_open_on(group_t *group, MPI_Comm comm);
 
 #endif

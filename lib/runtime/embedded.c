@@ -71,11 +71,12 @@ gdrt_status_t gdrt_start(MPI_Comm comm, const gdrt_start_desc_t *desc, gdrt_t **
     fault_t fault;
     if (rt)
         *rt = NULL;
-    runtime_t *runtime = calloc(1, sizeof *runtime);
-    if (!(runtime ? group_open_on(&runtime->group, comm, &fault) : FAIL_NO_HEAP(&fault))) {
-        free(runtime);
+    if (!communicator_check(comm, &fault))
         return fault_publish_from("gdrt_start", &fault);
-    }
+    group_t group;
+    runtime_t *runtime = group_open_on(&group, comm) ? runtime_new(&group) : NULL;
+    if (!runtime)
+        return fault_last_status();
     const bool is_claimed = (rt || FAIL(&fault, GDRT_ERR_INVALID, "`rt` is NULL")) &&
                             import_desc(&runtime->embedding, desc, &fault) && runtime_claim(&fault);
     if (!is_claimed)

@@ -28,7 +28,7 @@ static void start_alone(group_t *group)
     group->label = rank_label(0, group->host);
 }
 
-static void join(group_t *group, MPI_Comm comm)
+static void split(group_t *group, MPI_Comm comm)
 {
     struct communicators *mpi = group->mpi;
     int rank, size, node_rank, node_size;
@@ -46,6 +46,37 @@ static void join(group_t *group, MPI_Comm comm)
     group->node_rank = (uint32_t)node_rank;
     group->node_size = (uint32_t)node_size;
     group->label = rank_label(group->rank, group->host);
+}
+
+static void leave(struct communicators *mpi)
+{
+    int is_finalised;
+    MPI_Finalized(&is_finalised);
+    if (is_finalised)
+        return;
+    for (size_t i = 0; i < min_u64(mpi->n_quarantined, QUARANTINED_COMMS); i++)
+        MPI_Request_free(&mpi->quarantine[i]);
+    MPI_Comm_free(&mpi->node);
+    MPI_Comm_free(&mpi->job);
+    if (mpi->started_here)
+        MPI_Finalize();
+}
+
+/* It begins on the stack, since a rank with no heap must take part to say so. */
+static bool join(group_t *group, MPI_Comm comm, bool started_here)
+{
+    struct communicators mpi = {.started_here = started_here};
+    group->mpi = &mpi;
+    split(group, comm);
+    fault_t fault = {0};
+    struct communicators *kept = duplicate_bytes(&mpi, sizeof mpi);
+    const bool ok = group_agree(group, kept || FAIL_NO_HEAP(&fault), &fault);
+    group->mpi = ok ? kept : NULL;
+    if (!ok) {
+        free(kept);
+        leave(&mpi);
+    }
+    return ok;
 }
 
 /* MPI hangs or crashes when it runs out. A collective connects a rank to a few others for each
@@ -71,28 +102,18 @@ static bool start_mpi(group_t *group, bool is_started)
 {
     if (!is_started && !has_files_for_mpi(group))
         return false;
-    struct communicators *mpi = group->mpi = calloc(1, sizeof *mpi);
     int provided;
-    if (!mpi || (!is_started &&
-                 MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS)) {
+    if (!is_started && MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS) {
         log_line(LOG_LEVEL_ERROR, "MPI cannot start on %s", group->host);
-        free(mpi);
         return false;
     }
-    mpi->started_here = !is_started;
-    join(group, MPI_COMM_WORLD);
-    return true;
+    return join(group, MPI_COMM_WORLD, !is_started);
 }
 
-bool group_open_on(group_t *group, MPI_Comm comm, fault_t *fault)
+bool group_open_on(group_t *group, MPI_Comm comm)
 {
     start_alone(group);
-    if (!communicator_check(comm, fault))
-        return false;
-    if (!(group->mpi = calloc(1, sizeof *group->mpi)))
-        return FAIL_NO_HEAP(fault);
-    join(group, comm);
-    return true;
+    return join(group, comm, false);
 }
 
 bool communicator_check(MPI_Comm comm, fault_t *fault)
@@ -139,20 +160,9 @@ bool group_open(group_t *group)
 
 void group_close(group_t *group)
 {
-    struct communicators *mpi = group->mpi;
-    if (!mpi)
-        return;
-    int is_finalised;
-    MPI_Finalized(&is_finalised);
-    if (!is_finalised) {
-        for (size_t i = 0; i < min_u64(mpi->n_quarantined, QUARANTINED_COMMS); i++)
-            MPI_Request_free(&mpi->quarantine[i]);
-        MPI_Comm_free(&mpi->node);
-        MPI_Comm_free(&mpi->job);
-        if (mpi->started_here)
-            MPI_Finalize();
-    }
-    free(mpi);
+    if (group->mpi)
+        leave(group->mpi);
+    free(group->mpi);
     group->mpi = NULL;
 }
 

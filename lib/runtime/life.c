@@ -7,6 +7,19 @@ static atomic_bool is_claimed;
 /* The runtime of a lost job is never freed: a peer that lives may still write to its buffers. */
 static runtime_t *volatile abandoned;
 
+runtime_t *runtime_new(group_t *group)
+{
+    fault_t fault = {0};
+    runtime_t *runtime = calloc(1, sizeof *runtime);
+    if (group_agree(group, runtime || FAIL_NO_HEAP(&fault), &fault) && runtime) {
+        runtime->group = *group;
+        return runtime;
+    }
+    free(runtime);
+    group_close(group);
+    return NULL;
+}
+
 bool runtime_claim(fault_t *fault)
 {
     if (abandoned)

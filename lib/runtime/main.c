@@ -73,12 +73,12 @@ static bool check_driver(const runtime_t *runtime, gdrt_driver_fn driver)
                        &fault);
 }
 
-static int run_job(runtime_t *runtime, gdrt_driver_fn driver, int argc, char **argv)
+static int run_job(gdrt_driver_fn driver, int argc, char **argv)
 {
-    if (!group_open(&runtime->group)) {
-        free(runtime);
+    group_t group;
+    runtime_t *runtime = group_open(&group) ? runtime_new(&group) : NULL;
+    if (!runtime)
         return EXIT_FAILURE;
-    }
     int status = 0;
     const bool ok = check_driver(runtime, driver) && runtime_start(runtime) &&
                     run(runtime, driver, argc, argv, &status);
@@ -89,13 +89,11 @@ static int run_job(runtime_t *runtime, gdrt_driver_fn driver, int argc, char **a
 int gdrt_main(int argc, char **argv, gdrt_driver_fn driver)
 {
     fault_t fault;
-    runtime_t *runtime = calloc(1, sizeof *runtime);
-    if (!(runtime ? runtime_claim(&fault) : FAIL_NO_HEAP(&fault))) {
+    if (!runtime_claim(&fault)) {
         log_line(LOG_LEVEL_ERROR, "gdrt_main cannot start: %s", fault.text);
-        free(runtime);
         return EXIT_FAILURE;
     }
-    const int status = run_job(runtime, driver, argc, argv);
+    const int status = run_job(driver, argc, argv);
     runtime_unclaim();
     return status;
 }

@@ -115,6 +115,8 @@ static inline runtime_t *runtime_of(const gdrt_t *rt)
 }
 
 /* life.c */
+/* Collective, and fails as group_agree does. Takes over the group, also on failure. */
+runtime_t *runtime_new(group_t *group);
 /* A process has one runtime at a time, and none after a loss. */
 bool runtime_claim(fault_t *fault);
 void runtime_unclaim(void);

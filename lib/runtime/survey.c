@@ -5,15 +5,10 @@
 bool runtime_survey(place_chart_t **chart)
 {
     *chart = NULL;
-    runtime_t *runtime = calloc(1, sizeof *runtime);
-    if (!runtime) {
-        log_line(LOG_LEVEL_ERROR, "out of memory");
+    group_t group;
+    runtime_t *runtime = group_open(&group) ? runtime_new(&group) : NULL;
+    if (!runtime)
         return false;
-    }
-    if (!group_open(&runtime->group)) {
-        free(runtime);
-        return false;
-    }
     const bool ok = runtime_take_seats(runtime);
     if (ok) {
         *chart = runtime->chart;
