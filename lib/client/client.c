@@ -147,14 +147,6 @@ static gdrt_future_t *find_pending(client_t *client, uint64_t id)
     return future && !future_is_settled(future) ? future : NULL;
 }
 
-static bool note_settled(gdrt_future_t *future, fault_t *fault)
-{
-    if (!future_is_settled(future))
-        return FAIL_NO_HEAP(fault);
-    future_note_settled(future);
-    return true;
-}
-
 bool client_on_result(client_t *client, reader_t *body, fault_t *fault)
 {
     const wire_object_t *value = read_object(body);
@@ -164,7 +156,10 @@ bool client_on_result(client_t *client, reader_t *body, fault_t *fault)
     if (!future)
         return true;
     future->value = wire_object_record(&client->records, value);
-    return note_settled(future, fault);
+    if (!future->value)
+        future_set_no_heap(future);
+    future_note_settled(future);
+    return true;
 }
 
 bool client_on_error(client_t *client, reader_t *body, fault_t *fault)
@@ -178,7 +173,10 @@ bool client_on_error(client_t *client, reader_t *body, fault_t *fault)
     future->error = strdup(failure.text);
     if (future->error)
         future->status = failure.status;
-    return note_settled(future, fault);
+    else
+        future_set_no_heap(future);
+    future_note_settled(future);
+    return true;
 }
 
 bool client_on_pause(client_t *client, reader_t *body, fault_t *fault)

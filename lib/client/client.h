@@ -170,6 +170,8 @@ gdrt_t *client_acting_handle(gdrt_t *rt);
 /* These five need the lock. This has the next id, and is NULL when out of memory. */
 gdrt_future_t *future_new(gdrt_t *rt);
 /* Tells those who wait for it. */
+/* Fails one whose outcome there is no memory to record. */
+void future_set_no_heap(gdrt_future_t *future);
 void future_note_settled(gdrt_future_t *future);
 /* Makes a local future ready, and empty. */
 void future_settle_local(gdrt_future_t *future);

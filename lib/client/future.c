@@ -2,8 +2,9 @@
 #include "base/text.h"
 #include "client/client.h"
 
+static char no_heap[] = "out of heap memory";
 /* Stands in for a failed future that there is no memory for. */
-static gdrt_future_t no_memory = {.status = GDRT_ERR_MEMORY, .error = "out of heap memory"};
+static gdrt_future_t no_memory = {.status = GDRT_ERR_MEMORY, .error = no_heap};
 
 gdrt_future_t *future_new(gdrt_t *rt)
 {
@@ -29,6 +30,12 @@ gdrt_future_t *future_failed(const fault_t *fault)
     }
     *future = (gdrt_future_t){.refs = 1, .status = fault->status, .error = error};
     return future;
+}
+
+void future_set_no_heap(gdrt_future_t *future)
+{
+    future->status = GDRT_ERR_MEMORY;
+    future->error = no_heap;
 }
 
 bool future_fail_all(gdrt_future_t **futures, size_t count, const fault_t *fault)
@@ -68,7 +75,8 @@ void future_discard(gdrt_future_t *future)
     client_t *client = future->rt->client;
     idmap_remove(&client->futures, future->id);
     object_release(future->view);
-    free(future->error);
+    if (future->error != no_heap)
+        free(future->error);
     if (!future->is_local)
         wire_object_give(&client->records, future->value);
     records_give(&client->records, future, sizeof *future);

@@ -209,6 +209,11 @@ static bool make_outputs(gdrt_t *rt, const wire_submit_t *head, gdrt_future_t **
 bool request_write(gdrt_t *rt, message_type_t type, const void *head, size_t head_size,
                    const request_t *request, gdrt_future_t **outputs, fault_t *fault)
 {
+    const size_t most = sizeof(message_header_t) + round_up(head_size, WIRE_ALIGNMENT) +
+                        ((size_t)request->n_inputs + 1) * sizeof(uint64_t) +
+                        round_up(request->head.args_size, WIRE_ALIGNMENT);
+    if (!mailbag_reserve(loop_mailbag(rt->client->config.loop), SCHEDULER_PEER, most))
+        return FAIL_NO_HEAP(fault);
     writer_t *batch = client_mail(rt->client);
     const size_t begun = message_begin(batch, type);
     write_bytes(batch, head, head_size);

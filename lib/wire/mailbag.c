@@ -1,20 +1,37 @@
 #include "wire/mailbag.h"
 
-writer_t *mailbag_address(mailbag_t *bag, uint32_t peer)
+static writer_t *prepare_batch(mailbag_t *bag, uint32_t peer)
 {
     if (!ARRAY_RESERVE(bag->batches, bag->n_batches, (size_t)peer + 1) ||
-        !ARRAY_RESERVE(bag->addressed, bag->addressed_capacity, bag->n_addressed + 1)) {
+        !ARRAY_RESERVE(bag->addressed, bag->addressed_capacity, bag->n_addressed + 1))
+        return NULL;
+    writer_t *batch = &bag->batches[peer];
+    if (!batch->data && !batch->failed && bag->n_spares)
+        *batch = bag->spares[--bag->n_spares];
+    return batch;
+}
+
+writer_t *mailbag_address(mailbag_t *bag, uint32_t peer)
+{
+    writer_t *batch = prepare_batch(bag, peer);
+    if (!batch) {
         bag->failed = true;
         bag->discard.size = 0;
         return &bag->discard;
     }
-    writer_t *batch = &bag->batches[peer];
-    if (batch->size || batch->failed)
-        return batch;
-    bag->addressed[bag->n_addressed++] = peer;
-    if (!batch->data && bag->n_spares)
-        *batch = bag->spares[--bag->n_spares];
+    if (!batch->size && !batch->failed)
+        bag->addressed[bag->n_addressed++] = peer;
     return batch;
+}
+
+bool mailbag_reserve(mailbag_t *bag, uint32_t peer, size_t size)
+{
+    writer_t *batch = prepare_batch(bag, peer);
+    if (!batch || batch->failed)
+        return false;
+    const bool ok = size <= batch->capacity - batch->size || writer_grow(batch, size);
+    batch->failed = false;
+    return ok;
 }
 
 void mailbag_post_id(mailbag_t *bag, uint32_t peer, uint32_t type, uint64_t id)

@@ -25,6 +25,10 @@ static inline writer_t *mailbag_to(mailbag_t *bag, uint32_t peer)
                                                             : mailbag_address(bag, peer);
 }
 
+/* Makes room for `size` bytes to a peer. Unlike a write that finds none, a failure loses no mail.
+ */
+bool mailbag_reserve(mailbag_t *bag, uint32_t peer, size_t size);
+
 /* A whole message whose body is one number. */
 void mailbag_post_id(mailbag_t *bag, uint32_t peer, uint32_t type, uint64_t id);
 
