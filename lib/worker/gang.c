@@ -6,7 +6,7 @@
 static bool has_answer(void *arg)
 {
     const run_t *run = arg;
-    return run->peers || run->task.is_cancelled;
+    return run->n_peers || run->task.is_cancelled;
 }
 
 bool gang_enter(run_t *run)
@@ -16,14 +16,14 @@ bool gang_enter(run_t *run)
     if (!has_answer(run))
         mailbag_post_id(loop_mailbag(config->loop), SCHEDULER_PEER, MSG_READY, run->head.id);
     loop_wait(config->loop, has_answer, run, NEVER);
-    run->is_turned_back = !run->peers; /* if it was cancelled afterwards, the others still start */
+    run->is_turned_back = !run->n_peers; /* if it is cancelled later, the others still start */
     loop_unlock(config->loop);
     if (run->is_turned_back) {
         fault_t ignored; /* a set-up's error, which the kind's next task will meet */
         task_synchronize(&run->task, &ignored);
         return false;
     }
-    run->task.comm = config->gangs.open(config->gangs.owner, run->peers, run->n_peers);
+    run->task.comm = config->gangs.open(config->gangs.owner, run->worker->gang_peers, run->n_peers);
     return true;
 }
 
@@ -41,20 +41,15 @@ bool worker_on_go(worker_t *worker, reader_t *body, fault_t *fault)
 {
     run_t *run = run_find(worker, read_u64(body));
     const size_t size = body->left / sizeof(uint64_t);
-    if (!run || run->head.role != ROLE_MEMBER || !run->has_started || run->peers || !size)
+    if (!run || run->head.role != ROLE_MEMBER || !run->has_started || run->n_peers || !size ||
+        size > worker->config.n_peers)
         return reject_message(fault);
-    int *peers = array_new(size, sizeof *peers);
-    if (!peers)
-        return FAIL_NO_HEAP(fault);
     for (size_t i = 0; i < size; i++) {
         const uint64_t peer = read_u64(body);
-        if (peer >= worker->config.n_peers) {
-            free(peers);
+        if (peer >= worker->config.n_peers)
             return reject_message(fault);
-        }
-        peers[i] = (int)peer;
+        worker->gang_peers[i] = (int)peer;
     }
-    run->peers = peers;
     run->n_peers = (uint32_t)size;
     return true;
 }

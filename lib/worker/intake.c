@@ -13,7 +13,6 @@ void run_free(run_t *run)
     task_clear(&run->task);
     if (run->head.role == ROLE_COMBINE)
         free(run->task.inputs);
-    free(run->peers);
     free(run);
 }
 
@@ -111,22 +110,62 @@ static bool follow_maker(run_t *run, uint32_t index, uint64_t id)
     return take_stored(run, index, id);
 }
 
+typedef struct input {
+    uint64_t how, id;
+    const wire_object_t *description; /* may be NULL */
+} input_t;
+
+static bool read_input(reader_t *body, input_t *input)
+{
+    input->how = read_u64(body);
+    input->description = input->how == INPUT_DESCRIBED ? read_object(body) : NULL;
+    input->id = input->description ? input->description->id : read_u64(body);
+    return !body->failed && input->id && input->how <= INPUT_PROMISED;
+}
+
+static void claim_input(run_t *run, uint32_t index, const input_t *input)
+{
+    fault_t fault;
+    claim_t *claim = await_input(run, index);
+    if (!replicas_claim(run->worker->config.replicas, input->id, input->description, claim)) {
+        FAIL_NO_HEAP(&fault);
+        on_input(claim, NULL, &fault);
+    }
+}
+
 static bool gather_inputs(run_t *run, reader_t *body, bool *can_run, fault_t *fault)
 {
     for (uint32_t i = 0; i < run->head.n_inputs; i++) {
-        const uint64_t how = read_u64(body);
-        const wire_object_t *input = how == INPUT_DESCRIBED ? read_object(body) : NULL;
-        const uint64_t id = input ? input->id : read_u64(body);
-        if (body->failed || !id || how > INPUT_PROMISED)
+        input_t input;
+        if (!read_input(body, &input))
             return reject_message(fault);
-        if (how == INPUT_CHAINED)
-            *can_run &= follow_maker(run, i, id);
-        else if (input && input->home == HOME_INLINE)
-            take_inline(run, i, input);
-        else if (!take_stored(run, i, id) &&
-                 !replicas_claim(run->worker->config.replicas, id, input, await_input(run, i)))
-            return FAIL_NO_HEAP(fault);
+        if (input.how == INPUT_CHAINED)
+            *can_run &= follow_maker(run, i, input.id);
+        else if (input.description && input.description->home == HOME_INLINE)
+            take_inline(run, i, input.description);
+        else if (!take_stored(run, i, input.id))
+            claim_input(run, i, &input);
     }
+    return true;
+}
+
+/* For want of memory. One that was sent behind its maker may not end before that, and goes back. */
+static bool turn_down(worker_t *worker, const wire_run_t *head, reader_t *body, fault_t *fault)
+{
+    bool is_chained = false;
+    for (uint32_t i = 0; i < head->n_inputs; i++) {
+        input_t input;
+        if (!read_input(body, &input))
+            return reject_message(fault);
+        is_chained |= input.how == INPUT_CHAINED;
+    }
+    writer_t *batch = client_mail(worker->config.client);
+    FAIL(fault, GDRT_ERR_MEMORY, "task '%s' failed on %s: out of heap memory",
+         worker->config.kinds->items[head->kind].name, worker->config.label);
+    if (is_chained)
+        message_write(batch, MSG_RETURNED, &head->id, sizeof head->id);
+    else
+        write_failure(batch, MSG_FAILED, &(wire_failure_t){head->id, fault->status, fault->text});
     return true;
 }
 
@@ -201,7 +240,7 @@ bool worker_on_run(worker_t *worker, reader_t *body, fault_t *fault)
         return reject_message(fault);
     run_t *run = run_new(worker, head, args, n_outputs);
     if (!run)
-        return FAIL_NO_HEAP(fault);
+        return turn_down(worker, head, body, fault);
     bool can_run = true;
     if (!(head->role == ROLE_COMBINE ? gather_pieces(run, fault)
                                      : gather_inputs(run, body, &can_run, fault)))

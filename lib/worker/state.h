@@ -30,8 +30,7 @@ typedef struct run {
     outlet_t outlet;
     bool is_anticipated; /* its inputs are being brought back */
     bool has_started;
-    int *peers; /* of its gang, once that may start */
-    uint32_t n_peers;
+    uint32_t n_peers;    /* of its gang, once that may start */
     bool is_turned_back; /* its gang will not */
     uint64_t started_at;
     void *event;
@@ -77,6 +76,8 @@ struct worker {
     uint32_t n_waiting[PRESENCE_AWAY]; /* threads, by what they are good for */
     presence_t presence;               /* as the scheduler knows it */
     uint64_t last_left;
+
+    int gang_peers[]; /* a worker is in one gang at a time */
 };
 
 static inline run_t *run_of(list_t *link)

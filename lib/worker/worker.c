@@ -95,7 +95,7 @@ static bool has_task_for_waiter(void *arg, const gdrt_t *waiting)
 
 worker_t *worker_new(const worker_config_t *config)
 {
-    worker_t *worker = calloc(1, sizeof *worker);
+    worker_t *worker = calloc(1, sizeof *worker + config->n_peers * sizeof *worker->gang_peers);
     if (!worker || !(worker->kinds = array_new(config->kinds->count, sizeof *worker->kinds))) {
         free(worker);
         return NULL;
