@@ -225,8 +225,12 @@ bool net_next_failure(net_t *net, uint32_t *id, fault_t *fault)
     if (!link)
         return false;
     const peer_t *peer = CONTAINER_OF(link, peer_t, failure_link);
-    *id = peer->id;
-    explain_failure(peer, fault);
+    const bool is_own = peer->status == UCS_ERR_NO_MEMORY;
+    *id = is_own ? net_self(net) : peer->id;
+    if (is_own)
+        FAIL(fault, GDRT_ERR_MEMORY, "out of heap memory for its link with rank %u", peer->id);
+    else
+        explain_failure(peer, fault);
     return true;
 }
 

@@ -137,7 +137,7 @@ void net_return_region(net_t *net, const registration_t *registration);
 void net_prune_regions(net_t *net, bool (*is_wanted)(void *owner, uint64_t number), void *owner);
 
 /* Reports, once each, the peers that can no longer be reached; and before those this one, if it has
- * run out of descriptors. */
+ * run out of descriptors. A link that fails for want of heap is reported as this one too. */
 bool net_next_failure(net_t *net, uint32_t *peer, fault_t *fault);
 
 /* Whether UCX has failed to open a file or a socket, for want of a descriptor. */
