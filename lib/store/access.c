@@ -229,7 +229,21 @@ static object_t *find_twin(store_t *store, const object_t *shared, fault_t *faul
     return twin;
 }
 
-object_t *object_open(store_t *store, object_t *object, bool on_device, fault_t *fault)
+/* What a view would keep from being spilled, beyond its own size. */
+static uint64_t excess_of(const object_t *object)
+{
+    uint64_t kept = 0;
+    const object_t *last = NULL;
+    for (size_t i = 0; i < object->n_links; i++) {
+        const object_t *linked = object->links[i].object;
+        if (linked->shelf && linked != last)
+            kept += (last = linked)->size;
+    }
+    return kept - min_u64(kept, object->size);
+}
+
+object_t *object_open_sparingly(store_t *store, object_t *object, bool on_device,
+                                uint64_t *allowance, fault_t *fault)
 {
     on_device = on_device && store->gpu;
     if (!object->size || (object_is_at_hand(object) && object->on_device == on_device))
@@ -238,9 +252,18 @@ object_t *object_open(store_t *store, object_t *object, bool on_device, fault_t 
         return find_twin(store, object, fault);
     if (object->shelf && object->on_device == on_device)
         return shelf_restore(object, PATIENCE_FULL, fault);
-    object_t *found = find_at_hand(object, on_device);
-    if (found && found->on_device == on_device)
+    const uint64_t excess = excess_of(object);
+    object_t *found = excess <= *allowance ? find_at_hand(object, on_device) : NULL;
+    if (found && found->on_device == on_device) {
+        *allowance -= excess;
         return found;
+    }
     object_release(found);
     return object_gather(store, object, 0, object->size, on_device, fault);
+}
+
+object_t *object_open(store_t *store, object_t *object, bool on_device, fault_t *fault)
+{
+    uint64_t allowance = 2 * store_step_size(store, on_device);
+    return object_open_sparingly(store, object, on_device, &allowance, fault);
 }

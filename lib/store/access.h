@@ -16,6 +16,11 @@ object_t *object_find_at_hand(object_t *object);
  * held. It may be scattered. An empty object is returned as it is. */
 object_t *object_open(store_t *store, object_t *object, bool on_device, fault_t *fault);
 
+/* A range keeps all of its object in memory. This takes that excess off `*allowance`, and makes a
+ * copy if it is more. */
+object_t *object_open_sparingly(store_t *store, object_t *object, bool on_device,
+                                uint64_t *allowance, fault_t *fault);
+
 typedef struct copy_target {
     void *data;
     bool on_device;

@@ -34,12 +34,13 @@ static bool make_room(claim_t *claim, fault_t *fault)
 {
     store_t *store = claim->store;
     const object_spec_t *spec = claim->spec;
-    const bool can_fit = spec->size <= pool_capacity(store_pool(store, spec->on_device));
+    const uint64_t capacity = pool_capacity(store_pool(store, spec->on_device));
+    const bool may_wait = spec->patience == PATIENCE_FULL && capacity != UINT64_MAX;
     for (;;) {
         const uint64_t seen = shelves_progress(store->shelves);
         if (try_claim(claim, POOL_EASY, fault))
             return true;
-        if (fault->status != GDRT_ERR_MEMORY || !can_fit)
+        if (fault->status != GDRT_ERR_MEMORY || spec->size > capacity)
             return false;
         if (spec->on_device && twins_evict(store->twins))
             continue;
@@ -51,8 +52,7 @@ static bool make_room(claim_t *claim, fault_t *fault)
         const bool insists = spec->patience > PATIENCE_NONE || !store->disk;
         if (insists && try_claim(claim, POOL_INSIST, &refusal))
             return true;
-        if (spec->patience == PATIENCE_FULL &&
-            (eviction == EVICTED_NOTHING || fault->status == GDRT_ERR_MEMORY) &&
+        if (may_wait && (eviction == EVICTED_NOTHING || fault->status == GDRT_ERR_MEMORY) &&
             shelves_await_progress(store->shelves, seen + (eviction == EVICTION_FAILED)))
             continue;
         if (eviction == EVICTION_FAILED) {

@@ -14,6 +14,7 @@ unit_tests = {
   'resources': [],
   'sched': [],
   'settings': [],
+  'store': [],
 }
 foreach name, support : unit_tests
   test(name,

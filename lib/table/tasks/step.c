@@ -67,6 +67,7 @@ void step_prepare(step_t *step, operator_call_t *call, const schema_t *schema, o
     *step = (step_t){
         .call = call,
         .env = {gdrt_task_stream(call->task), step, scratch_alloc, scratch_free, make_output},
+        .allowance = 3 * call->step_bytes,
         .schema = schema,
         .outputs = outputs,
         .n_outputs = n_outputs};
@@ -89,8 +90,9 @@ bool step_open(step_t *step, object_t *object, const schema_t *schema, bool on_d
                frame_t *frame)
 {
     fault_t *fault = step->call->fault;
-    const object_t *opened =
-        keep(step, object_open(step->call->store, object, on_device, fault), fault);
+    const object_t *opened = keep(
+        step, object_open_sparingly(step->call->store, object, on_device, &step->allowance, fault),
+        fault);
     array_t *columns =
         opened ? take_descriptors(step, schema->n_columns * sizeof *columns, fault) : NULL;
     frame_t read;

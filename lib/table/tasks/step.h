@@ -9,6 +9,7 @@ typedef struct step {
     operator_call_t *call;
     kernel_env_t env;
     blocks_t held;
+    uint64_t allowance;     /* for object_open_sparingly */
     const schema_t *schema; /* of the outputs */
     object_t **outputs;
     uint32_t n_outputs;
