@@ -6,7 +6,8 @@
  * A call that imports takes over the array or stream, also when it fails, and only borrows the
  * schema. Buffers are used in place where their layout allows, so they must not change until they
  * are released. That may happen on any thread, and at the latest as the runtime stops, unless
- * an export still points into them.
+ * an export still points into them. Until then they count against the worker's budget, and they are
+ * released early if they must be spilled. A batch of over a third of the budget is copied in steps.
  * What is exported is read-only. Host memory stays valid until you release it, even after the
  * runtime has stopped; GPU memory until then at most. */
 #ifndef GDRT_ARROW_H
@@ -38,14 +39,15 @@ GDRT_API gdrt_table_t *gdrt_table_from_arrow_device_stream(gdrt_t *rt,
                                                            struct ArrowDeviceArrayStream *stream,
                                                            uint32_t n_partitions);
 
-/** Export a whole table, without waiting. The stream gives a batch for each partition that has
- * rows, in order, fetches each when it is asked for, and reports a failed one's error. The table
- * may be released. `stream` is written only on success. */
+/** Export a whole table of any size, without waiting. The stream gives the rows in order, in one or
+ *  more batches for each partition that has any, as suits this rank's budget. It fetches each when
+ *  it is asked for, and reports a failed partition's error. The table may be released.
+ *  `stream` is written only on success. */
 GDRT_API gdrt_status_t gdrt_table_to_arrow_stream(const gdrt_table_t *table,
                                                   struct ArrowArrayStream *stream);
 
 /** Wait for one partition, and export it in host memory. `schema` may be NULL. Both are written
- * only on success. */
+ *  only on success. Fails with GDRT_ERR_MEMORY if this rank's budget cannot hold it. */
 GDRT_API gdrt_status_t gdrt_table_to_arrow(const gdrt_table_t *table, uint32_t partition,
                                            struct ArrowSchema *schema, struct ArrowArray *array);
 
@@ -60,9 +62,10 @@ GDRT_API gdrt_status_t gdrt_table_to_arrow_device_stream(const gdrt_table_t *tab
                                                          gdrt_memory_t memory,
                                                          struct ArrowDeviceArrayStream *stream);
 
-/** In a task: make an output that is a table partition. A GPU worker uploads host memory, and the
- *  batches of a stream are copied together if there are several. A device array is read after its
- *  `sync_event`, and after what is queued on the task's stream. */
+/** In a task: make an output that is a table partition. A GPU worker uploads host memory. A stream
+ * is taken a batch at a time, so it may be larger than the budget; small batches are copied
+ * together. A device array is read after its `sync_event`, and after what is queued on the task's
+ * stream. */
 GDRT_API gdrt_status_t gdrt_task_return_arrow(gdrt_task_t *task, uint32_t index,
                                               const struct ArrowSchema *schema,
                                               struct ArrowArray *array);

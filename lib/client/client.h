@@ -245,6 +245,11 @@ void queue_notice_settled(gdrt_future_t *future);
 bool future_read(gdrt_future_t *future, uint64_t offset, uint64_t size, void *out, fault_t *fault);
 /* The whole result, which may be scattered, to release. The caller has borrowed the client. */
 object_t *future_fetch(const gdrt_future_t *future, bool to_host, fault_t *fault);
+/* Likewise for these three. Fills an ordinary object, which is not empty, from `offset` on. */
+bool future_fill(const gdrt_future_t *future, uint64_t offset, object_t *into, fault_t *fault);
+/* Whether the result is in this rank's store, and if so that object, to release. */
+bool future_is_own(const gdrt_future_t *future);
+object_t *future_hold_own(const gdrt_future_t *future, fault_t *fault);
 
 /* As the public calls, but they leave gdrt_last_error alone. They always fill `outputs`. */
 bool client_submit(gdrt_t *rt, const gdrt_task_desc_t *desc, gdrt_future_t **outputs,

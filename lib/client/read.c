@@ -101,12 +101,12 @@ static store_t *store_of(const gdrt_future_t *future)
     return future->rt->client->config.store;
 }
 
-static bool is_own(const gdrt_future_t *future)
+bool future_is_own(const gdrt_future_t *future)
 {
-    return future->value->owner == store_of(future)->self;
+    return future->value->home != HOME_INLINE && future->value->owner == store_of(future)->self;
 }
 
-static object_t *hold_own(const gdrt_future_t *future, fault_t *fault)
+object_t *future_hold_own(const gdrt_future_t *future, fault_t *fault)
 {
     if (!client_enter(future->rt, fault))
         return NULL;
@@ -122,7 +122,7 @@ static object_t *hold_own(const gdrt_future_t *future, fault_t *fault)
 static bool read_own(const gdrt_future_t *future, uint64_t offset, uint64_t size, void *out,
                      bool to_device, fault_t *fault)
 {
-    object_t *own = hold_own(future, fault);
+    object_t *own = future_hold_own(future, fault);
     const bool ok =
         own && object_copy_out(store_of(future), own, offset, size, out, to_device, fault);
     object_release(own);
@@ -168,10 +168,26 @@ bool future_read(gdrt_future_t *future, uint64_t offset, uint64_t size, void *ou
     const object_t *view = cached_view(future);
     if (view)
         memmove(out, (const char *)view->data + offset, size);
-    const bool ok = view || (is_own(future) ? read_own(future, offset, size, out, false, fault)
-                                            : read_remote(future, offset, size, out, fault));
+    const bool ok =
+        view || (future_is_own(future) ? read_own(future, offset, size, out, false, fault)
+                                       : read_remote(future, offset, size, out, fault));
     client_return(future->rt);
     return ok;
+}
+
+bool future_fill(const gdrt_future_t *future, uint64_t offset, object_t *into, fault_t *fault)
+{
+    const wire_object_t *value = future->value;
+    if (value->home == HOME_INLINE) {
+        const object_t whole = {.size = value->size, .data = (void *)wire_object_bytes(value)};
+        return object_copy_out(store_of(future), &whole, offset, into->size, into->data,
+                               into->on_device, fault);
+    }
+    if (future_is_own(future))
+        return read_own(future, offset, into->size, into->data, into->on_device, fault);
+    object_t *filled = download_to(future, offset, object_hold(into), fault);
+    object_release(filled);
+    return filled;
 }
 
 object_t *future_fetch(const gdrt_future_t *future, bool to_host, fault_t *fault)
@@ -181,12 +197,12 @@ object_t *future_fetch(const gdrt_future_t *future, bool to_host, fault_t *fault
     const bool on_device = value->home == HOME_DEVICE && !to_host;
     if (value->home == HOME_INLINE)
         return object_from_wire(store, value, fault);
-    if (!is_own(future))
+    if (!future_is_own(future))
         return download_to(future, 0,
                            object_new(store, value->size, on_device, wire_object_meta(value),
                                       value->meta_size, fault),
                            fault);
-    object_t *own = hold_own(future, fault);
+    object_t *own = future_hold_own(future, fault);
     object_t *opened = own ? object_open(store, own, on_device, fault) : NULL;
     object_release(own);
     return opened;
@@ -251,7 +267,7 @@ static bool read_in_place(gdrt_future_t *future, void *out, bool on_device, faul
         return device->gpu->copy(device, GPU_STREAM_UPLOAD, out, wire_object_bytes(value),
                                  value->size, fault) &&
                device->gpu->synchronize(device, GPU_STREAM_UPLOAD, fault);
-    if (is_own(future))
+    if (future_is_own(future))
         return read_own(future, 0, value->size, out, on_device, fault);
     object_t *filled =
         download_to(future, 0, object_wrap(out, value->size, on_device, NULL, fault), fault);
@@ -347,7 +363,8 @@ static bool gather(gdrt_future_t *const *futures, size_t count, char *out, fault
                            min_u64(GATHER_BYTES, store_step_size(store_of(futures[0]), false))};
     bool ok = true;
     for (size_t i = 0; ok && i < count; out += futures[i++]->value->size)
-        ok = futures[i]->value->home == HOME_INLINE || is_own(futures[i]) || futures[i]->value->size > window.most_bytes
+        ok = futures[i]->value->home == HOME_INLINE || future_is_own(futures[i]) ||
+                     futures[i]->value->size > window.most_bytes
                  ? future_read(futures[i], 0, futures[i]->value->size, out, fault)
                  : start_next(&window, futures[i], out, fault);
     for (fault_t later; window.count;)

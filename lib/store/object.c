@@ -116,12 +116,14 @@ object_t *object_from_wire(store_t *store, const wire_object_t *description, fau
     return object;
 }
 
-bool object_charge(store_t *store, object_t *object, fault_t *fault)
+bool object_charge(store_t *store, object_t *object, size_t counted, fault_t *fault)
 {
-    const object_spec_t spec = {object->size, object->on_device, .patience = PATIENCE_FULL};
+    const object_spec_t spec = {object->size - min_u64(counted, object->size), object->on_device,
+                                .patience = PATIENCE_FULL};
     if (!room_charge(store, &spec, fault))
         return false;
     object->pool = store_pool(store, object->on_device);
+    object->charge = spec.size;
     return true;
 }
 
@@ -136,7 +138,7 @@ static object_t *free_data(const object_t *object) // NOLINT(misc-no-recursion):
 {
     store_t *sharer = object->sharer;
     if (object->pool && (sharer || object->spans))
-        pool_refund(object->pool, object->size);
+        pool_refund(object->pool, sharer ? object->size : object->charge);
     else if (object->pool)
         pool_give(object->pool, object->data, object->size);
     if (object->lease)

@@ -47,6 +47,7 @@ typedef struct object {
     size_t meta_size;
     void *meta;
     pool_t *pool;           /* that `data` goes back to, or is charged to, if any */
+    size_t charge;          /* what a scattered object counts for there */
     struct object *whole;   /* that `data` is a slice of, if any */
     wire_segment_t segment; /* if `data` is shared; another process's unless there is a pool */
     struct store *sharer;   /* of such a segment, which may have its copy on the GPU */
@@ -159,8 +160,9 @@ object_t *object_allocate(size_t size, const void *meta, size_t meta_size, size_
 /* An object with the size, metadata and bytes of a description that is inline. */
 object_t *object_from_wire(store_t *store, const wire_object_t *description, fault_t *fault);
 /* Counts a scattered object's bytes against the budget, with PATIENCE_FULL. It can then be shelved,
- * and spilling it ends its lease. */
-bool object_charge(store_t *store, object_t *object, fault_t *fault);
+ * and spilling it ends its lease. `counted` bytes are left out, which the lease has from the pool.
+ */
+bool object_charge(store_t *store, object_t *object, size_t counted, fault_t *fault);
 /* Takes over the reference to an object that is complete, and gives one to the same bytes, which
  * can be spilled whenever nobody holds them at hand. What cannot be spilled is returned as it is,
  * as is NULL. Never waits. */

@@ -143,7 +143,7 @@ gdrt_table_t *gdrt_table_from_batch(gdrt_t *rt, const gdrt_batch_t *given, uint3
     gdrt_batch_t batch;
     if (!import_struct(&batch, given, &fault) || !client_borrow(rt, &fault))
         return table_or_failure(false, NULL, __func__, &fault);
-    arrow_source_t source = {.store = rt->client->config.store};
+    arrow_source_t source = {.store = rt->client->config.store, .must_copy = true};
     gdrt_table_t *table = NULL;
     const bool ok =
         (batch.memory == GDRT_MEMORY_HOST ||
@@ -151,7 +151,7 @@ gdrt_table_t *gdrt_table_from_batch(gdrt_t *rt, const gdrt_batch_t *given, uint3
               "the driver's columns must be in host memory; a task can give device columns to "
               "gdrt_task_return_batch")) &&
         take_batch(&source, &batch, &fault) &&
-        load_table(rt, &source, n_partitions, true, &table, &fault);
+        load_table(rt, &source, n_partitions, &table, &fault);
     arrow_source_close(&source);
     client_return(rt);
     return table_or_failure(ok, table, __func__, &fault);
@@ -167,18 +167,32 @@ static bool await_offsets(gdrt_task_t *task, const gdrt_batch_t *batch, fault_t 
     return task_leave(task, !must_wait || task_synchronize(task, fault));
 }
 
-gdrt_status_t gdrt_task_return_batch(gdrt_task_t *task, uint32_t index, const gdrt_batch_t *given)
+typedef bool load_fn(arrow_source_t *source, uint32_t index, fault_t *fault);
+
+static gdrt_status_t copy_to_output(const char *call, gdrt_task_t *task, uint32_t index,
+                                    const gdrt_batch_t *given, load_fn *load)
 {
     fault_t fault;
     gdrt_batch_t batch;
     if (!import_struct(&batch, given, &fault) || !await_offsets(task, &batch, &fault))
-        return fault_publish_from(__func__, &fault);
+        return fault_publish_from(call, &fault);
     arrow_source_t source = {.store = task->store,
+                             .task = task,
+                             .must_copy = true,
                              .on_device = batch.memory == GDRT_MEMORY_DEVICE && task->store->gpu};
-    const bool ok =
-        take_batch(&source, &batch, &fault) && load_output(task, index, &source, true, &fault);
+    const bool ok = take_batch(&source, &batch, &fault) && load(&source, index, &fault);
     arrow_source_close(&source);
-    return ok ? GDRT_OK : fault_publish_from(__func__, &fault);
+    return ok ? GDRT_OK : fault_publish_from(call, &fault);
+}
+
+gdrt_status_t gdrt_task_return_batch(gdrt_task_t *task, uint32_t index, const gdrt_batch_t *batch)
+{
+    return copy_to_output(__func__, task, index, batch, load_output);
+}
+
+gdrt_status_t gdrt_task_append_batch(gdrt_task_t *task, uint32_t index, const gdrt_batch_t *batch)
+{
+    return copy_to_output(__func__, task, index, batch, load_appendix);
 }
 
 size_t batch_arrays_size(const schema_t *schema)
@@ -219,48 +233,4 @@ gdrt_batch_t batch_describe(const schema_t *schema, const frame_t *frame, const 
 bool batch_export(const gdrt_batch_t *batch, gdrt_batch_t *given, fault_t *fault)
 {
     return struct_export(batch, sizeof *batch, given, OLDEST_SIZE, "gdrt_batch_t", fault);
-}
-
-schema_t *batch_open_input(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory,
-                           object_t **input, fault_t *fault)
-{
-    if (!task_enter(task, memory, fault) ||
-        !task_leave(task, task_input(task, index, memory == GDRT_MEMORY_DEVICE, input, fault)))
-        return NULL;
-    if (!*input) {
-        FAIL(fault, GDRT_ERR_INVALID, "input %u is an empty piece, with no columns", index);
-        return NULL;
-    }
-    schema_t *schema = frame_schema((*input)->meta, (*input)->meta_size, fault);
-    if (!schema)
-        fault_prefix(fault, "input %u", index);
-    return schema;
-}
-
-/* What the batch borrows lasts as long as the task. */
-static bool lend_batch(gdrt_task_t *task, const schema_t *schema, const object_t *input,
-                       gdrt_memory_t memory, gdrt_batch_t *given, fault_t *fault)
-{
-    frame_t frame;
-    if (!frame_read(input->meta, input->meta_size, input->size, schema, &frame, fault))
-        return false;
-    const size_t arrays_size = batch_arrays_size(schema);
-    char *arrays = task_scratch(task, arrays_size + schema_size(schema), false, fault);
-    if (!arrays)
-        return false;
-    const gdrt_batch_t batch =
-        batch_describe(schema_copy_to(arrays + arrays_size, schema), &frame, input, memory, arrays);
-    return batch_export(&batch, given, fault);
-}
-
-gdrt_status_t gdrt_task_input_batch(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory,
-                                    gdrt_batch_t *batch)
-{
-    fault_t fault;
-    object_t *input;
-    schema_t *schema = batch_open_input(task, index, memory, &input, &fault);
-    const bool ok = schema && task_enter(task, memory, &fault) &&
-                    task_leave(task, lend_batch(task, schema, input, memory, batch, &fault));
-    free(schema);
-    return ok ? GDRT_OK : fault_publish_from(__func__, &fault);
 }

@@ -4,7 +4,7 @@
 
 #include "table/frame.h"
 
-#include <gdrt/task.h>
+#include <gdrt/table.h>
 
 /* Checks the struct, and reads only its schema. */
 schema_t *batch_schema(const gdrt_batch_t *given, fault_t *fault);
@@ -15,9 +15,5 @@ size_t batch_arrays_size(const schema_t *schema);
 gdrt_batch_t batch_describe(const schema_t *schema, const frame_t *frame, const object_t *object,
                             gdrt_memory_t memory, void *arrays);
 bool batch_export(const gdrt_batch_t *batch, gdrt_batch_t *given, fault_t *fault);
-
-/* Borrows a task's input that must be a partition, and gives its schema. Takes the task's lock. */
-schema_t *batch_open_input(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory,
-                           object_t **input, fault_t *fault);
 
 #endif

@@ -4,6 +4,9 @@
 
 #include <stdint.h>
 
+/* A cut at a multiple of so many rows shifts no bitmap, and leaves buffers aligned. */
+enum { EVEN_ROWS = 512 };
+
 /* Writes `count` bits from bit `to_first` on, and leaves the earlier ones. With no source, they are
  * all set. */
 void bitmap_append(uint8_t *to, uint64_t to_first, const uint8_t *from, uint64_t from_first,

@@ -1,10 +1,19 @@
-/* Joining frames end to end in host memory, where there may be no device to do it. */
+/* Copying the rows of a pile into one frame. It runs no kernel, since there may be no device, and
+ * beside the result it needs only a small buffer. */
 #ifndef GDRT_TABLE_CONCAT_H
 #define GDRT_TABLE_CONCAT_H
 
-#include "table/frame.h"
+#include "table/pile.h"
 
-object_t *frames_concat(store_t *store, const schema_t *schema, object_t *const *parts,
-                        size_t n_parts, fault_t *fault);
+#include <gdrt/future.h>
+
+/* With a `remote`, the parts' objects only describe its result, and the bytes are fetched from
+ * there; the caller has then borrowed the client. The result is complete on return. */
+object_t *pile_concat(store_t *store, const pile_t *pile, gdrt_future_t *remote, bool on_device,
+                      fault_t *fault);
+
+/* What the strings of a part take, which its metadata tells only on average. */
+bool part_count_bytes(store_t *store, const schema_t *schema, const part_t *part,
+                      gdrt_future_t *remote, uint64_t *n_bytes, fault_t *fault);
 
 #endif

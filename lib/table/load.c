@@ -1,59 +1,114 @@
 #include "table/load.h"
 
 #include "client/task.h"
-#include "store/access.h"
+#include "store/chain.h"
+#include "table/intake.h"
 #include "table/kinds.h"
 
 #include <gdrt/runtime.h>
 
-static object_t *next_frame(arrow_source_t *source, uint64_t rows, bool must_copy, fault_t *fault)
+static object_t *cut_partition(store_t *store, const pile_t *all, uint64_t first, uint64_t rows,
+                               fault_t *fault)
 {
-    object_t *frame = arrow_source_frame(source, rows, fault);
-    if (!frame || !must_copy)
-        return frame;
-    object_t *copy = object_gather(source->store, frame, 0, frame->size, frame->on_device, fault);
-    object_release(frame);
-    return copy;
+    pile_t pile = pile_like(all);
+    blocks_t frames = {0};
+    bool ok = pile_add_rows(&pile, all, first, rows, fault);
+    for (size_t i = 0; ok && i < pile.count; i++)
+        ok = frames_add(store, &frames,
+                        part_frame(store, &pile.parts[i], all->schema, NULL, all->schema, fault),
+                        fault);
+    object_t *partition = ok ? frames_chain(store, all->schema, &frames, fault) : NULL;
+    blocks_release(&frames);
+    pile_clear(&pile);
+    return partition;
 }
 
-bool load_table(gdrt_t *rt, arrow_source_t *source, uint32_t n_partitions, bool must_copy,
-                gdrt_table_t **table, fault_t *fault)
+/* The partitions are cut from `stored`, if given, and otherwise made of the source's batches. */
+static bool send_partitions(gdrt_table_t *table, arrow_source_t *source, const pile_t *stored,
+                            fault_t *fault)
 {
-    if (!(*table = table_new(rt, schema_copy(source->schema, fault), n_partitions, fault)))
-        return false;
-    (*table)->plan = "loaded by the driver";
-    const uint32_t count = (*table)->n_partitions;
+    gdrt_t *rt = table->rt;
+    const uint32_t count = table->n_partitions;
+    const uint64_t total = source->rows;
+    uint64_t first = 0;
     for (uint32_t i = 0; i < count; i++) {
-        const uint64_t rows = source->rows / count + (i < source->rows % count);
-        object_t *frame = next_frame(source, rows, must_copy, fault);
-        if (frame)
-            (*table)->partitions[i] =
-                client_send(rt, frame, KIND_TABLE_UPLOAD, i % gdrt_worker_count(rt), fault);
-        object_release(frame);
-        if (!(*table)->partitions[i])
+        const uint64_t rows = total / count + (i < total % count);
+        object_t *partition = stored ? cut_partition(source->store, stored, first, rows, fault)
+                                     : intake_rows(source, rows, fault);
+        if (partition)
+            table->partitions[i] =
+                client_send(rt, partition, KIND_TABLE_UPLOAD, i % gdrt_worker_count(rt), fault);
+        object_release(partition);
+        if (!table->partitions[i])
             return false;
+        first += rows;
     }
     return true;
 }
 
-static bool set_output(gdrt_task_t *task, uint32_t index, object_t *frame, bool must_copy,
-                       fault_t *fault)
+/* Where to cut is known only at a stream's end. Until then its rows must be able to spill. */
+static bool send_through_store(gdrt_table_t *table, arrow_source_t *source, fault_t *fault)
 {
-    if (!must_copy && (frame->on_device || !task->store->gpu))
-        return task_set_output(task, index, object_hold(frame), fault);
-    object_t *copy = task_duplicate(task, frame, true, fault);
-    if (copy && task_synchronize(task, fault))
-        return task_set_output(task, index, copy, fault);
-    object_release(copy);
-    return false;
+    pile_t stored = {.schema = source->schema};
+    object_t *all = intake_rows(source, ALL_ROWS, fault);
+    const bool ok =
+        all && pile_add(&stored, all, fault) && send_partitions(table, source, &stored, fault);
+    pile_clear(&stored);
+    object_release(all);
+    return ok;
 }
 
-bool load_output(gdrt_task_t *task, uint32_t index, arrow_source_t *source, bool must_copy,
-                 fault_t *fault)
+bool load_table(gdrt_t *rt, arrow_source_t *source, uint32_t n_partitions, gdrt_table_t **table,
+                fault_t *fault)
 {
-    object_t *frame = arrow_source_frame(source, source->rows, fault);
-    const bool ok = frame && task_enter(task, GDRT_MEMORY_HOST, fault) &&
-                    task_leave(task, set_output(task, index, frame, must_copy, fault));
-    object_release(frame);
+    if (!(*table = table_new(rt, schema_copy(source->schema, fault), n_partitions, fault)))
+        return false;
+    (*table)->plan = "loaded by the driver";
+    if (source->stream.release && pool_capacity(source->store->host) != UINT64_MAX)
+        return send_through_store(*table, source, fault);
+    return arrow_source_drain(source, fault) && send_partitions(*table, source, NULL, fault);
+}
+
+bool load_output(arrow_source_t *source, uint32_t index, fault_t *fault)
+{
+    gdrt_task_t *task = source->task;
+    object_t *output = intake_rows(source, ALL_ROWS, fault);
+    return output && task_enter(task, GDRT_MEMORY_HOST, fault) &&
+           task_leave(task, task_set_output(task, index, output, fault));
+}
+
+static bool check_like_earlier(const object_t *earlier, const schema_t *schema, uint32_t index,
+                               fault_t *fault)
+{
+    if (!earlier->meta_size)
+        return FAIL(fault, GDRT_ERR_INVALID,
+                    "output %u has bytes from gdrt_task_append, so it cannot take rows", index);
+    schema_t *wanted = frame_schema(earlier->meta, earlier->meta_size, fault);
+    const bool ok = wanted && schema_check_same(schema, wanted, fault);
+    if (!ok)
+        fault_prefix(fault, "the batch must have the columns of output %u's earlier ones", index);
+    free(wanted);
+    return ok;
+}
+
+/* Only a first batch is worth keeping without rows, for its schema. */
+static bool append(gdrt_task_t *task, uint32_t index, const schema_t *schema, object_t *rows,
+                   fault_t *fault)
+{
+    const blocks_t *parts =
+        task->appended && index < task->n_outputs ? &task->appended[index] : NULL;
+    const object_t *earlier = parts && parts->count ? parts->items[0] : NULL;
+    if (earlier && !check_like_earlier(earlier, schema, index, fault))
+        return false;
+    return (earlier && !rows->size) || task_append(task, index, object_hold(rows), fault);
+}
+
+bool load_appendix(arrow_source_t *source, uint32_t index, fault_t *fault)
+{
+    gdrt_task_t *task = source->task;
+    object_t *rows = intake_rows(source, ALL_ROWS, fault);
+    const bool ok = rows && task_enter(task, GDRT_MEMORY_HOST, fault) &&
+                    task_leave(task, append(task, index, source->schema, rows, fault));
+    object_release(rows);
     return ok;
 }

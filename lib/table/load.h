@@ -5,14 +5,12 @@
 #include "table/arrow/source.h"
 #include "table/table.h"
 
-/* With `must_copy`, nothing points into the source's buffers on return. */
-
 /* The caller has borrowed the client. `*table` is to be released even on failure. */
-bool load_table(gdrt_t *rt, arrow_source_t *source, uint32_t n_partitions, bool must_copy,
-                gdrt_table_t **table, fault_t *fault);
+bool load_table(gdrt_t *rt, arrow_source_t *source, uint32_t n_partitions, gdrt_table_t **table,
+                fault_t *fault);
 
-/* Takes the task's lock. */
-bool load_output(gdrt_task_t *task, uint32_t index, arrow_source_t *source, bool must_copy,
-                 fault_t *fault);
+/* For the source's task, whose lock these take. One that fails leaves the output as it was. */
+bool load_output(arrow_source_t *source, uint32_t index, fault_t *fault);
+bool load_appendix(arrow_source_t *source, uint32_t index, fault_t *fault);
 
 #endif

@@ -108,6 +108,9 @@ object_t *part_frame(store_t *store, const part_t *part, const schema_t *schema,
     for (size_t i = 0; ok && i < result->n_columns; i++)
         ok = link_column(&job, result->types[i], &layouts[columns ? columns[i] : i],
                          &links[i * BUFFERS], &shapes[i]);
+    for (size_t i = 0; ok && i < n_links; i++) /* the chain may be stored */
+        if (links[i].object != part->object)
+            links[i].object = object_shelve(store, links[i].object);
     const slab_shape_t shape = {part->rows, columns ? 0 : part->bucket_bits, shapes};
     object_t *chain = ok ? make_chain(part, result, shape, links, fault) : NULL;
     for (size_t i = 0; links && i < n_links; i++)

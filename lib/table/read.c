@@ -4,6 +4,8 @@
 #include "table/bitmap.h"
 #include "table/table.h"
 
+enum { BITS_AT_ONCE = 8 << 18 };
+
 static bool count_rows(const gdrt_table_t *table, uint64_t deadline, uint64_t *total,
                        fault_t *fault)
 {
@@ -11,10 +13,10 @@ static bool count_rows(const gdrt_table_t *table, uint64_t deadline, uint64_t *t
         return false;
     *total = 0;
     for (uint32_t i = 0; i < table->n_partitions; i++) {
-        frame_t frame;
-        if (!table_await_frame(table, i, deadline, &frame, fault))
+        uint64_t rows;
+        if (!table_await_rows(table, i, deadline, &rows, fault))
             return false;
-        *total += frame.rows;
+        *total += rows;
     }
     return true;
 }
@@ -38,45 +40,55 @@ gdrt_status_t gdrt_table_describe(const gdrt_table_t *table, gdrt_batch_t *given
     return batch_export(&batch, given, &fault) ? GDRT_OK : fault_publish_from(__func__, &fault);
 }
 
-/* A null's value would pass for a real one. */
-static bool check_no_nulls(const gdrt_table_t *table, uint32_t partition, uint32_t column,
-                           const frame_t *frame, fault_t *fault)
+typedef struct column_reader {
+    const gdrt_table_t *table;
+    uint32_t column;
+    char *out;
+    fault_t *fault;
+} column_reader_t;
+
+typedef bool visit_fn(column_reader_t *reader, gdrt_future_t *partition, const frame_walk_t *walk);
+
+static bool visit_frames(column_reader_t *reader, visit_fn *visit)
 {
-    const column_layout_t layout = frame_layout(table->schema, frame, column);
-    const uint64_t size = layout.sizes[BUFFER_VALIDITY];
-    if (!size)
+    const gdrt_table_t *table = reader->table;
+    for (uint32_t i = 0; i < table->n_partitions; i++)
+        for (frame_walk_t walk = table_walk(table, i); walk.rest.left;)
+            if (!frame_next(&walk, reader->fault) || !visit(reader, table->partitions[i], &walk))
+                return false;
+    return true;
+}
+
+/* A null's value would pass for a real one. */
+static bool check_no_nulls(column_reader_t *reader, gdrt_future_t *partition,
+                           const frame_walk_t *walk)
+{
+    const column_layout_t layout = frame_layout(walk->schema, &walk->frame, reader->column);
+    if (!layout.sizes[BUFFER_VALIDITY])
         return true;
-    uint8_t *validity = malloc(size);
-    if (!validity)
-        return FAIL_NO_HEAP(fault);
-    const bool ok = future_read(table->partitions[partition], layout.offsets[BUFFER_VALIDITY], size,
-                                validity, fault) &&
-                    (!bitmap_count_clear(validity, 0, frame->rows) ||
-                     FAIL(fault, GDRT_ERR_INVALID,
-                          "gdrt_table_read: column '%s' holds nulls; read it with gdrt_table_view "
-                          "or through Arrow",
-                          table->schema->names[column]));
+    uint8_t *validity = malloc(min_u64(layout.sizes[BUFFER_VALIDITY], BITS_AT_ONCE / 8));
+    bool ok = validity || FAIL_NO_HEAP(reader->fault);
+    for (uint64_t row = 0; ok && row < walk->frame.rows; row += BITS_AT_ONCE) {
+        const uint64_t count = min_u64(walk->frame.rows - row, BITS_AT_ONCE);
+        ok = future_read(partition, walk->offset + layout.offsets[BUFFER_VALIDITY] + row / 8,
+                         bitmap_size(count), validity, reader->fault) &&
+             (!bitmap_count_clear(validity, 0, count) ||
+              FAIL(reader->fault, GDRT_ERR_INVALID,
+                   "gdrt_table_read: column '%s' holds nulls; read it with gdrt_table_view or "
+                   "through Arrow",
+                   walk->schema->names[reader->column]));
+    }
     free(validity);
     return ok;
 }
 
-static bool read_column(const gdrt_table_t *table, uint32_t column, char *out, fault_t *fault)
+static bool copy_values(column_reader_t *reader, gdrt_future_t *partition, const frame_walk_t *walk)
 {
-    frame_t frame;
-    for (uint32_t i = 0; i < table->n_partitions; i++)
-        if (!table_await_frame(table, i, NEVER, &frame, fault) ||
-            !check_no_nulls(table, i, column, &frame, fault))
-            return false;
-    for (uint32_t i = 0; i < table->n_partitions; i++) {
-        if (!table_await_frame(table, i, NEVER, &frame, fault))
-            return false;
-        const column_layout_t layout = frame_layout(table->schema, &frame, column);
-        if (!future_read(table->partitions[i], layout.offsets[BUFFER_VALUES],
-                         layout.sizes[BUFFER_VALUES], out, fault))
-            return false;
-        out += layout.sizes[BUFFER_VALUES];
-    }
-    return true;
+    const column_layout_t layout = frame_layout(walk->schema, &walk->frame, reader->column);
+    char *out = reader->out;
+    reader->out += layout.sizes[BUFFER_VALUES];
+    return future_read(partition, walk->offset + layout.offsets[BUFFER_VALUES],
+                       layout.sizes[BUFFER_VALUES], out, reader->fault);
 }
 
 static bool check_buffer(const schema_t *schema, uint32_t column, uint64_t rows, const void *out,
@@ -105,41 +117,79 @@ gdrt_status_t gdrt_table_read(const gdrt_table_t *table, const char *name, void 
     if (!schema_find(table->schema, "the table", name, &column, &fault) ||
         !check_buffer(table->schema, column, rows, out, size, &fault))
         return fault_publish_from(__func__, &fault);
-    return !size || read_column(table, column, out, &fault) ? GDRT_OK : fault_publish(&fault);
+    column_reader_t reader = {table, column, out, &fault};
+    return !size || (visit_frames(&reader, check_no_nulls) && visit_frames(&reader, copy_values))
+               ? GDRT_OK
+               : fault_publish(&fault);
 }
 
-/* Of threads that view a partition at once, the first one's arrays are kept. */
-static const gdrt_batch_t *describe_once(const gdrt_table_t *table, uint32_t partition,
-                                         const frame_t *frame, const void *data, size_t size)
+/* The batch's arrays follow. It holds the store, since its table may outlive the runtime. */
+typedef struct view {
+    lease_t lease;
+    store_t *store;
+    object_t *object;
+    gdrt_batch_t batch;
+} view_t;
+
+static void end_view(lease_t *lease)
 {
-    void *kept = table->views[partition];
-    if (kept)
-        return kept;
-    gdrt_batch_t *batch = malloc(sizeof *batch + batch_arrays_size(table->schema));
-    if (!batch)
+    view_t *view = (view_t *)lease;
+    object_release(view->object);
+    store_release(view->store);
+    free(view);
+}
+
+static view_t *fetch_view(const gdrt_table_t *table, const cursor_t *cursor, fault_t *fault)
+{
+    view_t *view = malloc(sizeof *view + batch_arrays_size(table->schema));
+    if (!view) {
+        FAIL_NO_HEAP(fault);
         return NULL;
-    const object_t view = {.size = size, .data = (void *)data};
-    *batch = batch_describe(table->schema, frame, &view, GDRT_MEMORY_HOST, batch + 1);
-    if (atomic_compare_exchange_strong(&table->views[partition], &kept, batch))
-        return batch;
-    free(batch);
-    return kept;
+    }
+    store_t *store = store_hold(table->rt->client->config.store);
+    frame_t frame;
+    *view =
+        (view_t){{end_view}, store, .object = cursor_whole(cursor, store, false, &frame, fault)};
+    if (!view->object) {
+        end_view(&view->lease);
+        return NULL;
+    }
+    view->batch = batch_describe(table->schema, &frame, view->object, GDRT_MEMORY_HOST, view + 1);
+    return view;
+}
+
+static view_t *make_view(const gdrt_table_t *table, uint32_t partition, fault_t *fault)
+{
+    cursor_t cursor = {0};
+    view_t *view = NULL;
+    if (table_open_cursor(table, partition, &cursor, fault) && client_borrow(table->rt, fault)) {
+        if (!(view = fetch_view(table, &cursor, fault)))
+            table_explain_too_large(table, partition, fault);
+        client_return(table->rt);
+    }
+    pile_clear(&cursor.pile);
+    return view;
+}
+
+/* Of threads that view a partition at once, the first one's view is kept. */
+static const view_t *find_view(const gdrt_table_t *table, uint32_t partition, fault_t *fault)
+{
+    lease_t *kept = table->views[partition];
+    if (kept)
+        return (const view_t *)kept;
+    view_t *view = make_view(table, partition, fault);
+    if (!view || atomic_compare_exchange_strong(&table->views[partition], &kept, &view->lease))
+        return view;
+    end_view(&view->lease);
+    return (const view_t *)kept;
 }
 
 gdrt_status_t gdrt_table_view(const gdrt_table_t *table, uint32_t partition, gdrt_batch_t *given)
 {
     fault_t fault;
-    frame_t frame;
-    if (!table_check_partition(table, partition, &fault) ||
-        !table_await_frame(table, partition, NEVER, &frame, &fault))
-        return fault_publish_from(__func__, &fault);
-    const void *data;
-    size_t size;
-    const gdrt_status_t status = gdrt_view(table->partitions[partition], &data, &size);
-    if (status != GDRT_OK)
-        return status;
-    const gdrt_batch_t *batch = describe_once(table, partition, &frame, data, size);
-    return (batch ? batch_export(batch, given, &fault) : FAIL_NO_HEAP(&fault))
-               ? GDRT_OK
-               : fault_publish_from(__func__, &fault);
+    const view_t *view = table_check_partition(table, partition, &fault)
+                             ? find_view(table, partition, &fault)
+                             : NULL;
+    return view && batch_export(&view->batch, given, &fault) ? GDRT_OK
+                                                             : fault_publish_from(__func__, &fault);
 }

@@ -2,6 +2,7 @@
 #include "table/table.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "client/request.h"
 #include "table/batch.h"
 
@@ -20,7 +21,7 @@ static gdrt_table_t *allocate(uint32_t n_partitions)
     table->plan = FAILED_PLAN;
     table->n_partitions = n_partitions;
     table->partitions = (gdrt_future_t **)(table + 1);
-    table->views = (void *_Atomic *)(table->partitions + n_partitions);
+    table->views = (lease_t * _Atomic *)(table->partitions + n_partitions);
     return table;
 }
 
@@ -75,7 +76,9 @@ void gdrt_table_release(gdrt_table_t *table)
         return;
     for (uint32_t i = 0; i < table->n_partitions; i++) {
         gdrt_release(table->partitions[i]);
-        free(table->views[i]);
+        lease_t *view = table->views[i];
+        if (view)
+            view->ended(view);
     }
     free(table->schema);
     free(table);
@@ -100,17 +103,52 @@ bool table_check_partition(const gdrt_table_t *table, uint32_t index, fault_t *f
                  table->n_partitions));
 }
 
-bool table_await_frame(const gdrt_table_t *table, uint32_t index, uint64_t deadline, frame_t *frame,
-                       fault_t *fault)
+frame_walk_t table_walk(const gdrt_table_t *table, uint32_t index)
+{
+    const wire_object_t *value = table->partitions[index]->value;
+    return (frame_walk_t){.schema = table->schema,
+                          .rest = reader_of(wire_object_meta(value), value->meta_size),
+                          .whole_size = value->size};
+}
+
+bool table_await_rows(const gdrt_table_t *table, uint32_t index, uint64_t deadline, uint64_t *rows,
+                      fault_t *fault)
 {
     if (!future_wait(table->partitions[index], deadline, fault))
         return false;
-    const wire_object_t *value = table->partitions[index]->value;
-    if (frame_read(wire_object_meta(value), value->meta_size, value->size, table->schema, frame,
-                   fault))
-        return true;
+    frame_walk_t walk = table_walk(table, index);
+    for (*rows = 0; frame_next(&walk, fault);) {
+        *rows += walk.frame.rows;
+        if (!walk.rest.left)
+            return true;
+    }
     fault_prefix(fault, "partition %u", index);
     return false;
+}
+
+bool table_open_cursor(const gdrt_table_t *table, uint32_t index, cursor_t *cursor, fault_t *fault)
+{
+    uint64_t rows;
+    if (!table_await_rows(table, index, NEVER, &rows, fault))
+        return false;
+    *cursor = (cursor_t){.pile = {.schema = table->schema}, .remote = table->partitions[index]};
+    const wire_object_t *value = cursor->remote->value;
+    object_t *described =
+        object_allocate(value->size, wire_object_meta(value), value->meta_size, 0, fault);
+    const bool ok = described && pile_add(&cursor->pile, described, fault);
+    object_release(described);
+    if (!ok)
+        pile_clear(&cursor->pile);
+    return ok;
+}
+
+void table_explain_too_large(const gdrt_table_t *table, uint32_t index, fault_t *fault)
+{
+    if (fault->status == GDRT_ERR_MEMORY)
+        fault_prefix(fault,
+                     "partition %u does not fit as one batch of %s, so read the table with "
+                     "gdrt_table_to_arrow_stream, or make more partitions",
+                     index, size_text(table->partitions[index]->value->size).text);
 }
 
 uint32_t table_known_size(const gdrt_table_t *table, uint64_t *size, gdrt_future_t **pending)

@@ -3,7 +3,7 @@
 #define GDRT_TABLE_TABLE_H
 
 #include "client/client.h"
-#include "table/frame.h"
+#include "table/cursor.h"
 
 /* What is known of where rows are. With no keys, nothing. */
 typedef struct partitioning {
@@ -18,7 +18,7 @@ struct gdrt_table {
     partitioning_t partitioning;
     uint32_t n_partitions;
     gdrt_future_t **partitions;
-    void *_Atomic *views; /* the arrays of each partition that has been lent as a batch */
+    lease_t *_Atomic *views; /* of each partition that has been lent as a batch */
 };
 
 /* Takes over the schema, also on failure, and fails if that is NULL, with `fault` left as it is.
@@ -34,9 +34,15 @@ gdrt_table_t *table_or_failure(bool ok, gdrt_table_t *table, const char *call, f
 bool table_check(const gdrt_table_t *table, fault_t *fault);
 bool table_check_partition(const gdrt_table_t *table, uint32_t index, fault_t *fault);
 
-/* Waits for a partition, and reads its description, which lasts as long as the table. */
-bool table_await_frame(const gdrt_table_t *table, uint32_t index, uint64_t deadline, frame_t *frame,
-                       fault_t *fault);
+/* Waits for a partition, checks its description, and counts its rows. */
+bool table_await_rows(const gdrt_table_t *table, uint32_t index, uint64_t deadline, uint64_t *rows,
+                      fault_t *fault);
+/* The frames of a partition that exists. They last as long as the table. */
+frame_walk_t table_walk(const gdrt_table_t *table, uint32_t index);
+/* Waits for a partition, and fills a cursor that is zeroed or cleared, with nothing fetched. */
+bool table_open_cursor(const gdrt_table_t *table, uint32_t index, cursor_t *cursor, fault_t *fault);
+/* Says how to read a partition that has not fitted, if that was the fault. */
+void table_explain_too_large(const gdrt_table_t *table, uint32_t index, fault_t *fault);
 /* Gives the bytes in the partitions that exist already, and returns the number of the others, which
  * it lists in `pending` unless that is NULL. */
 uint32_t table_known_size(const gdrt_table_t *table, uint64_t *size, gdrt_future_t **pending);

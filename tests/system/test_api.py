@@ -81,6 +81,12 @@ def test_full_pools(check, backend):
     check("limits", ranks=3, backend=backend, env=limits)
 
 
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_partitions_larger_than_the_budget(check, backend, ranks):
+    limits = {"GDRT_HOST_MEMORY": "2MiB", "GDRT_DEVICE_MEMORY": "2MiB"}
+    check("large-batches", "large-arrow", ranks=ranks, backend=backend, env=limits)
+
+
 @pytest.mark.parametrize("backend", [HOST, STAGED], ids=lambda b: b.name)
 def test_one_allocation_for_each_block_shows_no_overrun(check, backend):
     check(*MOVING_DATA, "working-memory", ranks=3, backend=backend, env={"GDRT_POOL": "off"})

@@ -109,17 +109,15 @@ bool arrow_pack_runs(importer_t *importer, uint64_t rows, run_at_fn *run_at, con
     uint64_t *offsets = importer_begin(importer, size);
     if (!offsets)
         return false;
-    byte_run_t run;
     offsets[0] = 0;
-    for (uint64_t row = 0; row < rows; row++) {
-        if (!run_at(source, row, &run, importer->fault))
-            return false;
-        offsets[row + 1] = offsets[row] + run.size;
-    }
+    for (uint64_t row = 0; row < rows; row++)
+        offsets[row + 1] = offsets[row] + run_at(source, row).size;
     column->n_bytes = offsets[rows];
     uint8_t *bytes = importer_begin(importer, column->n_bytes);
-    for (uint64_t row = 0; bytes && row < rows && run_at(source, row, &run, importer->fault); row++)
+    for (uint64_t row = 0; bytes && row < rows; row++) {
+        const byte_run_t run = run_at(source, row);
         copy_bytes(bytes + offsets[row], run.start, run.size);
+    }
     return bytes && (column->bytes = importer_finish(importer, bytes, column->n_bytes)) &&
            (column->values = importer_finish(importer, offsets, size));
 }

@@ -23,8 +23,8 @@ bool arrow_column_import(importer_t *importer, const struct ArrowSchema *schema,
 
 /* For the conversions below. This one gives the validity in host memory, from bit 0, or NULL. */
 bool arrow_read_validity(importer_t *importer, const arrow_rows_t *rows, const uint8_t **validity);
-/* Makes a column of byte strings. `run_at` is called twice for each row, and may fail once. */
-typedef bool run_at_fn(const void *source, uint64_t row, byte_run_t *run, fault_t *fault);
+/* Makes a column of byte strings. `run_at` is called twice for each row. */
+typedef byte_run_t run_at_fn(const void *source, uint64_t row);
 bool arrow_pack_runs(importer_t *importer, uint64_t rows, run_at_fn *run_at, const void *source,
                      array_t *column);
 

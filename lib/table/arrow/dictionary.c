@@ -38,13 +38,11 @@ static uint64_t entry_at(const encoded_t *encoded, uint64_t row)
     return value_is_null(&encoded->entries, entry) ? NO_ENTRY : entry;
 }
 
-static bool run_at(const void *source, uint64_t row, byte_run_t *run, fault_t *fault)
+static byte_run_t run_at(const void *source, uint64_t row)
 {
-    (void)fault;
     const encoded_t *encoded = source;
     const uint64_t entry = entry_at(encoded, row);
-    *run = entry == NO_ENTRY ? (byte_run_t){0} : value_run(encoded->type, &encoded->entries, entry);
-    return true;
+    return entry == NO_ENTRY ? (byte_run_t){0} : value_run(encoded->type, &encoded->entries, entry);
 }
 
 /* A bit for each row that has an entry, and whose entry has its bit set in `bits`, if given. */

@@ -1,30 +1,27 @@
 /* The public calls that hand Arrow data out. */
-#include "base/clock.h"
 #include "client/task.h"
-#include "store/access.h"
 #include "store/foreign.h"
 #include "table/arrow/fields.h"
 #include "table/arrow/lend.h"
-#include "table/batch.h"
 #include "table/table.h"
 
 #include <errno.h>
 #include <gdrt/arrow.h>
 
-static bool lend_fetched(const gdrt_table_t *table, uint32_t partition, bool on_device,
-                         struct ArrowSchema *fields, struct ArrowDeviceArray *out, fault_t *fault)
+static bool lend_whole(const gdrt_table_t *table, uint32_t partition, const cursor_t *cursor,
+                       gdrt_memory_t memory, struct ArrowSchema *fields,
+                       struct ArrowDeviceArray *out, fault_t *fault)
 {
+    if (!client_borrow(table->rt, fault))
+        return false;
     store_t *store = table->rt->client->config.store;
-    on_device = on_device && store->gpu;
-    object_t *object = future_fetch(table->partitions[partition], !on_device, fault);
-    if (object && object->size && object->on_device != on_device) {
-        object_t *moved = object_gather(store, object, 0, object->size, on_device, fault);
-        object_release(object);
-        object = moved;
-    }
-    const bool ok =
-        object && arrow_lend(store, table->schema, object, on_device, fields, out, fault);
-    object_release(object);
+    const bool on_device = memory == GDRT_MEMORY_DEVICE && store->gpu;
+    opened_t rows = {.schema = table->schema};
+    if (!(rows.object = cursor_whole(cursor, store, on_device, &rows.frame, fault)))
+        table_explain_too_large(table, partition, fault);
+    const bool ok = rows.object && arrow_lend(store, &rows, on_device, fields, out, fault);
+    object_release(rows.object);
+    client_return(table->rt);
     return ok;
 }
 
@@ -32,29 +29,24 @@ static bool export_partition(const gdrt_table_t *table, uint32_t partition, gdrt
                              struct ArrowSchema *fields, struct ArrowDeviceArray *out,
                              fault_t *fault)
 {
-    frame_t frame;
-    if (!table_check_partition(table, partition, fault) || !foreign_check_kind(memory, fault) ||
-        !table_await_frame(table, partition, NEVER, &frame, fault) ||
-        !client_borrow(table->rt, fault))
-        return false;
-    const bool ok =
-        lend_fetched(table, partition, memory == GDRT_MEMORY_DEVICE, fields, out, fault);
-    client_return(table->rt);
+    cursor_t cursor = {0};
+    const bool ok = table_check_partition(table, partition, fault) &&
+                    foreign_check_kind(memory, fault) &&
+                    table_open_cursor(table, partition, &cursor, fault) &&
+                    lend_whole(table, partition, &cursor, memory, fields, out, fault);
+    pile_clear(&cursor.pile);
     return ok;
 }
 
 static bool export_input(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory,
                          struct ArrowSchema *fields, struct ArrowDeviceArray *out, fault_t *fault)
 {
-    object_t *input;
-    schema_t *schema = batch_open_input(task, index, memory, &input, fault);
-    if (!schema)
+    opened_t rows;
+    if (!input_open_whole(task, index, memory, &rows, fault))
         return false;
     const bool on_device = memory == GDRT_MEMORY_DEVICE && task->store->gpu;
-    const bool ok = (!on_device || task_await_stream(task, fault)) &&
-                    arrow_lend(task->store, schema, input, on_device, fields, out, fault);
-    free(schema);
-    return ok;
+    return (!on_device || task_await_stream(task, fault)) &&
+           arrow_lend(task->store, &rows, on_device, fields, out, fault);
 }
 
 static bool check_out(const void *out, fault_t *fault)
@@ -110,6 +102,7 @@ gdrt_status_t gdrt_task_input_arrow(gdrt_task_t *task, uint32_t index, struct Ar
 typedef struct table_stream {
     gdrt_table_t *table;
     gdrt_memory_t memory;
+    cursor_t cursor; /* in the partition before `next` */
     uint32_t next;
     fault_t fault;
 } table_stream_t;
@@ -142,16 +135,42 @@ static int stream_schema(table_stream_t *state, struct ArrowSchema *out)
                : error_number(&state->fault);
 }
 
+static bool lend_next(table_stream_t *state, struct ArrowDeviceArray *out, fault_t *fault)
+{
+    const gdrt_table_t *table = state->table;
+    if (!client_borrow(table->rt, fault))
+        return false;
+    store_t *store = table->rt->client->config.store;
+    const bool on_device = state->memory == GDRT_MEMORY_DEVICE && store->gpu;
+    cursor_t moved = state->cursor;
+    opened_t rows = {.schema = table->schema};
+    rows.object = cursor_next(&moved, store, store_step_size(store, on_device), on_device,
+                              &rows.frame, fault);
+    const bool ok = rows.object && arrow_lend(store, &rows, on_device, NULL, out, fault);
+    if (ok)
+        state->cursor = moved;
+    object_release(rows.object);
+    client_return(table->rt);
+    return ok;
+}
+
 static int stream_next(table_stream_t *state, struct ArrowDeviceArray *out)
 {
     *out = (struct ArrowDeviceArray){0};
-    for (; !out->array.release && state->next < state->table->n_partitions; state->next++) {
-        if (!export_partition(state->table, state->next, state->memory, NULL, out, &state->fault))
+    for (; cursor_is_over(&state->cursor); state->next++) {
+        pile_clear(&state->cursor.pile);
+        state->cursor = (cursor_t){0};
+        if (state->next == state->table->n_partitions)
+            return 0;
+        if (!table_check(state->table, &state->fault) ||
+            !table_open_cursor(state->table, state->next, &state->cursor, &state->fault))
             return error_number(&state->fault);
-        if (out->array.release && !out->array.length)
-            out->array.release(&out->array);
     }
-    return 0;
+    fault_t fault; /* an attempt may fail on the way to a batch */
+    if (lend_next(state, out, &fault))
+        return 0;
+    state->fault = fault;
+    return error_number(&fault);
 }
 
 static const char *stream_error(const table_stream_t *state)
@@ -161,6 +180,7 @@ static const char *stream_error(const table_stream_t *state)
 
 static void stream_close(table_stream_t *state)
 {
+    pile_clear(&state->cursor.pile);
     gdrt_table_release(state->table);
     free(state);
 }

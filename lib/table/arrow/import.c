@@ -46,8 +46,8 @@ static gdrt_table_t *make_table(const char *call, gdrt_t *rt, const offer_t *off
         return table_or_failure(false, NULL, call, &fault);
     }
     arrow_source_t source = {.store = rt->client->config.store};
-    const bool ok = take(&source, offer, &fault) &&
-                    load_table(rt, &source, n_partitions, false, &table, &fault);
+    const bool ok =
+        take(&source, offer, &fault) && load_table(rt, &source, n_partitions, &table, &fault);
     arrow_source_close(&source);
     client_return(rt);
     return table_or_failure(ok, table, call, &fault);
@@ -62,8 +62,7 @@ static gdrt_status_t make_output(const char *call, gdrt_task_t *task, uint32_t i
     }
     fault_t fault;
     arrow_source_t source = {.store = task->store, .task = task};
-    const bool ok =
-        take(&source, offer, &fault) && load_output(task, index, &source, false, &fault);
+    const bool ok = take(&source, offer, &fault) && load_output(&source, index, &fault);
     arrow_source_close(&source);
     return ok ? GDRT_OK : fault_publish_from(call, &fault);
 }

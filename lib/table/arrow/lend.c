@@ -77,19 +77,16 @@ static bool describe_column(lent_t *lent, const schema_t *schema, const slab_t *
     return count_nulls(lent, array->validity, slab->rows, &column->array.null_count, fault);
 }
 
-static bool describe(lent_t *lent, const schema_t *schema, bool on_device, struct ArrowArray *batch,
+static bool describe(lent_t *lent, const opened_t *rows, bool on_device, struct ArrowArray *batch,
                      fault_t *fault)
 {
-    const object_t *object = lent->object;
-    frame_t frame;
-    if (!frame_read(object->meta, object->meta_size, object->size, schema, &frame, fault))
-        return false;
+    const schema_t *schema = rows->schema;
     array_t *arrays = array_new(schema->n_columns, sizeof *arrays);
     if (!arrays)
         return FAIL_NO_HEAP(fault);
-    const slab_t slab = frame_slab(schema, &frame, object, arrays);
+    const slab_t slab = frame_slab(schema, &rows->frame, rows->object, arrays);
     *batch =
-        (struct ArrowArray){.length = (int64_t)frame.rows,
+        (struct ArrowArray){.length = (int64_t)slab.rows,
                             .n_buffers = 1,
                             .n_children = schema->n_columns,
                             .buffers = &lent->no_validity,
@@ -105,24 +102,25 @@ static bool describe(lent_t *lent, const schema_t *schema, bool on_device, struc
     return ok;
 }
 
-bool arrow_lend(store_t *store, const schema_t *schema, object_t *object, bool on_device,
-                struct ArrowSchema *fields, struct ArrowDeviceArray *out, fault_t *fault)
+bool arrow_lend(store_t *store, const opened_t *rows, bool on_device, struct ArrowSchema *fields,
+                struct ArrowDeviceArray *out, fault_t *fault)
 {
+    const schema_t *schema = rows->schema;
     lent_t *lent =
         malloc(sizeof *lent + schema->n_columns * (sizeof(lent_column_t) + sizeof(void *)));
     if (!lent)
         return FAIL_NO_HEAP(fault);
-    *lent = (lent_t){schema->n_columns + 1, store, object, NULL};
+    *lent = (lent_t){schema->n_columns + 1, store, rows->object, NULL};
     struct ArrowDeviceArray batch = {.device_id = on_device ? store->device->ordinal : -1,
                                      .device_type =
                                          on_device ? ARROW_DEVICE_CUDA : ARROW_DEVICE_CPU};
-    if (!describe(lent, schema, on_device, &batch.array, fault) ||
+    if (!describe(lent, rows, on_device, &batch.array, fault) ||
         (fields && !arrow_schema_export(schema, fields, fault))) {
         free(lent);
         return false;
     }
     store_hold(store);
-    object_hold(object);
+    object_hold(rows->object);
     *out = batch;
     return true;
 }

@@ -2,13 +2,13 @@
 #ifndef GDRT_TABLE_ARROW_LEND_H
 #define GDRT_TABLE_ARROW_LEND_H
 
-#include "table/frame.h"
+#include "table/inputs.h"
 
 #include <gdrt/arrow_abi.h>
 
 /* Takes its own reference to the object, whose data is ready, and is where `on_device` says unless
  * it is empty. `fields` may be NULL. The results are written only on success. */
-bool arrow_lend(store_t *store, const schema_t *schema, object_t *object, bool on_device,
-                struct ArrowSchema *fields, struct ArrowDeviceArray *out, fault_t *fault);
+bool arrow_lend(store_t *store, const opened_t *rows, bool on_device, struct ArrowSchema *fields,
+                struct ArrowDeviceArray *out, fault_t *fault);
 
 #endif

@@ -1,9 +1,7 @@
 #include "table/arrow/source.h"
 
-#include "store/access.h"
 #include "table/arrow/columns.h"
 #include "table/bitmap.h"
-#include "table/concat.h"
 
 #include <errno.h>
 
@@ -36,13 +34,15 @@ static void dispose_of_batch(remains_t *remains)
 }
 
 /* The source is used on the application's thread, with no lock held. */
-static void release_batches_before(arrow_source_t *source, size_t end)
+static void leave_batch(arrow_source_t *source)
 {
-    for (; source->n_released < end; source->n_released++) {
-        held_batch_t *batch = source->batches[source->n_released];
-        if (!--batch->refs)
-            dispose_of_batch(&batch->remains);
-    }
+    held_batch_t *batch = source->batches[source->next_batch++];
+    if (!--batch->refs)
+        dispose_of_batch(&batch->remains);
+    if (source->next_batch == source->n_batches)
+        source->next_batch = source->n_batches = 0;
+    source->next_row = 0;
+    source->is_large = false;
 }
 
 static bool check_no_null_rows(const arrow_source_t *source, const struct ArrowArray *array,
@@ -156,32 +156,65 @@ static bool take_from_stream(arrow_source_t *source, ArrowDeviceType type,
     return false;
 }
 
-static bool drain(arrow_source_t *source, struct ArrowDeviceArrayStream *stream, fault_t *fault)
-{
-    struct ArrowSchema fields = {0};
-    if (!check_stream_call(stream, stream->get_schema(stream, &fields), fault))
-        return false;
-    source->own_fields = fields;
-    source->fields = &source->own_fields;
-    bool ok = (source->schema = arrow_schema_import(source->fields, fault));
-    while (ok) {
-        struct ArrowDeviceArray array = {0};
-        ok = check_stream_call(stream, stream->get_next(stream, &array), fault);
-        if (!ok || !array.array.release)
-            break;
-        ok = take_from_stream(source, stream->device_type, &array, fault);
-    }
-    return ok;
-}
-
 bool arrow_source_take_device_stream(arrow_source_t *source, struct ArrowDeviceArrayStream *stream,
                                      fault_t *fault)
 {
     if (!stream || !stream->release)
         return FAIL(fault, GDRT_ERR_INVALID, "the Arrow stream is NULL, or has been released");
-    const bool ok = drain(source, stream, fault);
-    stream->release(stream);
-    return ok;
+    source->stream = *stream;
+    stream->release = NULL;
+    stream = &source->stream;
+    struct ArrowSchema fields = {0};
+    if (!check_stream_call(stream, stream->get_schema(stream, &fields), fault))
+        return false;
+    source->own_fields = fields;
+    source->fields = &source->own_fields;
+    return (source->schema = arrow_schema_import(source->fields, fault));
+}
+
+static void release_stream(arrow_source_t *source)
+{
+    if (source->stream.release)
+        source->stream.release(&source->stream);
+    source->stream.release = NULL;
+}
+
+static bool read_stream(arrow_source_t *source, fault_t *fault)
+{
+    struct ArrowDeviceArrayStream *stream = &source->stream;
+    struct ArrowDeviceArray array = {0};
+    if (!check_stream_call(stream, stream->get_next(stream, &array), fault))
+        return false;
+    if (array.array.release)
+        return take_from_stream(source, stream->device_type, &array, fault);
+    release_stream(source);
+    return true;
+}
+
+bool arrow_source_pull(arrow_source_t *source, fault_t *fault)
+{
+    while (source->stream.release && !source->n_batches)
+        if (!read_stream(source, fault))
+            return false;
+    return true;
+}
+
+bool arrow_source_drain(arrow_source_t *source, fault_t *fault)
+{
+    while (source->stream.release)
+        if (!read_stream(source, fault))
+            return false;
+    return true;
+}
+
+uint64_t arrow_source_batch_rows(const arrow_source_t *source)
+{
+    return source->n_batches ? (uint64_t)source->batches[source->next_batch]->array.length : 0;
+}
+
+uint64_t arrow_source_rows_left(const arrow_source_t *source)
+{
+    return arrow_source_batch_rows(source) - source->next_row;
 }
 
 static void end_import(lease_t *lease)
@@ -193,9 +226,11 @@ static void end_import(lease_t *lease)
     free(imported);
 }
 
-static object_t *import_rows(const arrow_source_t *source, held_batch_t *batch, uint64_t first,
-                             uint64_t rows, fault_t *fault)
+object_t *arrow_source_peek(const arrow_source_t *source, uint64_t rows, uint64_t *converted,
+                            fault_t *fault)
 {
+    held_batch_t *batch = source->batches[source->next_batch];
+    const uint64_t first = (uint64_t)batch->array.offset + source->next_row;
     const schema_t *schema = source->schema;
     imported_t *imported = calloc(1, sizeof *imported + schema->n_columns * sizeof(array_t));
     if (!imported) {
@@ -209,7 +244,7 @@ static object_t *import_rows(const arrow_source_t *source, held_batch_t *batch, 
     for (uint32_t i = 0; i < schema->n_columns; i++) {
         const bool ok =
             arrow_column_import(&importer, source->fields->children[i], batch->array.children[i],
-                                (uint64_t)batch->array.offset + first, rows, &imported->columns[i]);
+                                first, rows, &imported->columns[i]);
         blocks_release(&importer.passing);
         if (!ok) {
             fault_prefix(fault, "column '%s'", schema->names[i]);
@@ -217,60 +252,25 @@ static object_t *import_rows(const arrow_source_t *source, held_batch_t *batch, 
             return NULL;
         }
     }
+    *converted = 0;
+    for (size_t i = 0; i < imported->converted.count; i++)
+        *converted += imported->converted.items[i]->pool ? imported->converted.items[i]->size : 0;
     return frame_around(source->store, schema, &(slab_t){rows, imported->columns, 0, NULL},
                         source->on_device, &imported->lease, fault);
 }
 
-/* Takes up to `*wanted` rows from the next batch. */
-static object_t *next_part(arrow_source_t *source, uint64_t *wanted, fault_t *fault)
+void arrow_source_skip(arrow_source_t *source, uint64_t rows)
 {
-    held_batch_t *batch = source->batches[source->next_batch];
-    const uint64_t left = (uint64_t)batch->array.length - source->next_row;
-    const uint64_t rows = min_u64(*wanted, left);
-    object_t *part = import_rows(source, batch, source->next_row, rows, fault);
-    *wanted -= rows;
     source->next_row += rows;
-    if (rows == left) {
-        source->next_batch++;
-        source->next_row = 0;
-    }
-    return part;
-}
-
-static object_t *put_together(const arrow_source_t *source, blocks_t *parts, fault_t *fault)
-{
-    for (size_t i = 0; source->on_device && i < parts->count; i++) {
-        object_t *part = parts->items[i];
-        object_t *copy = object_gather(source->store, part, 0, part->size, false, fault);
-        if (!copy)
-            return NULL;
-        parts->items[i] = copy;
-        object_release(part);
-    }
-    return frames_concat(source->store, source->schema, parts->items, parts->count, fault);
-}
-
-object_t *arrow_source_frame(arrow_source_t *source, uint64_t rows, fault_t *fault)
-{
-    release_batches_before(source, source->next_batch);
-    blocks_t parts = {0};
-    bool ok = true;
-    while (ok && rows) {
-        object_t *part = next_part(source, &rows, fault);
-        if (!(ok = part && (blocks_add(&parts, part) || FAIL_NO_HEAP(fault))))
-            object_release(part);
-    }
-    object_t *frame = NULL;
-    if (ok)
-        frame =
-            parts.count == 1 ? object_hold(parts.items[0]) : put_together(source, &parts, fault);
-    blocks_release(&parts);
-    return frame;
+    if (!arrow_source_rows_left(source))
+        leave_batch(source);
 }
 
 void arrow_source_close(arrow_source_t *source)
 {
-    release_batches_before(source, source->n_batches);
+    while (source->n_batches)
+        leave_batch(source);
+    release_stream(source);
     if (source->own_fields.release)
         source->own_fields.release(&source->own_fields);
     free(source->batches);

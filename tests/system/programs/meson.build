@@ -22,7 +22,7 @@ api_suites = executable('api-suites',
            'api/retries.c', 'api/scatters.c', 'api/scheduling.c', 'api/shuffles.c', 'api/streams.c',
            'api/submit_misuse.c', 'api/suite.c', 'api/table_checks.c', 'api/table_misuse.c',
            'api/tables.c', 'api/tasks.c', 'api/threads.c', 'api/waits.c', 'api/working_memory.c',
-           'api/arrow.c', 'api/people.c', 'api/table_plans.c',
+           'api/arrow.c', 'api/large_arrow.c', 'api/large_batches.c', 'api/people.c', 'api/table_plans.c',
            c_args: common_args, dependencies: [common_dep, cmocka_dep, m_dep])
 
 foreach name : ['casualty', 'guest', 'lifecycle', 'traffic']

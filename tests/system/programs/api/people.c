@@ -84,26 +84,26 @@ static void set_column(made_t *made, size_t column, uint64_t rows, int64_t n_buf
                                                 .release = release_column};
 }
 
-static void make_names(made_t *made, uint64_t count, const uint8_t *validity)
+static void make_names(made_t *made, uint64_t first, uint64_t count, const uint8_t *validity)
 {
     int32_t *offsets = new_block(made, (count + 1) * sizeof *offsets);
     int32_t(*views)[4] = new_block(made, count * VIEW_SIZE + 1);
     char *bytes = new_block(made, (count + 1) * LONGEST_NAME);
     int64_t *size = new_block(made, sizeof *size);
     for (uint64_t row = 0; row < count; row++) {
-        const int32_t length = views[row][0] = write_name(row, bytes + offsets[row]);
+        const int32_t length = views[row][0] = write_name(first + row, bytes + offsets[row]);
         *size = offsets[row + 1] = offsets[row] + length;
         memcpy(&views[row][1], bytes + offsets[row], length > LONGEST_INLINE ? 4 : (size_t)length);
         if (length > LONGEST_INLINE)
             views[row][3] = offsets[row];
-        if (is_null(row))
+        if (is_null(first + row))
             memset(views[row], 0x7f, VIEW_SIZE);
     }
     set_column(made, PERSON_NAME, count, 3, (const void *[4]){validity, offsets, bytes});
     set_column(made, PERSON_VIEW, count, 4, (const void *[4]){validity, views, bytes, size});
 }
 
-static void make_cities(made_t *made, uint64_t count, const uint8_t *validity)
+static void make_cities(made_t *made, uint64_t first, uint64_t count, const uint8_t *validity)
 {
     int32_t *offsets = new_block(made, (CITIES + 1) * sizeof *offsets);
     char *bytes = new_block(made, LONGEST_NAME);
@@ -111,7 +111,7 @@ static void make_cities(made_t *made, uint64_t count, const uint8_t *validity)
     for (size_t i = 0; i < CITIES; i++)
         offsets[i + 1] = (int32_t)(stpcpy(bytes + offsets[i], cities[i]) - bytes);
     for (uint64_t row = 0; row < count; row++)
-        indexes[row] = (int8_t)(is_null(row) ? 99 : row % CITIES);
+        indexes[row] = (int8_t)(is_null(first + row) ? 99 : (first + row) % CITIES);
     set_column(made, PERSON_CITY, count, 2, (const void *[4]){validity, indexes});
     set_column(made, PERSON_COLUMNS, CITIES, 3, (const void *[4]){NULL, offsets, bytes});
     made->columns[PERSON_CITY].dictionary = &made->columns[PERSON_COLUMNS];
@@ -138,18 +138,23 @@ static void upload(made_t *made, struct ArrowDeviceArray *people)
 
 struct ArrowDeviceArray people_make(uint64_t count, void *stream)
 {
+    return people_from(0, count, stream);
+}
+
+struct ArrowDeviceArray people_from(uint64_t first, uint64_t count, void *stream)
+{
     made_t *made = allocate(1, sizeof *made);
     int64_t *ids = new_block(made, (count + 1) * sizeof *ids);
     uint8_t *validity = new_block(made, count / 8 + 1), *flags = new_block(made, count / 8 + 1);
     for (uint64_t row = 0; row < count; row++) {
-        ids[row] = (int64_t)row;
-        validity[row / 8] |= (uint8_t)(!is_null(row) << row % 8);
-        flags[row / 8] |= (uint8_t)((row % 5 < 2) << row % 8);
+        ids[row] = (int64_t)(first + row);
+        validity[row / 8] |= (uint8_t)(!is_null(first + row) << row % 8);
+        flags[row / 8] |= (uint8_t)(((first + row) % 5 < 2) << row % 8);
     }
     set_column(made, PERSON_ID, count, 2, (const void *[4]){NULL, ids});
     set_column(made, PERSON_FLAG, count, 2, (const void *[4]){validity, flags});
-    make_names(made, count, validity);
-    make_cities(made, count, validity);
+    make_names(made, first, count, validity);
+    make_cities(made, first, count, validity);
     for (size_t i = 0; i < PERSON_COLUMNS; i++)
         made->children[i] = &made->columns[i];
     struct ArrowDeviceArray people = {.array = {.length = (int64_t)count,
@@ -230,4 +235,26 @@ void assert_people(const gdrt_table_t *table, uint64_t first, uint64_t count)
         assert_ok(gdrt_table_view(table, i, &batch));
         assert_true(people_are(&batch, first, batch.n_rows));
     }
+}
+
+uint64_t assert_streamed_people(const gdrt_table_t *table, uint64_t first, uint64_t count)
+{
+    assert_ok(gdrt_table_wait(table, PATIENCE_SECONDS));
+    struct ArrowArrayStream stream;
+    assert_ok(gdrt_table_to_arrow_stream(table, &stream));
+    uint64_t seen = 0, largest = 0;
+    for (struct ArrowArray array;; array.release(&array)) {
+        if (stream.get_next(&stream, &array))
+            fail_msg("%s", stream.get_last_error(&stream));
+        if (!array.release)
+            break;
+        const uint64_t rows = (uint64_t)array.length;
+        assert_true(rows && people_array_is(&array, first + seen, rows));
+        seen += rows;
+        largest = rows > largest ? rows : largest;
+    }
+    assert_null(stream.get_last_error(&stream));
+    stream.release(&stream);
+    assert_int_equal(seen, count);
+    return largest;
 }

@@ -18,11 +18,16 @@ extern atomic_int people_alive;
 /* Rows 0 to count - 1, on the GPU if `stream` is not NULL. They are then ready only after the
  * `sync_event`. Any thread. */
 struct ArrowDeviceArray people_make(uint64_t count, void *stream);
+/* The same, from row `first` on. */
+struct ArrowDeviceArray people_from(uint64_t first, uint64_t count, void *stream);
 
 /* Whether a batch in host memory holds `count` rows from `first` on. */
 bool people_are(const gdrt_batch_t *batch, uint64_t first, uint64_t count);
 bool people_array_is(const struct ArrowArray *array, uint64_t first, uint64_t count);
 
+/* Through views of whole partitions, and through the table's stream. The latter gives the number of
+ * rows in its largest batch. */
 void assert_people(const gdrt_table_t *table, uint64_t first, uint64_t count);
+uint64_t assert_streamed_people(const gdrt_table_t *table, uint64_t first, uint64_t count);
 
 #endif

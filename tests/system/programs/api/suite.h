@@ -27,7 +27,8 @@ extern const suite_t task_suite, data_suite, failure_suite, misuse_suite, limit_
     scatter_suite, broadcast_suite, everywhere_suite, wait_suite, queue_suite, cancel_suite,
     scheduling_suite, retry_suite, kind_suite, working_memory_suite, stream_suite, nesting_suite,
     nested_call_suite, nested_data_suite, thread_suite, submit_misuse_suite, future_misuse_suite,
-    borrowed_suite, table_plan_suite, arrow_suite, arrow_survivor_suite;
+    borrowed_suite, table_plan_suite, arrow_suite, arrow_survivor_suite, large_arrow_suite,
+    large_batch_suite;
 
 extern gdrt_t *rt;
 
