@@ -240,9 +240,9 @@ static bool save_on_disk(shelf_t *shelf, const object_t *copy, fault_t *fault)
 {
     store_t *store = shelf->store;
     disk_copy_t *on_disk = shelf_reserve_disk(store, copy->size, fault);
-    if (!on_disk || !(copy->on_device || copy->spans
-                          ? write_by_chunks(store, copy, on_disk, fault)
-                          : disk_write(on_disk, 0, copy->data, copy->size, fault))) {
+    if (!on_disk ||
+        !(copy->on_device || copy->spans ? write_by_chunks(store, copy, on_disk, fault)
+                                         : disk_write(on_disk, 0, copy->data, copy->size, fault))) {
         disk_release(on_disk);
         return false;
     }
@@ -331,6 +331,24 @@ static bool save_and_drop(shelf_t *shelf, object_t *copy, fault_t *fault)
     return ok;
 }
 
+/* When the tier below is full, a younger copy that is already there can still go. */
+static bool drop_saved_copy(const store_t *store, size_t memory)
+{
+    shelves_t *shelves = lock(store);
+    object_t *copy = NULL;
+    LIST_EACH (link, &shelves->by_age[memory]) {
+        shelf_t *shelf = CONTAINER_OF(link - memory, shelf_t, links);
+        if (shelf->copies[memory]->refs == 1 && is_saved(shelf, memory)) {
+            copy = take_copy(shelf, memory);
+            break;
+        }
+    }
+    unlock(store);
+    const bool found = copy;
+    object_release(copy);
+    return found;
+}
+
 eviction_t shelves_evict(store_t *store, bool on_device, patience_t patience, fault_t *fault)
 {
     shelves_t *shelves = lock(store);
@@ -340,10 +358,12 @@ eviction_t shelves_evict(store_t *store, bool on_device, patience_t patience, fa
         return EVICTED_NOTHING;
     }
     const bool must_save = !is_saved(shelf, on_device) && shelf->object->refs;
-    object_t *copy = must_save ? object_hold(shelf->copies[on_device]) : take_copy(shelf, on_device);
+    object_t *copy =
+        must_save ? object_hold(shelf->copies[on_device]) : take_copy(shelf, on_device);
     shelves->n_uses++;
     unlock(store);
-    const bool ok = !must_save || save_and_drop(shelf, copy, fault);
+    const bool ok =
+        !must_save || save_and_drop(shelf, copy, fault) || drop_saved_copy(store, on_device);
     object_release(copy);
     shelves_end_use(shelves);
     return ok ? EVICTED_ONE : EVICTION_FAILED;
