@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from cluster import login_node
-from launch import STAGED, program, run
+from launch import BUILD, STAGED, program, run
 from topologies import GDRT
 
 WORKERS = [program("lifecycle"), "workers"]
@@ -78,6 +78,13 @@ def test_the_ranks_of_each_node_divide_what_slurm_grants(srun, request_, variabl
     argv = [*salloc, *srun.on_nodes(2).with_options("--cpus-per-task=4").command(8), *WORKERS]
     found = budgets(argv, launcher=login_node(srun))
     assert_most_of(GIB, found, 7, f"4 GiB by {variable}, for 4 ranks")
+
+
+def test_the_default_budget_is_enforced():
+    argv = [BUILD / "benchmarks/gdrt-bench", "shuffle", "--bytes", "300MiB"]
+    result = run(argv, env={"SLURM_MEM_PER_NODE": 256, "GDRT_SPILL": "no"})
+    limit = re.search(r"300 MiB requested, .* limit (\d+) MiB", result.stderr)
+    assert result.status == 1 and limit and int(limit[1]) < 256, result
 
 
 def test_a_percentage_is_of_the_ranks_share():
