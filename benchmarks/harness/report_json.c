@@ -51,14 +51,21 @@ static json_t *pair_json(const pair_t *pair)
 
 static json_t *worker_json(const gdrt_worker_stats_t *worker)
 {
-    return json_pack("{sI so so so sI sI sI}",
+    return json_pack("{sI so so so sI sI sI sI sI sI sI sI sI sI}",
                      "rank", (json_int_t)worker->rank,
                      "host", text_json(worker->host),
                      "gpu", text_json(*worker->gpu ? worker->gpu : NULL),
                      "cpus", text_json(worker->cpus),
+                     "host_budget_bytes", (json_int_t)worker->host_budget_bytes,
+                     "device_budget_bytes", (json_int_t)worker->device_budget_bytes,
                      "host_peak_bytes", (json_int_t)worker->host_peak_bytes,
                      "device_peak_bytes", (json_int_t)worker->device_peak_bytes,
-                     "process_peak_bytes", (json_int_t)worker->process_peak_bytes);
+                     "disk_peak_bytes", (json_int_t)worker->disk_peak_bytes,
+                     "device_spilled_bytes", (json_int_t)worker->device_spilled_bytes,
+                     "disk_written_bytes", (json_int_t)worker->disk_written_bytes,
+                     "disk_read_bytes", (json_int_t)worker->disk_read_bytes,
+                     "process_peak_bytes", (json_int_t)worker->process_peak_bytes,
+                     "own_bytes", (json_int_t)worker->own_bytes);
 }
 /* clang-format on */
 
@@ -89,7 +96,7 @@ static json_t *peak_ratio_json(const series_t *series)
 /* clang-format off */
 static json_t *series_json(const series_t *series, const char *benchmark, bool verified)
 {
-    return json_pack("{ss sI ss sb ss so sI sI so so so so so sI so so}",
+    return json_pack("{ss sI ss sb ss so sI sI so so so so sI so so so sI so so}",
                      "benchmark", benchmark,
                      "workers", (json_int_t)series->latest->n_workers,
                      "device", series_device(series),
@@ -102,6 +109,9 @@ static json_t *series_json(const series_t *series, const char *benchmark, bool v
                      "seconds", report_json_samples(&series->seconds),
                      "peak_memory_bytes", byte_counts_json(&series->peak_bytes),
                      "peak_memory_ratio", peak_ratio_json(series),
+                     "spilled_bytes", (json_int_t)series_spill_totals(series).spilled,
+                     "run_spilled_bytes", byte_counts_json(&series->spilled_bytes),
+                     "run_read_back_bytes", byte_counts_json(&series->read_back_bytes),
                      "transports", transports_json(&series->traffic),
                      "staged_bytes", (json_int_t)series->traffic.staged_bytes,
                      "pairs", pairs_json(&series->traffic),

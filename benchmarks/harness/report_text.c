@@ -62,6 +62,17 @@ static void transports_field(page_t *page, const traffic_t *traffic)
     page_field(page, "Transports", "%s", *names ? names : "none: no bulk data left a worker");
 }
 
+static void spills_field(page_t *page, const series_t *series)
+{
+    const uint64_t spilled = series_spill_totals(series).spilled;
+    if (!spilled)
+        return;
+    page_field(page, "Spilled", "%s in all; a timed run spills %s, and reads %s from disk",
+               size_text(spilled).text,
+               size_text((uint64_t)samples_mean(&series->spilled_bytes)).text,
+               size_text((uint64_t)samples_mean(&series->read_back_bytes)).text);
+}
+
 void report_summary(page_t *page, const series_t *series)
 {
     const double mean = samples_mean(&series->seconds);
@@ -75,6 +86,7 @@ void report_summary(page_t *page, const series_t *series)
                rate_text(rate * deviation / mean).text);
     page_field(page, "Peak memory", "%s resident over all ranks%s", size_text((uint64_t)peak).text,
                multiple_text(series, peak, ", ", " the data").text);
+    spills_field(page, series);
     transports_field(page, &series->traffic);
     if (series->traffic.staged_bytes)
         page_field(page, "Staged through host", "%s", size_text(series->traffic.staged_bytes).text);
@@ -108,19 +120,43 @@ void report_runs(page_t *page, const series_t *series)
 
 static void report_workers(page_t *page, const gdrt_stats_t *stats)
 {
-    static const column_t columns[] = {
-        {"Rank", 4},      {"Host", -16},    {"GPU", -12}, {"Host pool", 11},
-        {"GPU pool", 11}, {"Resident", 11}, {"CPUs", -1}, {0}};
-    page_folded_table(page, "Workers and their peak memory", columns);
+    static const column_t columns[] = {{"Rank", 4}, {"Host", -16}, {"GPU", -12}, {"CPUs", -1}, {0}};
+    page_folded_table(page, "Workers", columns);
     for (uint32_t i = 0; i < stats->n_workers; i++) {
         const gdrt_worker_stats_t *worker = stats->workers[i];
         page_cell(page, "%u", worker->rank);
         page_cell(page, "%s", worker->host);
         page_cell(page, "%s", *worker->gpu ? worker->gpu : "-");
-        page_cell(page, "%s", size_text(worker->host_peak_bytes).text);
-        page_cell(page, "%s", *worker->gpu ? size_text(worker->device_peak_bytes).text : "-");
-        page_cell(page, "%s", size_text(worker->process_peak_bytes).text);
         page_cell(page, "%s", worker->cpus);
+    }
+    page_end_table(page);
+}
+
+static void size_cell(page_t *page, uint64_t bytes)
+{
+    page_cell(page, "%s", bytes ? size_text(bytes).text : "-");
+}
+
+static void report_memory(page_t *page, const series_t *series)
+{
+    static const column_t columns[] = {{"Rank", 4},       {"GPU budget", 10},
+                                       {"GPU peak", 10},  {"Host budget", 11},
+                                       {"Host peak", 10}, {"Disk peak", 10},
+                                       {"Spilled", 10},   {"Process peak", 12},
+                                       {"Own", 10},       {0}};
+    page_folded_table(page, "Memory (own: what the process has beside the runtime's pools)",
+                      columns);
+    for (uint32_t i = 0; i < series->latest->n_workers; i++) {
+        const gdrt_worker_stats_t *worker = series->latest->workers[i];
+        page_cell(page, "%u", worker->rank);
+        size_cell(page, worker->device_budget_bytes);
+        size_cell(page, worker->device_peak_bytes);
+        size_cell(page, worker->host_budget_bytes);
+        size_cell(page, worker->host_peak_bytes);
+        size_cell(page, worker->disk_peak_bytes);
+        size_cell(page, worker->device_spilled_bytes + worker->disk_written_bytes);
+        size_cell(page, worker->process_peak_bytes);
+        size_cell(page, worker->own_bytes);
     }
     page_end_table(page);
 }
@@ -146,6 +182,7 @@ static void report_pairs(page_t *page, const traffic_t *traffic)
 void report_cluster(page_t *page, const series_t *series)
 {
     report_workers(page, series->latest);
+    report_memory(page, series);
     if (traffic_next(&series->traffic, NULL))
         report_pairs(page, &series->traffic);
 }

@@ -25,25 +25,49 @@ static uint64_t job_peak_bytes(const series_t *series)
     return bytes;
 }
 
-static bool time_run(series_t *series, gdrt_t *rt, const workload_t *workload, samples_t *seconds)
+spill_totals_t series_spill_totals(const series_t *series)
 {
-    if ((workload->prepare && !workload->prepare(workload->context)) ||
-        !observe_workers(series, rt))
-        return false;
+    spill_totals_t totals = {0};
+    for (uint32_t i = 0; i < series->latest->n_workers; i++) {
+        const gdrt_worker_stats_t *worker = series->latest->workers[i];
+        totals.spilled += worker->device_spilled_bytes + worker->disk_written_bytes;
+        totals.read_back += worker->disk_read_bytes;
+    }
+    return totals;
+}
+
+static bool add_spills_since(series_t *series, spill_totals_t before)
+{
+    const spill_totals_t after = series_spill_totals(series);
+    return samples_add(&series->spilled_bytes, (double)(after.spilled - before.spilled)) &&
+           samples_add(&series->read_back_bytes, (double)(after.read_back - before.read_back));
+}
+
+static bool prepare(series_t *series, gdrt_t *rt, const workload_t *workload)
+{
+    return (!workload->prepare || workload->prepare(workload->context)) &&
+           observe_workers(series, rt);
+}
+
+static bool time_run(const workload_t *workload, samples_t *seconds)
+{
     const double start = seconds_now();
     return workload->run(workload->context) && samples_add(seconds, seconds_now() - start);
 }
 
 static bool warm_up(series_t *series, gdrt_t *rt, const workload_t *workload)
 {
-    return time_run(series, rt, workload, &series->warmup_seconds) &&
+    return prepare(series, rt, workload) && time_run(workload, &series->warmup_seconds) &&
            workload->finish(workload->context, false);
 }
 
 static bool measure(series_t *series, gdrt_t *rt, const workload_t *workload)
 {
-    return time_run(series, rt, workload, &series->seconds) && observe_workers(series, rt) &&
-           traffic_add(&series->traffic, series->latest) &&
+    if (!prepare(series, rt, workload))
+        return false;
+    const spill_totals_t before = series_spill_totals(series);
+    return time_run(workload, &series->seconds) && observe_workers(series, rt) &&
+           add_spills_since(series, before) && traffic_add(&series->traffic, series->latest) &&
            workload->finish(workload->context, true) && observe_workers(series, rt) &&
            samples_add(&series->peak_bytes, (double)job_peak_bytes(series));
 }
@@ -69,6 +93,8 @@ void series_free(series_t *series)
     samples_free(&series->warmup_seconds);
     samples_free(&series->seconds);
     samples_free(&series->peak_bytes);
+    samples_free(&series->spilled_bytes);
+    samples_free(&series->read_back_bytes);
     traffic_free(&series->traffic);
     gdrt_stats_free(series->latest);
     series->latest = NULL;

@@ -44,12 +44,8 @@ static bool print_as_json(const job_t *job, bool verified)
 {
     char checksum[17] = "";
     text_append(checksum, sizeof checksum, "%016" PRIx64, job->found.digest.checksum);
-    /* clang-format off */
-    json_t *own = json_pack("{sI ss sI}",
-                            "rows_out", (json_int_t)job->found.digest.rows,
-                            "checksum", checksum,
-                            "spilled_bytes", (json_int_t)0); /* this version does not spill */
-    /* clang-format on */
+    json_t *own =
+        json_pack("{sI ss}", "rows_out", (json_int_t)job->found.digest.rows, "checksum", checksum);
     return report_json(&job->series, bench_name, verified,
                        report_json_merge(own, bench.settings_json()));
 }

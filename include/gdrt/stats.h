@@ -15,6 +15,13 @@ typedef struct gdrt_link_stats {
     const char *transport; /* UCX's name for the lane: "cma", "rc_mlx5", "tcp"; "+" joins several */
 } gdrt_link_stats_t;
 
+/* A kind of task during which a process's own memory has grown. */
+typedef struct gdrt_growth_stats {
+    const char *kind;
+    uint64_t bytes; /* taken and not freed; for brief tasks, estimated from a sample */
+    uint64_t tasks; /* that the worker has run */
+} gdrt_growth_stats_t;
+
 typedef struct gdrt_worker_stats {
     uint32_t rank;
     const char *host;
@@ -29,6 +36,25 @@ typedef struct gdrt_worker_stats {
     uint64_t staged_bytes;       /* device data sent or received through pinned host buffers */
     uint32_t n_links;
     const gdrt_link_stats_t *const *links;
+
+    uint64_t host_budget_bytes;
+    uint64_t device_budget_bytes; /* 0 without a GPU */
+    uint64_t host_held_bytes;     /* that the pool has from the system: in use, or kept for reuse */
+    uint64_t device_held_bytes;   /* likewise */
+    uint64_t disk_peak_bytes;     /* the most that the spill file has had in use */
+    uint64_t disk_used_bytes;     /* in use now */
+    uint64_t device_spilled_bytes; /* copied off the GPU to make room, since the start */
+    uint64_t disk_written_bytes;   /* since the start */
+    uint64_t disk_read_bytes;      /* since the start */
+
+    uint64_t process_share_bytes; /* this rank's part of the node's or the job's memory limit */
+    uint64_t process_bytes;       /* resident now */
+    /* Of that, the process's own: all but the pools, shared memory and mapped files. It is what
+     * tasks, their libraries and a driver allocate for themselves, and the runtime's records. */
+    uint64_t own_bytes;
+    uint64_t own_start_bytes; /* before the first task */
+    uint32_t n_growths;
+    const gdrt_growth_stats_t *const *growths; /* the largest few of 1 MiB or more, in order */
 } gdrt_worker_stats_t;
 
 typedef struct gdrt_stats {

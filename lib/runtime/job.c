@@ -8,7 +8,7 @@
  * reports a process that has died; heartbeats catch one that is stopped or cut off. */
 #include "base/clock.h"
 #include "base/descriptors.h"
-#include "runtime/runtime.h"
+#include "runtime/account.h"
 
 #include <unistd.h>
 
@@ -327,6 +327,7 @@ bool job_end_as_scheduler(runtime_t *runtime, bool drain)
         tell_watched(runtime, MSG_STOP, NULL);
     loop_wait(runtime->loop, have_all_stopped, runtime, NEVER);
     if (!job->lost) {
+        account_close(runtime);
         job->over = true;
         tell_watched(runtime, MSG_EXIT, NULL);
     }
@@ -340,6 +341,7 @@ bool job_end_as_worker(runtime_t *runtime)
     job_t *job = &runtime->job;
     loop_wait(runtime->loop, is_quiet, runtime, NEVER);
     if (!job->lost) {
+        account_close(runtime);
         job->stopped = true;
         tell_watched(runtime, MSG_STOPPED, NULL);
         loop_wait(runtime->loop, is_over, runtime, NEVER);

@@ -1,6 +1,6 @@
 /* The loop's hooks: each message goes to the component that it is for. */
 #include "base/clock.h"
-#include "runtime/runtime.h"
+#include "runtime/account.h"
 
 #define TRIM_PERIOD (10 * SECOND)
 
@@ -91,6 +91,8 @@ static bool route(runtime_t *runtime, uint32_t from, uint32_t type, reader_t *bo
         return transfer_on_in_chunks(runtime->transfer, from, body, fault);
     case MSG_REFUSED:
         return transfer_on_refused(runtime->transfer, from, body, fault);
+    case MSG_SPILLED:
+        return account_on_spilled(runtime, from, body, fault);
     default:
         return job_on_message(runtime, from, type, body, fault);
     }
@@ -154,8 +156,10 @@ static activity_t on_poll(void *owner, uint64_t now)
         activity = more_urgent(activity, hub_poll(runtime->hub));
     if (runtime->job.stopping)
         return activity;
-    if (runtime->worker)
+    if (runtime->worker) {
+        account_poll(runtime);
         activity = more_urgent(activity, worker_poll_presence(runtime->worker, now));
+    }
     activity = more_urgent(activity, loans_poll(runtime->client));
     return more_urgent(activity, replicas_poll(runtime->replicas));
 }

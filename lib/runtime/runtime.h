@@ -55,6 +55,13 @@ typedef struct job {
     gang_watch_t gangs[2]; /* that was cancelled, and that has failed */
 } job_t;
 
+/* What a rank has said about memory. */
+typedef struct remarks {
+    uint64_t next_check, checked_own;
+    bool has_warned, has_spilled;
+    bool has_announced_spill; /* rank 0 does, for the job */
+} remarks_t;
+
 /* How a rank takes part inside an MPI program; all zero under gdrt_main. */
 typedef struct embedding {
     bool is_on;
@@ -101,6 +108,7 @@ typedef struct runtime {
     uint64_t next_trim;
     bool dispatch_due;
     job_t job;
+    remarks_t remarks;
 } runtime_t;
 
 static inline bool runtime_schedules(const runtime_t *runtime)

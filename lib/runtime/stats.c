@@ -1,19 +1,18 @@
 /* gdrt_stats_collect: a task on each worker writes a report, and the driver reads them. */
 #include "base/clock.h"
 #include "client/task.h"
-#include "runtime/runtime.h"
+#include "runtime/account.h"
 
 #include <gdrt/runtime.h>
 #include <gdrt/stats.h>
-#include <sys/resource.h>
 
 #define KIND_STATS "gdrt.stats"
 
-/* The host's name, the device, the GPU and the CPUs follow as text, and then the links. */
+/* The host's name, the device, the GPU, the CPUs and the kind of each grower follow as text, and
+ * then the links. */
 typedef struct report_head {
-    uint64_t rank;
-    pool_usage_t host, device;
-    uint64_t process_peak, staged_bytes;
+    uint64_t rank, staged_bytes;
+    account_t account;
 } report_head_t;
 
 /* The transport follows as text. */
@@ -43,14 +42,7 @@ static void write_links(const runtime_t *runtime, const link_stats_t *links, wri
 static void write_report(runtime_t *runtime, writer_t *report)
 {
     link_stats_t *links = transfer_stats(runtime->transfer);
-    struct rusage usage = {0};
-    getrusage(RUSAGE_SELF, &usage);
-    report_head_t head = {.rank = runtime->group.rank,
-                          .host = pool_usage(runtime->store->host),
-                          .process_peak = (uint64_t)usage.ru_maxrss * 1024,
-                          .staged_bytes = links->staged_bytes};
-    if (runtime->store->gpu)
-        head.device = pool_usage(runtime->store->gpu);
+    const report_head_t head = {runtime->group.rank, links->staged_bytes, account_take(runtime)};
     char cpus[1024];
     place_cpus_format(&runtime->seat.cpus, cpus, sizeof cpus);
     write_bytes(report, &head, sizeof head);
@@ -58,6 +50,8 @@ static void write_report(runtime_t *runtime, writer_t *report)
     write_text(report, runtime->device->name);
     write_text(report, runtime->gpu_bus_id);
     write_text(report, cpus);
+    for (size_t i = 0; i < head.account.n_growers; i++)
+        write_text(report, runtime->kinds.items[head.account.growers[i].kind].name);
     write_links(runtime, links, report);
     link_stats_clear(links);
 }
@@ -80,52 +74,95 @@ kind_t stats_kind(runtime_t *runtime)
     return (kind_t){.name = KIND_STATS, .host = report_task, .state = runtime};
 }
 
-/* One allocation: the public struct, its links, and the report that its strings point into. */
+/* One allocation: this, the links, pointers to them, and the report that strings point into. */
+typedef struct worker_stats {
+    gdrt_worker_stats_t public;
+    gdrt_growth_stats_t growths[ACCOUNT_KINDS];
+    const gdrt_growth_stats_t *growth_pointers[ACCOUNT_KINDS];
+    gdrt_link_stats_t links[];
+} worker_stats_t;
+
+static gdrt_worker_stats_t figures_of(const report_head_t *head)
+{
+    const account_t *account = &head->account;
+    const store_usage_t *store = &account->store;
+    return (gdrt_worker_stats_t){.rank = (uint32_t)head->rank,
+                                 .staged_bytes = head->staged_bytes,
+                                 .host_budget_bytes = store->host.limit,
+                                 .host_peak_bytes = store->host.peak,
+                                 .host_used_bytes = store->host.used,
+                                 .host_held_bytes = store->host.held,
+                                 .device_budget_bytes = store->device.limit,
+                                 .device_peak_bytes = store->device.peak,
+                                 .device_used_bytes = store->device.used,
+                                 .device_held_bytes = store->device.held,
+                                 .device_spilled_bytes = store->device_spilled,
+                                 .disk_peak_bytes = store->disk.peak,
+                                 .disk_used_bytes = store->disk.used,
+                                 .disk_written_bytes = store->disk.written,
+                                 .disk_read_bytes = store->disk.read,
+                                 .process_share_bytes = account->share,
+                                 .process_bytes = account->resident,
+                                 .process_peak_bytes = account->resident_peak,
+                                 .own_bytes = account->own,
+                                 .own_start_bytes = account->own_at_start};
+}
+
+static void read_head(reader_t *report, worker_stats_t *stats)
+{
+    const report_head_t *head = READ(report, report_head_t);
+    if (!head)
+        return;
+    gdrt_worker_stats_t *worker = &stats->public;
+    *worker = figures_of(head);
+    worker->host = read_text(report);
+    worker->device = read_text(report);
+    worker->gpu = read_text(report);
+    worker->cpus = read_text(report);
+    worker->growths = stats->growth_pointers;
+    worker->n_growths = (uint32_t)min_u64(head->account.n_growers, ACCOUNT_KINDS);
+    for (uint32_t i = 0; i < worker->n_growths; i++) {
+        const growth_share_t *share = &head->account.growers[i];
+        stats->growths[i] = (gdrt_growth_stats_t){read_text(report), share->bytes, share->n_tasks};
+        stats->growth_pointers[i] = &stats->growths[i];
+    }
+}
+
+static void read_links(reader_t *report, worker_stats_t *stats, const gdrt_link_stats_t **pointers)
+{
+    stats->public.links = pointers;
+    for (const report_link_t *read; report->left && (read = READ(report, report_link_t));) {
+        gdrt_link_stats_t *link = &stats->links[stats->public.n_links];
+        *link = (gdrt_link_stats_t){.from_rank = (uint32_t)read->from_rank,
+                                    .bytes = read->bytes,
+                                    .transfers = read->transfers,
+                                    .transport = read_text(report)};
+        memcpy(link->rate_quartiles, read->quartiles, sizeof read->quartiles);
+        pointers[stats->public.n_links++] = link;
+    }
+}
+
 static gdrt_worker_stats_t *read_report(gdrt_future_t *future, fault_t *fault)
 {
     if (!future_wait(future, NEVER, fault))
         return NULL;
     const size_t size = future->value->size, most_links = size / sizeof(report_link_t);
-    gdrt_worker_stats_t *worker = calloc(
-        1, sizeof *worker + most_links * (sizeof(gdrt_link_stats_t) + sizeof(void *)) + size);
-    if (!worker) {
+    worker_stats_t *stats =
+        calloc(1, sizeof *stats + most_links * (sizeof(gdrt_link_stats_t) + sizeof(void *)) + size);
+    if (!stats) {
         FAIL_NO_HEAP(fault);
         return NULL;
     }
-    gdrt_link_stats_t *links = (gdrt_link_stats_t *)(worker + 1);
-    const gdrt_link_stats_t **pointers = (const gdrt_link_stats_t **)(links + most_links);
+    const gdrt_link_stats_t **pointers = (const gdrt_link_stats_t **)(stats->links + most_links);
     reader_t report = reader_of(pointers + most_links, size);
-    if (!future_read(future, 0, size, pointers + most_links, fault)) {
-        free(worker);
-        return NULL;
+    if (future_read(future, 0, size, pointers + most_links, fault)) {
+        read_head(&report, stats);
+        read_links(&report, stats, pointers);
+        if (!report.failed)
+            return &stats->public;
+        reject_message(fault);
     }
-    const report_head_t *head = READ(&report, report_head_t);
-    if (head)
-        *worker = (gdrt_worker_stats_t){.rank = (uint32_t)head->rank,
-                                        .host_peak_bytes = head->host.peak,
-                                        .device_peak_bytes = head->device.peak,
-                                        .host_used_bytes = head->host.used,
-                                        .device_used_bytes = head->device.used,
-                                        .process_peak_bytes = head->process_peak,
-                                        .staged_bytes = head->staged_bytes,
-                                        .links = pointers};
-    worker->host = read_text(&report);
-    worker->device = read_text(&report);
-    worker->gpu = read_text(&report);
-    worker->cpus = read_text(&report);
-    for (const report_link_t *read; report.left && (read = READ(&report, report_link_t));) {
-        gdrt_link_stats_t *link = &links[worker->n_links];
-        *link = (gdrt_link_stats_t){.from_rank = (uint32_t)read->from_rank,
-                                    .bytes = read->bytes,
-                                    .transfers = read->transfers,
-                                    .transport = read_text(&report)};
-        memcpy(link->rate_quartiles, read->quartiles, sizeof read->quartiles);
-        pointers[worker->n_links++] = link;
-    }
-    if (!report.failed)
-        return worker;
-    reject_message(fault);
-    free(worker);
+    free(stats);
     return NULL;
 }
 

@@ -1,13 +1,17 @@
 #include "store/arena.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
+
+enum { SMALLEST_PAGE = 4 << 10 };
 
 bool arena_init(arena_t *arena, extent_t whole)
 {
     *arena = (arena_t){.whole = whole,
                        .n_gaps = 1,
-                       .touched = array_new(whole.size / HUGE_PAGE, sizeof *arena->touched)};
-    if (!arena->touched || !ARRAY_RESERVE(arena->gaps, arena->gaps_capacity, 2)) {
+                       .touched = array_new(whole.size / HUGE_PAGE, sizeof *arena->touched),
+                       .filled = array_new(whole.size / HUGE_PAGE, sizeof *arena->filled)};
+    if (!arena->touched || !arena->filled || !ARRAY_RESERVE(arena->gaps, arena->gaps_capacity, 2)) {
         arena_clear(arena);
         return false;
     }
@@ -19,6 +23,7 @@ void arena_clear(arena_t *arena)
 {
     free(arena->gaps);
     free(arena->touched);
+    free(arena->filled);
 }
 
 static void touch(arena_t *arena, const char *block, size_t size)
@@ -85,7 +90,8 @@ size_t arena_trim(arena_t *arena, size_t wanted)
             if (!arena->touched[page])
                 continue;
             madvise(arena->whole.start + page * HUGE_PAGE, HUGE_PAGE, MADV_DONTNEED);
-            arena->touched[page] = false;
+            arena->filled_bytes -= arena->filled[page] ? HUGE_PAGE : 0;
+            arena->touched[page] = arena->filled[page] = false;
             trimmed += HUGE_PAGE;
         }
     }
@@ -93,4 +99,31 @@ size_t arena_trim(arena_t *arena, size_t wanted)
     if (trimmed)
         arena->number = 0;
     return trimmed;
+}
+
+static size_t resident_part(char *huge_page)
+{
+    unsigned char states[HUGE_PAGE / SMALLEST_PAGE];
+    const size_t page_size = (size_t)getpagesize(), n_pages = HUGE_PAGE / page_size;
+    if (mincore(huge_page, HUGE_PAGE, states) != 0)
+        return HUGE_PAGE;
+    size_t count = 0;
+    for (size_t i = 0; i < n_pages; i++)
+        count += states[i] & 1;
+    return count * page_size;
+}
+
+size_t arena_resident(arena_t *arena)
+{
+    size_t resident = arena->filled_bytes, unknown = arena->touched_bytes - arena->filled_bytes;
+    for (size_t page = 0; unknown; page++) {
+        if (!arena->touched[page] || arena->filled[page])
+            continue;
+        const size_t part = resident_part(arena->whole.start + page * HUGE_PAGE);
+        arena->filled[page] = part == HUGE_PAGE;
+        arena->filled_bytes += arena->filled[page] ? HUGE_PAGE : 0;
+        resident += part;
+        unknown -= HUGE_PAGE;
+    }
+    return resident;
 }

@@ -20,6 +20,8 @@ typedef struct arena {
     size_t n_gaps, gaps_capacity, n_blocks;
     bool *touched; /* by huge page: it has been handed out since it last went back */
     size_t touched_bytes;
+    bool *filled; /* by huge page: all of it has been seen to be resident since then */
+    size_t filled_bytes;
 } arena_t;
 
 /* False when out of memory. The caller owns the extent. */
@@ -38,5 +40,7 @@ void arena_put_back(arena_t *arena, extent_t freed);
 /* For anonymous host memory: gives the system back about so much that is touched and unused, from
  * the top down. Returns how much that was. */
 size_t arena_trim(arena_t *arena, size_t wanted);
+/* For the same: what is resident, which a block is not until it has been written to. */
+size_t arena_resident(arena_t *arena);
 
 #endif

@@ -164,7 +164,8 @@ static size_t next_arena_size(const pool_t *pool, size_t block)
 {
     const pool_t *payer = pool->config.payer;
     if (payer)
-        return payer->config.reserve ? min_u64(payer->config.reserve, TRANSIT_ARENA) : TRANSIT_ARENA;
+        return payer->config.reserve ? min_u64(payer->config.reserve, TRANSIT_ARENA)
+                                     : TRANSIT_ARENA;
     if (pool->config.is_sized)
         return pool_capacity(pool);
     if (pool->config.space != POOL_HOST)
@@ -312,7 +313,8 @@ static void give(pool_t *pool, extent_t freed)
     if (is_lone_block(pool, freed.size)) {
         system_give(pool, freed.start, freed.size);
         pool->lone -= freed.size;
-        if (pool->config.unpooled && (freed.size > HEAP_BLOCK_MAX || pool->config.space != POOL_HOST))
+        if (pool->config.unpooled &&
+            (freed.size > HEAP_BLOCK_MAX || pool->config.space != POOL_HOST))
             pool->lone_held -= freed.size;
         return;
     }
@@ -361,6 +363,21 @@ pool_usage_t pool_usage(pool_t *pool)
     const pool_usage_t usage = {pool->used, pool->peak, held_bytes(pool), pool->config.limit};
     pthread_mutex_unlock(&pool->lock);
     return usage;
+}
+
+pool_residence_t pool_residence(pool_t *pool)
+{
+    pool_residence_t residence = {0};
+    if (pool->config.space != POOL_HOST)
+        return residence;
+    pthread_mutex_lock(&pool->lock);
+    for (size_t i = 0; i < pool->n_arenas; i++)
+        residence.in_arenas += arena_resident(&pool->arenas[i]);
+    residence.in_heaps = pool->config.unpooled ? 0 : pool->lone;
+    residence.left_in_heaps = pool->lone_held - pool->lone;
+    residence.elsewhere = pool->charged + pool->lone - residence.in_heaps;
+    pthread_mutex_unlock(&pool->lock);
+    return residence;
 }
 
 bool pool_find_region(pool_t *pool, const void *block, pool_region_t *region)

@@ -34,7 +34,7 @@ typedef enum pool_effort {
 } pool_effort_t;
 
 typedef struct pool_request {
-    size_t size; /* above 0 */
+    size_t size;     /* above 0 */
     bool is_scratch; /* it ends with its task */
     pool_effort_t effort;
 } pool_request_t;
@@ -59,6 +59,16 @@ void pool_refund(pool_t *pool, size_t size);
 /* The most that it can have handed out; UINT64_MAX if there is no limit. */
 uint64_t pool_capacity(const pool_t *pool);
 pool_usage_t pool_usage(pool_t *pool);
+
+/* Its part of the process's anonymous memory. All zero except for POOL_HOST. */
+typedef struct pool_residence {
+    uint64_t in_arenas;     /* as the kernel tells it */
+    uint64_t in_heaps;      /* malloc's */
+    uint64_t left_in_heaps; /* the most that those can have kept of what it has freed */
+    uint64_t elsewhere;     /* charged, or in large blocks of their own */
+} pool_residence_t;
+
+pool_residence_t pool_residence(pool_t *pool);
 
 /* An arena, for registering with the network. */
 typedef struct pool_region {

@@ -70,6 +70,7 @@ typedef enum message_type {
     MSG_REFUSED, /* a failure, with the fetch's ticket */
     /* The life of the job. */
     MSG_HEARTBEAT,
+    MSG_SPILLED, /* a worker's host budget, which its data has outgrown for the first time */
     MSG_STOP,    /* finish what is running and in transit */
     MSG_STOPPED, /* done so */
     MSG_EXIT,    /* everyone has */

@@ -1,6 +1,7 @@
 /* What the worker's parts share: intake.c gathers a task's inputs, worker.c starts it, execute.c
  * calls the application's code, and report.c passes on what came of it. gang.c starts a
- * multi-rank task's member, and presence.c follows threads that the application lends. */
+ * multi-rank task's member, and presence.c follows threads that the application lends.
+ * growth.c notes during which tasks the footprint grows. */
 #ifndef GDRT_WORKER_STATE_H
 #define GDRT_WORKER_STATE_H
 
@@ -33,6 +34,7 @@ typedef struct run {
     uint32_t n_peers;    /* of its gang, once that may start */
     bool is_turned_back; /* its gang will not */
     uint64_t started_at;
+    growth_task_t growth;
     void *event;
     max_align_t args[]; /* and then the arrays of inputs and outputs */
 } run_t;
@@ -70,6 +72,8 @@ struct worker {
     recent_output_t recent[RECENT_OUTPUTS];
     size_t n_outputs_seen;
     bool stopping, is_lost, has_retired;
+    growth_t *growth;
+    int footprint_file;
 
     bool borrows_threads;
     pthread_t mpi_thread;

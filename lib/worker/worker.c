@@ -50,6 +50,9 @@ static void run_next(void *arg)
     lend_handle(run);
     list_push_back(&worker->stack, &run->link);
     worker_look_ahead(worker);
+    if (outer)
+        growth_pause(worker->growth, outer->started_at, clock_now());
+    growth_begin(worker->growth, &run->growth, run->head.kind);
 
     loop_unlock(worker->config.loop);
     run_execute(run, outer);
@@ -59,6 +62,9 @@ static void run_next(void *arg)
     struct gang_comm *comm = run->task.comm;
     const bool has_failed = run->task.status != GDRT_OK || run->task.is_cancelled;
     list_remove(&run->link);
+    run_t *resumed = innermost(worker);
+    growth_end(worker->growth, &run->growth, resumed ? &resumed->growth : NULL, run->started_at,
+               now);
     client_take_back_handle(run->task.rt);
     if (run->event) {
         list_push_back(&stream->draining, &run->link);
@@ -93,6 +99,15 @@ static bool has_task_for_waiter(void *arg, const gdrt_t *waiting)
            (next->role != ROLE_MEMBER || presence_may_call_mpi(worker));
 }
 
+static footprint_t read_footprint(void *owner, uint64_t *nanoseconds_taken)
+{
+    const worker_t *worker = owner;
+    const uint64_t start = clock_now();
+    const footprint_t footprint = footprint_read(worker->footprint_file, worker->config.store);
+    *nanoseconds_taken = clock_now() - start;
+    return footprint;
+}
+
 worker_t *worker_new(const worker_config_t *config)
 {
     worker_t *worker = calloc(1, sizeof *worker + config->n_peers * sizeof *worker->gang_peers);
@@ -106,6 +121,12 @@ worker_t *worker_new(const worker_config_t *config)
     list_init(&worker->stack);
     for (size_t i = 0; i < GPU_MAX_TASK_STREAMS; i++)
         list_init(&worker->streams[i].draining);
+    worker->footprint_file = footprint_open();
+    worker->growth = growth_new(config->kinds->count, (growth_gauge_t){worker, read_footprint});
+    if (!worker->growth) {
+        worker_free(worker);
+        return NULL;
+    }
     config->client->deputy =
         (deputy_t){.worker = worker, .has_task = has_task_for_waiter, .run_task = run_next};
     return worker;
@@ -119,6 +140,8 @@ void worker_free(worker_t *worker)
         run_free(CONTAINER_OF(link, run_t, accepted_link));
     for (uint32_t i = 0; i < worker->config.kinds->count; i++)
         blocks_release(&worker->kinds[i].memory);
+    growth_free(worker->growth);
+    footprint_close(worker->footprint_file);
     free(worker->kinds);
     free(worker);
 }
@@ -204,4 +227,14 @@ const char *worker_current_kind(const worker_t *worker)
 {
     const run_t *run = innermost(worker);
     return run ? run->task.kind->name : NULL;
+}
+
+growth_t *worker_growth(const worker_t *worker)
+{
+    return worker->growth;
+}
+
+int worker_footprint_file(const worker_t *worker)
+{
+    return worker->footprint_file;
 }

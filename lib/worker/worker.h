@@ -6,6 +6,7 @@
 #include "client/task.h"
 #include "shuffle/shuffler.h"
 #include "transfer/replicas.h"
+#include "worker/growth.h"
 
 typedef struct worker worker_t;
 
@@ -57,6 +58,9 @@ void worker_stop(worker_t *worker, bool is_lost);
 bool worker_has_retired(const worker_t *worker);
 /* The kind of the innermost task whose function is running, or NULL. */
 const char *worker_current_kind(const worker_t *worker);
+/* Both borrowed. */
+growth_t *worker_growth(const worker_t *worker);
+int worker_footprint_file(const worker_t *worker);
 
 bool worker_on_run(worker_t *worker, reader_t *body, fault_t *fault);
 bool worker_on_recall(worker_t *worker, reader_t *body, fault_t *fault);

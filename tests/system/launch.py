@@ -31,6 +31,8 @@ KEPT = {"UCX_MEM_EVENTS"} if SANITIZED == "thread" else set()
 SPARE_GPUS = r"^gdrt: warning: \d+ of the job's \d+ GPUs (is|are) idle;.*\n"
 # Unless it says how many CPUs a rank has, rank 0 may have a node of the test Slurm to itself.
 SPARE_CORES = r"^gdrt: warning: \d+ of the job's \d+ cores are mostly idle, since rank 0 .*\n"
+# A test that sets a budget may well pass it. One that wants to hear of that sets GDRT_LOG.
+SPILLS = r"^gdrt: rank \d+ \(.*\) is spilling to disk, .*\n"
 
 
 def program(name):
@@ -197,6 +199,11 @@ def start(
     spares = [SPARE_GPUS] if backend.device == "cuda" and not backend.gpus else []
     if launcher.leaves_cores_spare():
         spares.append(SPARE_CORES)
+    is_budgeted = any(
+        "GDRT_HOST_MEMORY" in each for each in [environment, *(rank_env or {}).values()]
+    )
+    if is_budgeted and "GDRT_LOG" not in environment:
+        spares.append(SPILLS)
     return Job([str(word) for word in command], environment, "|".join(spares))
 
 

@@ -3,6 +3,7 @@ unit_tests = {
   'codec': [],
   'disk': [],
   'extents': [],
+  'growth': [],
   'interfaces': [],
   'lanes': [],
   'loop': [],

@@ -6,6 +6,8 @@ foreach name : ['chains', 'fan_out', 'files', 'folder', 'latecomers', 'mixed', '
   executable(name, name + '.c', c_args: common_args, dependencies: scenario_dep)
 endforeach
 
+executable('account', 'account.c', dependencies: scenario_dep)
+
 jobs_openmp_dep = dependency('openmp', language: 'c', required: false)
 if jobs_openmp_dep.found()
   executable('openmp', 'openmp.c', dependencies: [scenario_dep, jobs_openmp_dep])
