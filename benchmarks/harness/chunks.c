@@ -1,10 +1,10 @@
 #include "harness/chunks.h"
 
 #include "harness/key_text.h"
+#include "harness/steps.h"
 #include "terminal/console.h"
 
 #include "base/memory.h"
-#include "base/text.h"
 
 #include <gdrt/gdrt.h>
 #include <stdlib.h>
@@ -44,34 +44,46 @@ static void spell_keys(const uint64_t *keys, uint64_t n_rows, int64_t *offsets, 
         offsets[row + 1] = offsets[row] + (int64_t)key_text_write(keys[row], text + offsets[row]);
 }
 
-gdrt_status_t chunk_return(gdrt_task_t *task, chunk_columns_t columns, uint64_t n_rows,
-                           chunk_fill_fn *fill)
+/* A string is spelled behind the numbers: the offsets, and then the text. */
+static uint64_t scratch_per_row(chunk_columns_t columns)
 {
-    const uint64_t string_bytes = (n_rows + 1) * sizeof(int64_t) + n_rows * KEY_TEXT_MAX;
-    const uint64_t bytes = 2 * n_rows * sizeof(uint64_t) + (columns.string_keys ? string_bytes : 0);
-    uint64_t *keys = malloc(bytes);
-    if (!keys)
-        return gdrt_task_fail(task, "no memory for a chunk of %s; lower --chunk-size",
-                              size_text(bytes).text);
-    uint64_t *values = keys + n_rows;
-    fill(chunk_shape(task), chunk_index(task), keys, values);
+    return 2 * sizeof(uint64_t) + (columns.string_keys ? sizeof(int64_t) + KEY_TEXT_MAX : 0);
+}
 
-    const void *data[] = {keys, values};
+static gdrt_status_t hand_over(gdrt_task_t *task, chunk_columns_t columns, rows_t rows,
+                               bool is_whole)
+{
+    const void *data[] = {rows.keys, rows.values};
     const int64_t *offsets[] = {NULL, NULL};
     if (columns.string_keys) {
-        int64_t *starts = (int64_t *)(values + n_rows);
-        char *text = (char *)(starts + n_rows + 1);
-        spell_keys(keys, n_rows, starts, text);
+        int64_t *starts = (int64_t *)(rows.values + rows.count);
+        char *text = (char *)(starts + rows.count + 1);
+        spell_keys(rows.keys, rows.count, starts, text);
         data[0] = text;
         offsets[0] = starts;
     }
     chunk_schema_t schema;
     gdrt_batch_t batch = describe(columns, &schema);
-    batch.n_rows = n_rows;
+    batch.n_rows = rows.count;
     batch.data = data;
     batch.offsets = offsets;
-    const gdrt_status_t status = gdrt_task_return_batch(task, 0, &batch);
-    free(keys);
+    return is_whole ? gdrt_task_return_batch(task, 0, &batch)
+                    : gdrt_task_append_batch(task, 0, &batch);
+}
+
+gdrt_status_t chunk_return(gdrt_task_t *task, chunk_columns_t columns, uint64_t n_rows,
+                           chunk_fill_fn *fill)
+{
+    const uint64_t step = min_u64(n_rows, step_bytes(task) / scratch_per_row(columns));
+    void *scratch = NULL;
+    gdrt_status_t status = gdrt_task_alloc(
+        task, GDRT_MEMORY_HOST, step * scratch_per_row(columns) + sizeof(int64_t), &scratch);
+    for (uint64_t first = 0; status == GDRT_OK && first < n_rows; first += step) {
+        const uint64_t count = min_u64(step, n_rows - first);
+        const rows_t rows = {chunk_index(task), first, count, scratch, (uint64_t *)scratch + count};
+        fill(chunk_shape(task), rows);
+        status = hand_over(task, columns, rows, count == n_rows);
+    }
     return status;
 }
 
@@ -83,13 +95,9 @@ static bool has_nulls(const uint8_t *validity, uint64_t n_rows)
     return false;
 }
 
-gdrt_status_t chunk_borrow(gdrt_task_t *task, gdrt_type_t key_type, uint32_t n_columns,
-                           gdrt_batch_t *rows)
+static gdrt_status_t check_columns(gdrt_task_t *task, gdrt_type_t key_type, uint32_t n_columns,
+                                   const gdrt_batch_t *rows)
 {
-    *rows = (gdrt_batch_t){.struct_size = sizeof *rows};
-    const gdrt_status_t status = gdrt_task_input_batch(task, 0, GDRT_MEMORY_HOST, rows);
-    if (status != GDRT_OK)
-        return status;
     if (rows->n_columns != n_columns)
         return gdrt_task_fail(task, "the result has %u columns, not %u", rows->n_columns,
                               n_columns);
@@ -102,31 +110,54 @@ gdrt_status_t chunk_borrow(gdrt_task_t *task, gdrt_type_t key_type, uint32_t n_c
     return GDRT_OK;
 }
 
+gdrt_status_t chunk_scan(gdrt_task_t *task, gdrt_type_t key_type, uint32_t n_columns,
+                         chunk_visit_fn *visit, void *findings)
+{
+    for (;;) {
+        gdrt_batch_t rows = {.struct_size = sizeof rows};
+        gdrt_status_t status = gdrt_task_next_batch(task, 0, GDRT_MEMORY_HOST, &rows);
+        if (status == GDRT_OK)
+            status = check_columns(task, key_type, n_columns, &rows);
+        if (status != GDRT_OK || !rows.n_rows)
+            return status;
+        visit(findings, &rows);
+    }
+}
+
+static void add_numbers(void *findings, const gdrt_batch_t *rows)
+{
+    digest_t *digest = findings;
+    *digest = digest_sum(*digest,
+                         digest_of_rows(rows->n_rows, rows->data[0], rows->data[1], rows->data[2]));
+}
+
+static void add_strings(void *findings, const gdrt_batch_t *rows)
+{
+    digest_t *digest = findings;
+    const char *text = rows->data[0];
+    const int64_t *starts = rows->offsets[0];
+    const uint64_t *seconds = rows->data[1], *thirds = rows->data[2];
+    for (uint64_t i = 0; i < rows->n_rows; i++) {
+        const uint64_t key = key_text_read(text + starts[i], (size_t)(starts[i + 1] - starts[i]));
+        *digest = digest_sum(*digest, digest_of_row(key, seconds[i], thirds[i]));
+    }
+}
+
+static gdrt_status_t return_digest(gdrt_task_t *task, gdrt_type_t key_type, chunk_visit_fn *add)
+{
+    digest_t digest = {0};
+    const gdrt_status_t status = chunk_scan(task, key_type, 3, add, &digest);
+    return status == GDRT_OK ? gdrt_task_return(task, &digest, sizeof digest) : status;
+}
+
 static gdrt_status_t digest_numbers(gdrt_task_t *task)
 {
-    gdrt_batch_t rows;
-    const gdrt_status_t status = chunk_borrow(task, GDRT_INT64, 3, &rows);
-    if (status != GDRT_OK)
-        return status;
-    const digest_t digest = digest_of_rows(rows.n_rows, rows.data[0], rows.data[1], rows.data[2]);
-    return gdrt_task_return(task, &digest, sizeof digest);
+    return return_digest(task, GDRT_INT64, add_numbers);
 }
 
 static gdrt_status_t digest_strings(gdrt_task_t *task)
 {
-    gdrt_batch_t rows;
-    const gdrt_status_t status = chunk_borrow(task, GDRT_STRING, 3, &rows);
-    if (status != GDRT_OK)
-        return status;
-    const char *text = rows.data[0];
-    const int64_t *starts = rows.offsets[0];
-    const uint64_t *seconds = rows.data[1], *thirds = rows.data[2];
-    digest_t digest = {0};
-    for (uint64_t i = 0; i < rows.n_rows; i++) {
-        const uint64_t key = key_text_read(text + starts[i], (size_t)(starts[i + 1] - starts[i]));
-        digest = digest_sum(digest, digest_of_row(key, seconds[i], thirds[i]));
-    }
-    return gdrt_task_return(task, &digest, sizeof digest);
+    return return_digest(task, GDRT_STRING, add_strings);
 }
 
 void chunks_register_tasks(void)

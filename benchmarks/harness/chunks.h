@@ -1,10 +1,11 @@
-/* Tables that are generated and checked on the workers, a chunk at a time. Chunk i is on worker i
- * modulo the worker count. The driver's failures are printed. */
+/* Tables that are generated and checked on the workers, in steps that suit their budgets. Chunk i
+ * is on worker i modulo the worker count. The driver's failures are printed. */
 #ifndef GDRT_BENCH_CHUNKS_H
 #define GDRT_BENCH_CHUNKS_H
 
 #include "harness/digest.h"
 #include "harness/futures.h"
+#include "harness/rows.h"
 
 #include <gdrt/table.h>
 
@@ -26,7 +27,8 @@ typedef struct chunk_columns {
     bool string_keys; /* as key_text.h writes them; otherwise int64 */
 } chunk_columns_t;
 
-typedef void chunk_fill_fn(const void *shape, uint64_t chunk, uint64_t *keys, uint64_t *values);
+typedef void chunk_fill_fn(const void *shape, rows_t rows);
+typedef void chunk_visit_fn(void *findings, const gdrt_batch_t *rows);
 
 void chunks_register_tasks(void);
 
@@ -46,8 +48,9 @@ uint64_t chunk_index(const gdrt_task_t *task);
 gdrt_status_t chunk_return(gdrt_task_t *task, chunk_columns_t columns, uint64_t n_rows,
                            chunk_fill_fn *fill);
 
-/* In a task of chunks_examine: its partition, which must have a key and int64s, and no nulls. */
-gdrt_status_t chunk_borrow(gdrt_task_t *task, gdrt_type_t key_type, uint32_t n_columns,
-                           gdrt_batch_t *rows);
+/* In a task of chunks_examine: visits its partition in order, a batch at a time. It must have a key
+ * and int64s, and no nulls. */
+gdrt_status_t chunk_scan(gdrt_task_t *task, gdrt_type_t key_type, uint32_t n_columns,
+                         chunk_visit_fn *visit, void *findings);
 
 #endif

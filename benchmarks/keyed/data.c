@@ -27,22 +27,22 @@ static uint64_t value_of(const keyed_shape_t *shape, uint64_t ticket)
     return (bits >> (64 - VALUE_BITS)) - (UINT64_C(1) << (VALUE_BITS - 1));
 }
 
-void keyed_fill_to_group(const void *given, uint64_t chunk, uint64_t *keys, uint64_t *values)
+void keyed_fill_to_group(const void *given, rows_t rows)
 {
     const keyed_shape_t *shape = given;
-    for (uint64_t row = 0; row < shape->chunk_rows; row++) {
-        const uint64_t ticket = ticket_at(shape, chunk * shape->chunk_rows + row);
-        keys[row] = key_of(shape, ticket);
-        values[row] = value_of(shape, ticket);
+    for (uint64_t i = 0; i < rows.count; i++) {
+        const uint64_t ticket = ticket_at(shape, rows.chunk * shape->chunk_rows + rows.first + i);
+        rows.keys[i] = key_of(shape, ticket);
+        rows.values[i] = value_of(shape, ticket);
     }
 }
 
-void keyed_fill_to_sort(const void *given, uint64_t chunk, uint64_t *keys, uint64_t *values)
+void keyed_fill_to_sort(const void *given, rows_t rows)
 {
     const keyed_shape_t *shape = given;
-    for (uint64_t row = 0; row < shape->chunk_rows; row++) {
-        values[row] = chunk * shape->chunk_rows + row;
-        keys[row] = key_of(shape, ticket_at(shape, values[row]));
+    for (uint64_t i = 0; i < rows.count; i++) {
+        rows.values[i] = rows.chunk * shape->chunk_rows + rows.first + i;
+        rows.keys[i] = key_of(shape, ticket_at(shape, rows.values[i]));
     }
 }
 

@@ -10,6 +10,7 @@
 #define GDRT_BENCH_KEYED_DATA_H
 
 #include "harness/digest.h"
+#include "harness/rows.h"
 
 #include <stdbool.h>
 
@@ -22,9 +23,9 @@ typedef struct keyed_shape {
 
 uint64_t keyed_rows(const keyed_shape_t *shape);
 
-/* These take a keyed_shape_t, and fill `chunk_rows` values of each column. */
-void keyed_fill_to_group(const void *given, uint64_t chunk, uint64_t *keys, uint64_t *values);
-void keyed_fill_to_sort(const void *given, uint64_t chunk, uint64_t *keys, uint64_t *values);
+/* These take a keyed_shape_t. */
+void keyed_fill_to_group(const void *given, rows_t rows);
+void keyed_fill_to_sort(const void *given, rows_t rows);
 
 /* Key, count and sum of the groups whose number is `share` modulo the number of chunks. */
 digest_t keyed_expected_groups(const keyed_shape_t *shape, uint64_t share);

@@ -45,25 +45,27 @@ static bool precedes(row_t a, row_t b)
     return a.key != b.key ? a.key < b.key : a.position < b.position;
 }
 
+static void survey_batch(void *findings, const gdrt_batch_t *rows)
+{
+    survey_t *survey = findings;
+    const int64_t *keys = rows->data[0], *positions = rows->data[1];
+    for (uint64_t i = 0; i < rows->n_rows; i++) {
+        const row_t row = {keys[i], positions[i]};
+        if (!survey->digest.rows)
+            survey->first = row;
+        else if (!survey->misplaced && !precedes(survey->last, row))
+            survey->misplaced = survey->digest.rows;
+        survey->last = row;
+        survey->digest =
+            digest_sum(survey->digest, digest_of_row((uint64_t)row.key, (uint64_t)row.position, 0));
+    }
+}
+
 static gdrt_status_t survey_partition(gdrt_task_t *task)
 {
-    gdrt_batch_t rows;
-    const gdrt_status_t status = chunk_borrow(task, GDRT_INT64, 2, &rows);
-    if (status != GDRT_OK)
-        return status;
-    const int64_t *keys = rows.data[0], *positions = rows.data[1];
     survey_t survey = {0};
-    for (uint64_t i = 0; i < rows.n_rows; i++) {
-        const row_t row = {keys[i], positions[i]};
-        if (i == 0)
-            survey.first = row;
-        else if (!survey.misplaced && !precedes(survey.last, row))
-            survey.misplaced = i;
-        survey.last = row;
-        survey.digest =
-            digest_sum(survey.digest, digest_of_row((uint64_t)row.key, (uint64_t)row.position, 0));
-    }
-    return gdrt_task_return(task, &survey, sizeof survey);
+    const gdrt_status_t status = chunk_scan(task, GDRT_INT64, 2, survey_batch, &survey);
+    return status == GDRT_OK ? gdrt_task_return(task, &survey, sizeof survey) : status;
 }
 
 /* `last` is the last of the rows that `findings` has so far. */

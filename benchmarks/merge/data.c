@@ -32,17 +32,17 @@ static uint64_t build_payload(const merge_shape_t *shape, uint64_t key)
     return random_permute(seed_for(shape, BUILD_PAYLOAD, key / rows), rows, key % rows);
 }
 
-void merge_fill_build(const merge_shape_t *shape, uint64_t chunk, uint64_t *keys,
-                      uint64_t *payloads)
+void merge_fill_build(const void *given, rows_t rows)
 {
+    const merge_shape_t *shape = given;
     const uint64_t n_keys = shape->build_chunks * shape->chunk_rows;
     const uint64_t order = seed_for(shape, BUILD_ORDER, 0);
-    for (uint64_t row = 0; row < shape->chunk_rows; row++) {
-        const uint64_t position = chunk * shape->chunk_rows + row;
+    for (uint64_t i = 0; i < rows.count; i++) {
+        const uint64_t position = rows.chunk * shape->chunk_rows + rows.first + i;
         const uint64_t key =
             shape->redistribute ? random_permute(order, n_keys, position) : position;
-        keys[row] = stored_key(shape, key);
-        payloads[row] = build_payload(shape, key);
+        rows.keys[i] = stored_key(shape, key);
+        rows.values[i] = build_payload(shape, key);
     }
 }
 
@@ -72,15 +72,15 @@ static uint64_t other_payload(const other_chunk_t *chunk, uint64_t slot)
                           chunk->shape->chunk_rows, slot);
 }
 
-void merge_fill_other(const merge_shape_t *shape, uint64_t chunk, uint64_t *keys,
-                      uint64_t *payloads)
+void merge_fill_other(const void *given, rows_t rows)
 {
-    const other_chunk_t other = describe_other(shape, chunk);
-    const uint64_t order = seed_for(shape, OTHER_ORDER, chunk);
-    for (uint64_t row = 0; row < shape->chunk_rows; row++) {
-        const uint64_t slot = random_permute(order, shape->chunk_rows, row);
-        keys[row] = stored_key(shape, other_key(&other, slot));
-        payloads[row] = other_payload(&other, slot);
+    const merge_shape_t *shape = given;
+    const other_chunk_t other = describe_other(shape, rows.chunk);
+    const uint64_t order = seed_for(shape, OTHER_ORDER, rows.chunk);
+    for (uint64_t i = 0; i < rows.count; i++) {
+        const uint64_t slot = random_permute(order, shape->chunk_rows, rows.first + i);
+        rows.keys[i] = stored_key(shape, other_key(&other, slot));
+        rows.values[i] = other_payload(&other, slot);
     }
 }
 

@@ -14,6 +14,7 @@
 #define GDRT_BENCH_MERGE_DATA_H
 
 #include "harness/digest.h"
+#include "harness/rows.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -28,11 +29,9 @@ typedef struct merge_shape {
     bool string_keys;   /* the tables hold the text of each key, and digests the key itself */
 } merge_shape_t;
 
-/* These fill `chunk_rows` values of each column. */
-void merge_fill_build(const merge_shape_t *shape, uint64_t chunk, uint64_t *keys,
-                      uint64_t *payloads);
-void merge_fill_other(const merge_shape_t *shape, uint64_t chunk, uint64_t *keys,
-                      uint64_t *payloads);
+/* These take a merge_shape_t. The values are the payloads. */
+void merge_fill_build(const void *given, rows_t rows);
+void merge_fill_other(const void *given, rows_t rows);
 
 uint64_t merge_input_bytes(const merge_shape_t *shape);
 /* How many rows the join has, by formula. */

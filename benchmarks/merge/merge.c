@@ -87,26 +87,16 @@ static chunk_columns_t columns_of(const merge_shape_t *given)
     return (chunk_columns_t){"payload", given->string_keys};
 }
 
-static void fill_build(const void *given, uint64_t chunk, uint64_t *keys, uint64_t *payloads)
-{
-    merge_fill_build(given, chunk, keys, payloads);
-}
-
-static void fill_other(const void *given, uint64_t chunk, uint64_t *keys, uint64_t *payloads)
-{
-    merge_fill_other(given, chunk, keys, payloads);
-}
-
 static gdrt_status_t make_build_chunk(gdrt_task_t *task)
 {
     const merge_shape_t *given = chunk_shape(task);
-    return chunk_return(task, columns_of(given), given->chunk_rows, fill_build);
+    return chunk_return(task, columns_of(given), given->chunk_rows, merge_fill_build);
 }
 
 static gdrt_status_t make_other_chunk(gdrt_task_t *task)
 {
     const merge_shape_t *given = chunk_shape(task);
-    return chunk_return(task, columns_of(given), given->chunk_rows, fill_other);
+    return chunk_return(task, columns_of(given), given->chunk_rows, merge_fill_other);
 }
 
 static gdrt_status_t expect_chunk(gdrt_task_t *task)

@@ -1,6 +1,5 @@
 #include "shuffle/alltoallv.h"
 
-#include "shuffle/tasks.h"
 #include "terminal/console.h"
 
 #include "base/memory.h"
@@ -45,9 +44,8 @@ static void lay_out(exchange_t *exchange, const alltoallv_args_t *args, uint32_t
 static gdrt_status_t open_buffers(exchange_t *exchange, gdrt_task_t *task, const pattern_t *pattern)
 {
     const size_t size = pattern_piece_size(pattern, gdrt_task_worker(task)) * pattern->n_workers;
-    size_t offset;
     void *received = NULL;
-    gdrt_status_t status = shuffle_open_buffer(task, GDRT_MEMORY_HOST, &exchange->sent, &offset);
+    gdrt_status_t status = gdrt_task_input(task, 0, GDRT_MEMORY_HOST, &exchange->sent, NULL);
     if (status == GDRT_OK)
         status = gdrt_task_output(task, OUTPUT_RECEIVED, GDRT_MEMORY_HOST, size, &received);
     if (status != GDRT_OK)

@@ -8,15 +8,12 @@
 
 void shuffle_register_tasks(void);
 
-/* Gives each worker its buffer, in its pool: on the GPU if it has one. */
+/* Gives each worker its buffer, in its pool: on the GPU if it has one. One that is large for the
+ * budget is made, and later checked, in steps. */
 bool shuffle_make_buffers(gdrt_t *rt, const pattern_t *pattern, futures_t *buffers);
 
 /* Returns when every worker has all its pieces, and has checked them as the pattern asks.
  * Pieces on a GPU are not sampled, since reading one copies all of it. */
 bool shuffle_exchange(gdrt_t *rt, const pattern_t *pattern, const futures_t *buffers);
-
-/* In a task whose input 0 is one of those buffers: its bytes, and where they start in the input. */
-gdrt_status_t shuffle_open_buffer(gdrt_task_t *task, gdrt_memory_t memory, const void **bytes,
-                                  size_t *offset);
 
 #endif

@@ -21,11 +21,13 @@
 
 typedef gdrt_status_t input_fn(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory,
                                const void **data, size_t *size);
-typedef gdrt_status_t input_batch_fn(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory,
-                                     gdrt_batch_t *batch);
+typedef gdrt_status_t next_batch_fn(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory,
+                                    gdrt_batch_t *batch);
 
 input_fn __real_gdrt_task_input, __wrap_gdrt_task_input;
-input_batch_fn __real_gdrt_task_input_batch, __wrap_gdrt_task_input_batch;
+next_batch_fn __real_gdrt_task_next_batch, __wrap_gdrt_task_next_batch;
+
+enum { SECOND_WORD = 8 };
 
 static bool is_chosen(const char *fault)
 {
@@ -40,10 +42,10 @@ static void swap_first_two(int64_t *values)
     values[1] = first;
 }
 
-gdrt_status_t __wrap_gdrt_task_input_batch(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory,
-                                           gdrt_batch_t *batch)
+gdrt_status_t __wrap_gdrt_task_next_batch(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory,
+                                          gdrt_batch_t *batch)
 {
-    const gdrt_status_t status = __real_gdrt_task_input_batch(task, index, memory, batch);
+    const gdrt_status_t status = __real_gdrt_task_next_batch(task, index, memory, batch);
     if (status != GDRT_OK || batch->n_rows < 2)
         return status;
     int64_t *payloads = (int64_t *)batch->data[batch->n_columns - 1];
@@ -82,7 +84,6 @@ static const void *spoil_words(uint32_t index, const uint64_t *words)
 gdrt_status_t __wrap_gdrt_task_input(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory,
                                      const void **data, size_t *size)
 {
-    enum { SECOND_WORD = 8 };
     const gdrt_status_t status = __real_gdrt_task_input(task, index, memory, data, size);
     if (status == GDRT_OK && size && *size == sizeof(uint64_t))
         *data = spoil_words(index, *data);
@@ -97,6 +98,22 @@ gdrt_status_t __wrap_gdrt_task_input(gdrt_task_t *task, uint32_t index, gdrt_mem
         piece[SECOND_WORD] ^= 1;
     if (is_chosen("end"))
         piece[*size - 1] ^= 1;
+    return status;
+}
+
+__typeof__(gdrt_task_read) __real_gdrt_task_read, __wrap_gdrt_task_read;
+
+gdrt_status_t __wrap_gdrt_task_read(gdrt_task_t *task, uint32_t index, size_t offset,
+                                    gdrt_memory_t memory, void *out, size_t size)
+{
+    const gdrt_status_t status = __real_gdrt_task_read(task, index, offset, memory, out, size);
+    if (status != GDRT_OK || index != 1)
+        return status;
+    unsigned char *part = out;
+    if (is_chosen("byte") && offset == 0 && size > SECOND_WORD)
+        part[SECOND_WORD] ^= 1;
+    if (is_chosen("end") && offset + size == gdrt_task_input_size(task, index))
+        part[size - 1] ^= 1;
     return status;
 }
 

@@ -31,14 +31,26 @@ static merge_shape_t shape_of(uint64_t build_chunks, uint64_t other_chunks, doub
                            fraction, .seed = 1,    .redistribute = true};
 }
 
+/* Steps that do not divide a chunk, so that every test also shows that they change nothing. */
+static void fill_in_steps(const merge_shape_t *shape, void (*fill)(const void *, rows_t),
+                          uint64_t chunk, table_t *table)
+{
+    enum { STEP = 333 };
+    for (uint64_t first = 0; first < ROWS; first += STEP) {
+        const uint64_t at = chunk * ROWS + first;
+        fill(shape, (rows_t){chunk, first, min_u64(STEP, ROWS - first), table->keys + at,
+                             table->payloads + at});
+    }
+}
+
 static void generate(const merge_shape_t *shape)
 {
     build.n_rows = shape->build_chunks * ROWS;
     other.n_rows = shape->other_chunks * ROWS;
     for (uint64_t i = 0; i < shape->build_chunks; i++)
-        merge_fill_build(shape, i, build.keys + i * ROWS, build.payloads + i * ROWS);
+        fill_in_steps(shape, merge_fill_build, i, &build);
     for (uint64_t j = 0; j < shape->other_chunks; j++)
-        merge_fill_other(shape, j, other.keys + j * ROWS, other.payloads + j * ROWS);
+        fill_in_steps(shape, merge_fill_other, j, &other);
 }
 
 static void join_by_nested_loops(void)
