@@ -86,6 +86,7 @@ lib_sources = files(
   'sched/meetings.c',
   'sched/nesting.c',
   'sched/outcomes.c',
+  'sched/quarantine.c',
   'sched/queue.c',
   'sched/sched.c',
   'sched/shuffles.c',
@@ -128,6 +129,7 @@ lib_sources = files(
   'worker/growth.c',
   'worker/intake.c',
   'worker/presence.c',
+  'worker/quarantine.c',
   'worker/report.c',
   'worker/worker.c',
 )

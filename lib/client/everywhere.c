@@ -16,8 +16,10 @@ static void choose_on_nodes(const client_t *client, const kind_t *kind, uint32_t
 static bool choose_workers(const client_t *client, request_t *request, bool per_node,
                            uint32_t *chosen, uint32_t count, fault_t *fault)
 {
-    if (per_node)
+    if (per_node) {
         choose_on_nodes(client, &client->config.kinds->items[request->head.kind], chosen);
+        request->head.pin = PIN_NODE;
+    }
     for (uint32_t i = 0; i < count; i++) {
         request->head.worker = chosen[i] = per_node ? chosen[i] : i;
         if (!request_check_worker(client, request, fault))

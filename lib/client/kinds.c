@@ -38,8 +38,12 @@ static bool add(const gdrt_kind_desc_t *given, fault_t *fault)
         return FAIL(fault, GDRT_ERR_INVALID, "the function of kind '%s' is NULL", name);
     if (!ARRAY_RESERVE(registry.items, registry.capacity, registry.count + 1))
         return FAIL_NO_HEAP(fault);
-    registry.items[registry.count] =
-        (kind_t){strdup(name), desc.host, desc.cuda, desc.setup, desc.teardown, desc.state, false};
+    registry.items[registry.count] = (kind_t){.name = strdup(name),
+                                              .host = desc.host,
+                                              .cuda = desc.cuda,
+                                              .setup = desc.setup,
+                                              .teardown = desc.teardown,
+                                              .state = desc.state};
     if (!registry.items[registry.count].name)
         return FAIL_NO_HEAP(fault);
     registry.count++;

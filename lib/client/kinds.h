@@ -4,6 +4,7 @@
 #define GDRT_CLIENT_KINDS_H
 
 #include "base/fault.h"
+#include "wire/messages.h"
 
 #include <gdrt/kind.h>
 
@@ -13,6 +14,7 @@ typedef struct kind {
     gdrt_setup_fn setup;
     gdrt_teardown_fn teardown;
     void *state;
+    pinning_t pin;
     bool is_own; /* the library's */
 } kind_t;
 

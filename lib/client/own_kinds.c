@@ -26,11 +26,13 @@ static gdrt_status_t unite(gdrt_task_t *task)
 {
     uint32_t n_parts = 0, last = 0;
     for (uint32_t i = 0; i < task->n_inputs; i++) {
-        if (gdrt_task_input_size(task, i) || (!n_parts && task->inputs[i] && task->inputs[i]->meta_size))
+        if (gdrt_task_input_size(task, i) ||
+            (!n_parts && task->inputs[i] && task->inputs[i]->meta_size))
             last = i;
         n_parts += gdrt_task_input_size(task, i) > 0;
     }
-    return n_parts > 1 ? concat(task) : gdrt_task_forward(task, 0, last, 0, gdrt_task_input_size(task, last));
+    return n_parts > 1 ? concat(task)
+                       : gdrt_task_forward(task, 0, last, 0, gdrt_task_input_size(task, last));
 }
 
 static gdrt_status_t keep(gdrt_task_t *task)
@@ -38,6 +40,7 @@ static gdrt_status_t keep(gdrt_task_t *task)
     return gdrt_task_forward(task, 0, 0, 0, gdrt_task_input_size(task, 0));
 }
 
-const kind_t client_kinds[CLIENT_KIND_COUNT] = {{.name = KIND_CONCAT, .host = concat},
-                                                {.name = KIND_UNITE, .host = unite},
-                                                {.name = KIND_KEEP, .host = keep}};
+const kind_t client_kinds[CLIENT_KIND_COUNT] = {
+    {.name = KIND_CONCAT, .host = concat},
+    {.name = KIND_UNITE, .host = unite},
+    {.name = KIND_KEEP, .host = keep, .pin = PIN_LOOSE}};

@@ -175,15 +175,17 @@ bool request_make(const client_t *client, const gdrt_task_desc_t *desc, request_
                                     .args_size = (uint32_t)desc->args_size,
                                     .index = NO_INDEX,
                                     .priority = desc->priority,
-                                    .retries = desc->retries},
+                                    .retries = (uint16_t)desc->retries},
                            .args = desc->args,
                            .inputs = desc->inputs,
                            .n_inputs = desc->n_inputs,
                            .n_ranks = desc->n_ranks};
     if (desc->where == GDRT_ON_WORKER(-1))
         return FAIL(fault, GDRT_ERR_INVALID, "`where` is GDRT_ON_WORKER of a negative number");
-    return request_find_kind(client, desc->kind, &request->head.kind, fault) &&
-           (!desc->n_ranks || gang_check(client, request, fault)) &&
+    if (!request_find_kind(client, desc->kind, &request->head.kind, fault))
+        return false;
+    request->head.pin = (uint16_t)client->config.kinds->items[request->head.kind].pin;
+    return (!desc->n_ranks || gang_check(client, request, fault)) &&
            request_check_worker(client, request, fault) &&
            request_check_args(desc->args, desc->args_size, fault) &&
            (desc->retries <= WIRE_MAX_RETRIES ||

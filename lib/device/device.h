@@ -9,7 +9,7 @@ typedef struct device device_t;
 
 typedef enum gpu_space {
     GPU_SPACE_DEVICE, /* allocated so that other processes can map it */
-    GPU_SPACE_PINNED, /* page-locked host memory */
+    GPU_SPACE_PINNED, /* page-locked host memory; ordinary, once the GPU has failed */
 } gpu_space_t;
 
 enum { GPU_MAX_TASK_STREAMS = 16 };
@@ -22,6 +22,11 @@ typedef enum gpu_stream {
     GPU_STREAM_TASK,
     GPU_STREAM_COUNT = GPU_STREAM_TASK + GPU_MAX_TASK_STREAMS,
 } gpu_stream_t;
+
+typedef enum gpu_inquiry {
+    GPU_AS_SEEN, /* by the device's earlier calls, which costs next to nothing */
+    GPU_ASK,
+} gpu_inquiry_t;
 
 /* Any thread may call these, also while another runs an operator. Each makes the GPU current. */
 typedef struct gpu_ops {
@@ -46,6 +51,9 @@ typedef struct gpu_ops {
     bool (*synchronize)(device_t *device, gpu_stream_t stream, fault_t *fault);
     /* Fails if a launch from this thread has failed since the last call, and clears that error. */
     bool (*check_launches)(device_t *device, fault_t *fault);
+    /* Fails, from then on, once the GPU has had an error that lasts as long as the process. Its
+     * memory is then lost. Never waits. */
+    bool (*check_health)(device_t *device, gpu_inquiry_t inquiry, fault_t *fault);
 
     /* Marks the present end of a stream. */
     void *(*event_record)(device_t *device, gpu_stream_t stream, fault_t *fault);
@@ -73,7 +81,7 @@ struct device {
 typedef enum host_simd { HOST_SIMD_PORTABLE, HOST_SIMD_AVX2, HOST_SIMD_AVX512 } host_simd_t;
 device_t *host_device_open(unsigned threads, host_simd_t simd, fault_t *fault);
 
-enum { GPU_PLUGIN_VERSION = 2, GPU_MAX_VISIBLE = 64 };
+enum { GPU_PLUGIN_VERSION = 3, GPU_MAX_VISIBLE = 64 };
 
 /* Ordinals differ between processes, so a GPU is known by these. */
 typedef struct gpu_identity {

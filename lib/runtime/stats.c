@@ -71,7 +71,8 @@ static gdrt_status_t report_task(gdrt_task_t *task)
 
 kind_t stats_kind(runtime_t *runtime)
 {
-    return (kind_t){.name = KIND_STATS, .host = report_task, .state = runtime};
+    return (kind_t){
+        .name = KIND_STATS, .host = report_task, .state = runtime, .pin = PIN_DEVICELESS};
 }
 
 /* One allocation: this, the links, pointers to them, and the report that strings point into. */

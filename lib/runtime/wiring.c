@@ -67,6 +67,7 @@ static bool wire_worker(runtime_t *runtime, const uint32_t *node_numbers)
         .n_streams = (uint32_t)max_u64(me->gpu_streams, 1),
         .n_peers = runtime->group.size,
         .gangs = communicators_gang_hooks(runtime),
+        .gpu_bus_id = runtime->gpu_bus_id,
         .label = runtime->group.label.text};
     for (uint32_t peer = 0; peer < runtime->group.rank; peer++)
         config.place.worker += runtime->members[peer].works;

@@ -130,6 +130,8 @@ void task_admit(sched_t *sched, task_t *task)
         if (input->maker)
             outrank_follower(sched, task, input);
     }
+    if (quarantine_dooms(sched, task))
+        return;
     if (task->missing)
         dispatch_offer_follower(sched, task);
     else
@@ -159,7 +161,7 @@ bool graph_read_submission(const wire_submit_t *submit, uint64_t copies, uint32_
     return !body->failed && submit->args_size <= WIRE_MAX_ARGS &&
            submit->n_inputs <= WIRE_MAX_FAN && copies <= WIRE_MAX_FAN && n_ids &&
            n_ids <= WIRE_MAX_FAN && id_peer(submit->id) == client &&
-           id_peer(submit->id + n_ids) == client && submit->retries <= WIRE_MAX_RETRIES;
+           id_peer(submit->id + n_ids) == client && submit->pin <= PIN_DEVICELESS;
 }
 
 bool graph_submit(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault)
@@ -173,7 +175,8 @@ bool graph_submit(sched_t *sched, uint32_t client, reader_t *body, fault_t *faul
     if (!task || !accounts_charge(sched, task, submit->parent, fault))
         return false;
     task->pinned = submit->worker;
-    task->retries = (uint16_t)submit->retries;
+    task->retries = submit->retries;
+    task->pin = submit->pin;
     task_admit(sched, task);
     return true;
 }

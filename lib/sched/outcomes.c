@@ -31,7 +31,7 @@ void task_doom(sched_t *sched, task_t *task, cause_t *cause)
     sched->doomed = task;
 }
 
-static cause_t *cause_new(gdrt_status_t status, const char *text)
+cause_t *cause_new(gdrt_status_t status, const char *text)
 {
     const size_t text_size = strlen(text) + 1;
     cause_t *cause = malloc(sizeof *cause + text_size);
@@ -261,7 +261,7 @@ bool outcomes_failed(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fau
         task_end(sched, task);
         return true;
     }
-    if (task->run.failures == task->retries)
+    if (task->run.failures == task->retries || !quarantine_allows_retry(sched, task, worker))
         return doom_for(sched, task, failure.status, failure.text, fault);
     task->run.failures++;
     task->failed_on = worker->index;
@@ -276,6 +276,8 @@ bool outcomes_returned(sched_t *sched, uint32_t peer, reader_t *body, fault_t *f
         return reject_message(fault);
     worker_state_t *heir = sched->workers[task->worker]->heir;
     worker_drop_task(sched, task);
+    if (!task->cause && quarantine_dooms(sched, task))
+        return true;
     if (task->cause)
         task_end(sched, task);
     else if (task->gang)

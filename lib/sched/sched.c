@@ -94,6 +94,8 @@ static bool handle_message(sched_t *sched, const sched_event_t *event, fault_t *
         return workers_on_presence(sched, peer, &body, fault);
     case MSG_READY:
         return gangs_ready(sched, peer, &body, fault);
+    case MSG_QUARANTINE:
+        return quarantine_begin(sched, peer, &body, fault);
     case MSG_KEPT:
         return spread_kept(sched, peer, &body, fault);
     default:

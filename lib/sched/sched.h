@@ -24,7 +24,7 @@ typedef struct sched_peer {
     uint32_t host; /* peers of one host can share memory; hosts are numbered from 0 */
     bool works;
     uint32_t gpu_streams; /* 0 without a GPU */
-    presence_t presence;
+    presence_t presence;  /* one that joins with PRESENCE_NO_MPI stays so */
     bool joins_phases;
 } sched_peer_t;
 

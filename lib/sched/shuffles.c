@@ -20,6 +20,13 @@ static void shuffle_free(shuffle_t *shuffle)
     free(shuffle);
 }
 
+/* With only workers in quarantine, the shuffle opens all the same, and its tasks then fail. */
+static bool may_receive(const sched_t *sched, const worker_state_t *worker, uint32_t kind)
+{
+    return worker_suits(sched, worker, kind) &&
+           (!worker->quarantine || !sched->n_sound[sched->kinds[kind].needs_gpu]);
+}
+
 static shuffle_t *shuffle_open(sched_t *sched, const wire_shuffle_t *request, const void *args)
 {
     shuffle_t *shuffle = calloc(1, sizeof *shuffle);
@@ -39,7 +46,7 @@ static shuffle_t *shuffle_open(sched_t *sched, const wire_shuffle_t *request, co
         return NULL;
     for (size_t i = 0; i < sched->n_workers && shuffle->open.n_receivers < request->n_partitions;
          i++)
-        if (worker_suits(sched, sched->workers[i], request->combine_kind))
+        if (may_receive(sched, sched->workers[i], request->combine_kind))
             shuffle->receivers[shuffle->open.n_receivers++] = sched->workers[i]->peer;
     for (size_t i = 0; i < sched->n_workers; i++)
         tell_open(sched, shuffle, sched->workers[i]->peer);
@@ -72,6 +79,7 @@ static bool add_tasks(sched_t *sched, shuffle_t *shuffle, const wire_shuffle_t *
         const uint32_t receiver = shuffle->receivers[run.index % shuffle->open.n_receivers];
         combine->pinned = workers_find(sched, receiver)->index;
         list_push_back(&shuffle->combines, &combine->ticket.link);
+        quarantine_dooms(sched, combine);
     }
     run.kind = request->split_kind;
     run.role = ROLE_SPLIT;

@@ -55,7 +55,7 @@ static site_t *reach_site(sched_t *sched, const node_t *node, uint32_t peer)
     return NULL;
 }
 
-/* With NO_SITE for a keeper that has a copy of its own, or will have. */
+/* With NO_SITE for a keeper that has a copy of its own, or will have, or is to ask the owner. */
 static void ask_keeper(sched_t *sched, node_t *node, site_t *site, uint32_t source)
 {
     spread_t *spread = node->copies->spread;
@@ -71,12 +71,27 @@ static void ask_keeper(sched_t *sched, node_t *node, site_t *site, uint32_t sour
     node->refs++;
 }
 
+/* NO_SITE if there is none. A copy on a GPU that has failed is lost. */
+static uint32_t take_source(const sched_t *sched, const node_t *node)
+{
+    spread_t *spread = node->copies->spread;
+    while (spread->sources.first != NO_SITE) {
+        const uint32_t site = line_take(spread, &spread->sources);
+        const worker_state_t *keeper = workers_find(sched, spread->sites[site].keeper);
+        if (node->value->home != HOME_DEVICE || !keeper || !keeper->quarantine)
+            return site;
+    }
+    return NO_SITE;
+}
+
 static void pair_sites(sched_t *sched, node_t *node)
 {
     spread_t *spread = node->copies->spread;
-    while (spread->wanting.first != NO_SITE && spread->sources.first != NO_SITE) {
-        site_t *site = &spread->sites[line_take(spread, &spread->wanting)];
-        ask_keeper(sched, node, site, line_take(spread, &spread->sources));
+    while (spread->wanting.first != NO_SITE) {
+        const uint32_t source = take_source(sched, node);
+        if (source == NO_SITE && spread->n_asked) /* an answer may bring one */
+            return;
+        ask_keeper(sched, node, &spread->sites[line_take(spread, &spread->wanting)], source);
     }
 }
 

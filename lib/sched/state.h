@@ -1,16 +1,17 @@
 /* The scheduler's records, shared by its parts:
  *
- *   graph.c     links tasks and objects
- *   outcomes.c  ends tasks, and follows their dependencies
- *   shuffles.c  makes the tasks of a shuffle
- *   gangs.c     starts the members of a multi-rank task together
- *   meetings.c  ends phases
- *   accounts.c  pauses whoever submits too much
- *   workers.c   keeps each worker's load, and files the workers by it
- *   dispatch.c  chooses a worker for each task, and sends it
- *   balance.c   takes tasks back, for an idle worker or for more urgent ones
- *   nesting.c   serves tasks that wait for tasks
- *   copies.c    knows who holds an object, and with spread.c, spreads those that many read */
+ *   graph.c       links tasks and objects
+ *   outcomes.c    ends tasks, and follows their dependencies
+ *   shuffles.c    makes the tasks of a shuffle
+ *   gangs.c       starts the members of a multi-rank task together
+ *   meetings.c    ends phases
+ *   accounts.c    pauses whoever submits too much
+ *   workers.c     keeps each worker's load, and files the workers by it
+ *   dispatch.c    chooses a worker for each task, and sends it
+ *   balance.c     takes tasks back, for an idle worker or for more urgent ones
+ *   nesting.c     serves tasks that wait for tasks
+ *   quarantine.c  does without workers whose GPU has failed
+ *   copies.c      knows who holds an object, and with spread.c, spreads those that many read */
 #ifndef GDRT_SCHED_STATE_H
 #define GDRT_SCHED_STATE_H
 
@@ -35,6 +36,8 @@ typedef struct cause {
     gdrt_status_t status;
     char text[];
 } cause_t;
+
+typedef struct quarantine quarantine_t;
 
 /* An object, which is pending until it has a value or a cause. */
 typedef struct node {
@@ -106,6 +109,8 @@ typedef struct task {
     bool has_pulled : 1; /* the makers of its inputs have been moved up */
     bool was_first : 1;  /* when it was stolen once; twice, and it might never get its inputs */
     bool has_children : 1;
+    bool is_suspect : 1; /* a GPU has failed while it ran */
+    unsigned pin : 2;    /* a pinning_t */
     cause_t *cause; /* with which its outputs have failed, though its worker may still have it */
     shuffle_t *shuffle;
     gang_t *gang;
@@ -117,7 +122,8 @@ typedef struct task {
 typedef struct worker_state {
     uint32_t index, peer, host;
     uint32_t least_sent; /* tasks that it is sent however long they are */
-    bool has_gpu;
+    bool has_gpu, joins_gangs;
+    quarantine_t *quarantine; /* once its GPU has failed */
     presence_t presence;
     gang_t *gang; /* whose member it has been sent */
     struct worker_state *next_on_host;
@@ -189,6 +195,11 @@ struct sched {
     size_t peers_capacity, n_workers, n_gpu_workers, workers_capacity, n_hosts, hosts_capacity;
     size_t n_spreads;
 
+    /* Workers that are not in quarantine; of all, and of those with a GPU. */
+    size_t n_sound[2], n_sound_for_gangs[2];
+    const quarantine_t *last_quarantine;
+    size_t next_stand_in; /* a worker */
+
     queue_t ready[2];             /* tasks for any worker, and for any that has a GPU */
     list_t takers[TIER_COUNT][2]; /* without and with a GPU */
     list_t due;                   /* workers with room, and with tasks of their own to fill it */
@@ -252,13 +263,15 @@ static inline bool worker_is_open(const worker_state_t *worker)
 
 static inline bool worker_is_free_for_gang(const worker_state_t *worker, bool needs_gpu)
 {
-    return worker->presence == PRESENCE_FULL && !worker->gang && (worker->has_gpu || !needs_gpu);
+    return worker->presence == PRESENCE_FULL && !worker->gang && !worker->quarantine &&
+           (worker->has_gpu || !needs_gpu);
 }
 
 static inline bool worker_may_run(const sched_t *sched, const worker_state_t *worker,
                                   const task_t *task)
 {
     return worker_suits(sched, worker, task->run.kind) && worker_is_open(worker) &&
+           (!worker->quarantine || task->pin == PIN_DEVICELESS) &&
            (worker->floor == NO_FLOOR || task_rank(task) >= worker->floor) &&
            (sched->bar == NO_BAR || task_rank(task) >= sched->bar ||
             !worker_is_free_for_gang(worker, sched->bars_only_gpus));
@@ -288,6 +301,8 @@ bool graph_release(sched_t *sched, uint32_t client, reader_t *body, fault_t *fau
 void graph_free(sched_t *sched);
 
 /* outcomes.c */
+/* NULL when out of memory. */
+cause_t *cause_new(gdrt_status_t status, const char *text);
 cause_t *cause_hold(cause_t *cause);
 void cause_release(cause_t *cause);
 void task_doom(sched_t *sched, task_t *task, cause_t *cause);
@@ -347,6 +362,7 @@ bool worker_has_surplus(const worker_state_t *worker);
 void worker_refile(sched_t *sched, worker_state_t *worker);
 /* Refile it afterwards. */
 void worker_set_gang(sched_t *sched, worker_state_t *worker, gang_t *gang);
+void worker_set_quarantine(sched_t *sched, worker_state_t *worker, quarantine_t *quarantine);
 void worker_add_sent(sched_t *sched, worker_state_t *worker, task_t *task);
 void worker_set_movable(worker_state_t *worker, task_t *task, bool movable);
 void worker_set_suspended(sched_t *sched, task_t *task, bool suspended);
@@ -383,6 +399,14 @@ void balance_run(sched_t *sched);
 void nesting_await(sched_t *sched, task_t *task, uint32_t depth);
 bool nesting_waiting(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault);
 bool nesting_resumed(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault);
+
+/* quarantine.c */
+bool quarantine_begin(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault);
+/* For a task that is new or has come back. It may be pinned elsewhere instead. */
+bool quarantine_dooms(sched_t *sched, task_t *task);
+bool quarantine_allows_retry(sched_t *sched, task_t *task, const worker_state_t *failed_on);
+/* Accepts NULL. */
+void quarantine_free(quarantine_t *quarantine);
 
 /* copies.c; all but the last two are for objects that have a value. */
 /* The worker that a reader had better run on, or NULL. */

@@ -11,6 +11,14 @@ static void count_for_gangs(sched_t *sched, const worker_state_t *worker, int si
             (size_t)(sign * worker_is_free_for_gang(worker, needs_gpu));
 }
 
+static void count_as_sound(sched_t *sched, const worker_state_t *worker, int sign)
+{
+    for (int needs_gpu = false; needs_gpu <= worker->has_gpu; needs_gpu++) {
+        sched->n_sound[needs_gpu] += (size_t)sign;
+        sched->n_sound_for_gangs[needs_gpu] += (size_t)(sign * worker->joins_gangs);
+    }
+}
+
 static worker_state_t *worker_new(sched_t *sched, uint32_t peer, const sched_peer_t *joined)
 {
     worker_state_t *worker = records_take(&sched->records, sizeof *worker);
@@ -21,6 +29,7 @@ static worker_state_t *worker_new(sched_t *sched, uint32_t peer, const sched_pee
                                .host = joined->host,
                                .least_sent = (uint32_t)max_u64(LEAST_SENT, joined->gpu_streams),
                                .has_gpu = joined->gpu_streams > 0,
+                               .joins_gangs = joined->presence != PRESENCE_NO_MPI,
                                .presence = joined->presence,
                                .next_on_host = sched->first_on_host[joined->host]};
     queue_init(&worker->pinned, worker);
@@ -33,6 +42,7 @@ static worker_state_t *worker_new(sched_t *sched, uint32_t peer, const sched_pee
     if (worker_is_open(worker))
         list_push_back(&sched->takers[TIER_IDLE][worker->has_gpu], &worker->room_link);
     count_for_gangs(sched, worker, 1);
+    count_as_sound(sched, worker, 1);
     sched->workers[sched->n_workers++] = sched->first_on_host[joined->host] = worker;
     sched->n_gpu_workers += worker->has_gpu;
     return worker;
@@ -77,6 +87,14 @@ void worker_set_gang(sched_t *sched, worker_state_t *worker, gang_t *gang)
     count_for_gangs(sched, worker, -1);
     worker->gang = gang;
     count_for_gangs(sched, worker, 1);
+}
+
+void worker_set_quarantine(sched_t *sched, worker_state_t *worker, quarantine_t *quarantine)
+{
+    count_for_gangs(sched, worker, -1);
+    count_as_sound(sched, worker, -1);
+    worker->quarantine = quarantine;
+    worker_refile(sched, worker);
 }
 
 worker_state_t *workers_find(const sched_t *sched, uint32_t peer)
@@ -129,7 +147,7 @@ static void file_by_room(sched_t *sched, worker_state_t *worker)
         return;
     if (worker_own_task(sched, worker)) {
         list_push_back(&sched->due, link);
-    } else {
+    } else if (!worker->quarantine) {
         const tier_t tier = worker->floor != NO_FLOOR ? TIER_WAITING
                             : worker->n_sent          ? TIER_BUSY
                                                       : TIER_IDLE;
@@ -238,6 +256,7 @@ void workers_free(sched_t *sched)
         queue_free(&sched->workers[i]->pinned);
         queue_free(&sched->workers[i]->nearby);
         queue_free(&sched->workers[i]->followers);
+        quarantine_free(sched->workers[i]->quarantine);
         records_give(&sched->records, sched->workers[i], sizeof(worker_state_t));
     }
     free(sched->workers);

@@ -9,7 +9,7 @@
     }
 
 const kind_t table_kinds[TABLE_KIND_COUNT] = {
-    {.name = KIND_TABLE_UPLOAD, .host = upload_task},
+    {.name = KIND_TABLE_UPLOAD, .host = upload_task, .pin = PIN_LOOSE},
     {.name = KIND_TABLE_MEASURE, .host = measure_task},
     OPERATOR(KIND_TABLE_SELECT, select_operator),
     OPERATOR(KIND_TABLE_SPLIT, split_operator),

@@ -162,6 +162,8 @@ static bool ask_peer(chunk_t *chunk, fault_t *fault)
         chunk->bulk.data = (char *)fetch->object->data + chunk->offset;
         chunk->bulk.on_device = fetch->object->on_device;
     }
+    if (!staging_check_gpu(transfer, &chunk->bulk, fault))
+        return false;
     transfer_register(transfer, &chunk->bulk);
     if (!net_expect(transfer->net, &chunk->bulk))
         return FAIL_NO_HEAP(fault);

@@ -68,6 +68,11 @@ static void send_from(serve_t *serve, void *data, bool on_device)
 {
     serve->bulk.data = data;
     serve->bulk.on_device = on_device;
+    fault_t fault;
+    if (!staging_check_gpu(serve->transfer, &serve->bulk, &fault)) {
+        give_up(serve, &fault);
+        return;
+    }
     transfer_register(serve->transfer, &serve->bulk);
     net_send_bulk(serve->transfer->net, &serve->bulk);
 }

@@ -17,6 +17,16 @@ bool staging_copy(transfer_t *transfer, gpu_copy_t *copy, gpu_stream_t stream, v
     return true;
 }
 
+bool staging_check_gpu(const transfer_t *transfer, const bulk_t *bulk, fault_t *fault)
+{
+    device_t *device = transfer->store->device;
+    if (!bulk->on_device || device->gpu->check_health(device, GPU_ASK, fault))
+        return true;
+    fault_prefix(fault, "the GPU of rank %u has failed for good, and its data is lost",
+                 transfer->store->self);
+    return false;
+}
+
 static activity_t poll_stream(device_t *device, list_t *copies)
 {
     activity_t activity = ACTIVITY_NONE;

@@ -33,6 +33,9 @@ void staging_drain(transfer_t *transfer);
 
 activity_t staging_poll(transfer_t *transfer);
 
+/* Before UCX is given the bulk's data. A network card would move what a failed GPU has left. */
+bool staging_check_gpu(const transfer_t *transfer, const bulk_t *bulk, fault_t *fault);
+
 /* That of the pool which holds the bulk's data, if any. Give it back with transfer_unregister. */
 void transfer_register(transfer_t *transfer, bulk_t *bulk);
 void transfer_unregister(transfer_t *transfer, bulk_t *bulk);

@@ -44,6 +44,7 @@ typedef enum message_type {
     MSG_RECALLED, /* all that a MSG_RECALL will bring back has been returned */
     MSG_PRESENCE, /* a presence_t */
     MSG_READY,    /* the id of a gang's member, whose thread now waits for MSG_GO or MSG_ABANDON */
+    MSG_QUARANTINE, /* text: how its GPU has failed for good */
     /* To the scheduler, from any peer. */
     MSG_KEPT, /* wire_kept_t */
     /* To a client. */
@@ -62,12 +63,12 @@ typedef enum message_type {
     MSG_CLOSE,    /* a shuffle attempt */
     MSG_ANNOUNCE, /* wire_announce_t, then a partition and an object for each piece */
     /* To any peer that holds objects. */
-    MSG_FREE,    /* an object id */
-    MSG_KEEP,    /* an object, to fetch from its owner and to hold for others */
-    MSG_ATTACH,  /* wire_segment_t, and an object that a neighbour keeps */
-    MSG_FETCH,   /* wire_fetch_t; the answer is bulk data or one of the next two */
+    MSG_FREE,      /* an object id */
+    MSG_KEEP,      /* an object, to fetch from its owner and to hold for others */
+    MSG_ATTACH,    /* wire_segment_t, and an object that a neighbour keeps */
+    MSG_FETCH,     /* wire_fetch_t; the answer is bulk data or one of the next two */
     MSG_IN_CHUNKS, /* the fetch's ticket: the owner must gather it, so ask again in chunks */
-    MSG_REFUSED, /* a failure, with the fetch's ticket */
+    MSG_REFUSED,   /* a failure, with the fetch's ticket */
     /* The life of the job. */
     MSG_HEARTBEAT,
     MSG_SPILLED, /* a worker's host budget, which its data has outgrown for the first time */
@@ -150,6 +151,14 @@ typedef struct wire_kept {
     wire_segment_t segment;
 } wire_kept_t;
 
+/* What becomes of a task that is pinned to a worker in quarantine. */
+typedef enum pinning {
+    PIN_WORKER,     /* it fails */
+    PIN_NODE,       /* it moves within the node */
+    PIN_LOOSE,      /* it moves anywhere */
+    PIN_DEVICELESS, /* it runs there, since it makes no use of the GPU */
+} pinning_t;
+
 /* A task has the id of its first output, and its other outputs have the next ones. */
 typedef struct wire_submit {
     uint64_t id;
@@ -158,7 +167,7 @@ typedef struct wire_submit {
     uint32_t n_inputs, n_outputs;
     uint32_t args_size, index;
     int32_t priority;
-    uint32_t retries;
+    uint16_t retries, pin;
 } wire_submit_t;
 
 /* A multi-rank task: a gang of members that are all like `first`, with consecutive ids. */
@@ -250,8 +259,8 @@ typedef struct wire_open {
     uint64_t n_receivers;
 } wire_open_t;
 
-/* A source's last is sent to every receiver, even with no pieces, since the end is known by counting
- * those. The others bring the first parts of pieces, while the split still runs. */
+/* A source's last is sent to every receiver, even with no pieces, since the end is known by
+ * counting those. The others bring the first parts of pieces, while the split still runs. */
 typedef struct wire_announce {
     uint64_t attempt;
     uint32_t source, is_last;

@@ -108,15 +108,19 @@ static void mark_end_of_stream(run_t *run, device_t *device)
 static void execute(run_t *run)
 {
     device_t *device = run->task.store->device;
+    const bool uses_gpu = device->gpu && run->task.kind->pin != PIN_DEVICELESS;
     fault_t fault;
-    if (device->gpu ? !device->gpu->make_current(device, &fault)
-                    : !run->task.kind->host &&
-                          !FAIL(&fault, GDRT_ERR_INVALID, "its kind has no host function here"))
+    run->is_turned_back = uses_gpu && !device->gpu->check_health(device, GPU_AS_SEEN, &fault);
+    if (run->is_turned_back)
+        return;
+    if (uses_gpu ? !device->gpu->make_current(device, &fault)
+                 : !run->task.kind->host &&
+                       !FAIL(&fault, GDRT_ERR_INVALID, "its kind has no host function here"))
         task_set_failure(&run->task, &fault);
     if (run->task.status != GDRT_OK)
         return;
     call_function(run);
-    if (device->gpu && !run->is_turned_back)
+    if (uses_gpu && !run->is_turned_back)
         mark_end_of_stream(run, device);
 }
 

@@ -241,9 +241,9 @@ bool worker_on_run(worker_t *worker, reader_t *body, fault_t *fault)
     run_t *run = run_new(worker, head, args, n_outputs);
     if (!run)
         return turn_down(worker, head, body, fault);
-    bool can_run = true;
-    if (!(head->role == ROLE_COMBINE ? gather_pieces(run, fault)
-                                     : gather_inputs(run, body, &can_run, fault)))
+    bool can_run = quarantine_admits(run);
+    if (can_run && !(head->role == ROLE_COMBINE ? gather_pieces(run, fault)
+                                                : gather_inputs(run, body, &can_run, fault)))
         return false;
     if (can_run)
         count_off_input(run, false);

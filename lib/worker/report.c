@@ -105,6 +105,7 @@ bool run_send_parts(outlet_t *outlet, object_t *const *parts, fault_t *fault)
 
 void run_finish(run_t *run, uint64_t now)
 {
+    quarantine_judge(run);
     worker_t *worker = run->worker;
     const uint64_t nanoseconds = now - min_u64(now, run->started_at);
     worker->kinds[run->head.kind].is_brief = nanoseconds < BRIEF_TIME;

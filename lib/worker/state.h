@@ -1,7 +1,8 @@
 /* What the worker's parts share: intake.c gathers a task's inputs, worker.c starts it, execute.c
  * calls the application's code, and report.c passes on what came of it. gang.c starts a
  * multi-rank task's member, and presence.c follows threads that the application lends.
- * growth.c notes during which tasks the footprint grows. */
+ * growth.c notes during which tasks the footprint grows, and quarantine.c winds up after a GPU has
+ * failed. */
 #ifndef GDRT_WORKER_STATE_H
 #define GDRT_WORKER_STATE_H
 
@@ -32,7 +33,7 @@ typedef struct run {
     bool is_anticipated; /* its inputs are being brought back */
     bool has_started;
     uint32_t n_peers;    /* of its gang, once that may start */
-    bool is_turned_back; /* its gang will not */
+    bool is_turned_back; /* its gang will not, or the GPU has failed */
     uint64_t started_at;
     growth_task_t growth;
     void *event;
@@ -74,6 +75,7 @@ struct worker {
     bool stopping, is_lost, has_retired;
     growth_t *growth;
     int footprint_file;
+    fault_t quarantine; /* how its GPU has failed; GDRT_OK until then */
 
     bool borrows_threads;
     pthread_t mpi_thread;
@@ -107,6 +109,13 @@ void gang_leave(worker_t *worker, struct gang_comm *comm, bool has_failed);
 
 /* presence.c */
 bool presence_may_call_mpi(const worker_t *worker);
+
+/* quarantine.c */
+/* Begins the quarantine, if the GPU has failed. */
+void quarantine_check(worker_t *worker, gpu_inquiry_t inquiry);
+bool quarantine_admits(const run_t *run);
+/* For a task that has ended, before it is reported: fails it if the GPU has. */
+void quarantine_judge(run_t *run);
 
 /* report.c. A split's outlet; without the lock. */
 bool run_send_parts(outlet_t *outlet, object_t *const *parts, fault_t *fault);

@@ -202,6 +202,7 @@ static bool poll_stream(worker_t *worker, task_stream_t *stream)
 
 activity_t worker_poll(worker_t *worker)
 {
+    quarantine_check(worker, GPU_AS_SEEN);
     bool has_finished = false;
     for (size_t i = 0; worker->n_draining && i < worker->config.n_streams; i++)
         has_finished |= poll_stream(worker, &worker->streams[i]);

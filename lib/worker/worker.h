@@ -38,6 +38,7 @@ typedef struct worker_config {
     workplace_t place;
     uint32_t n_streams, n_peers;
     gang_hooks_t gangs;
+    const char *gpu_bus_id;
     const char *label; /* "rank 3 (node2)" */
 } worker_config_t;
 
@@ -69,7 +70,7 @@ bool worker_on_go(worker_t *worker, reader_t *body, fault_t *fault);
 
 /* Tells the scheduler when borrowed threads come and go. */
 activity_t worker_poll_presence(worker_t *worker, uint64_t now);
-/* Finishes the tasks whose stream has drained. */
+/* Finishes the tasks whose stream has drained, and notices if the GPU has failed. */
 activity_t worker_poll(worker_t *worker);
 
 #endif

@@ -61,8 +61,8 @@ static void audit_worker(const sched_t *sched, const worker_state_t *worker)
                                                           : TIER_IDLE][worker->has_gpu];
     if (worker_own_task(sched, worker))
         place = &sched->due;
-    CHECK(worker_has_room(worker) ? is_in(place, &worker->room_link)
-                                  : list_is_empty(&worker->room_link));
+    const bool is_filed = worker_has_room(worker) && (!worker->quarantine || place == &sched->due);
+    CHECK(is_filed ? is_in(place, &worker->room_link) : list_is_empty(&worker->room_link));
     CHECK(!worker_has_surplus(worker) || is_in(&sched->overloaded, &worker->surplus_link));
 }
 
@@ -77,6 +77,7 @@ static void audit_waiting_place(const sched_t *sched, const task_t *task)
 {
     const queue_t *queue = task->ticket.queue;
     const worker_state_t *owner = queue ? queue->owner : NULL;
+    CHECK(!owner || !owner->quarantine || task->pin == PIN_DEVICELESS);
     if (task->missing)
         CHECK(!queue || (owner && queue == &owner->followers));
     else if (task->gang)

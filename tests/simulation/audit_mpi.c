@@ -45,7 +45,7 @@ static size_t count_free(const sched_t *sched, bool needs_gpu, bool only_idle)
     size_t count = 0;
     for (size_t i = 0; i < sched->n_workers; i++) {
         const worker_state_t *worker = sched->workers[i];
-        count += worker->presence == PRESENCE_FULL && !worker->gang &&
+        count += worker->presence == PRESENCE_FULL && !worker->gang && !worker->quarantine &&
                  worker->has_gpu >= needs_gpu &&
                  (!only_idle || (!worker->n_sent && worker->floor == NO_FLOOR));
     }

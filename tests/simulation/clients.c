@@ -37,12 +37,14 @@ static wire_submit_t describe(const sim_task_t *task, const sim_task_t *parent)
                            .n_inputs = plan_input_count(plan),
                            .n_outputs = 1,
                            .priority = plan->priority,
-                           .retries = plan->retries};
+                           .retries = (uint16_t)plan->retries,
+                           .pin = (uint16_t)plan->pin};
 }
 
 sim_task_t *client_submit(sim_t *sim, peer_t *peer, sim_plan_t plan, const sim_task_t *parent)
 {
     sim_task_t *task = task_new(sim, peer, plan);
+    task->parent = parent;
     task->level = parent ? parent->level + 1 : 0;
     task->phase = parent ? parent->phase : task->phase;
     const wire_submit_t submit = describe(task, parent);
@@ -126,12 +128,14 @@ void sim_shuffle(sim_t *sim, sim_plan_t plan, uint32_t n_partitions, sim_task_t 
     post(sim, driver, MSG_SHUFFLE, &head, sizeof head, &plan);
     sim_plan_t part = plan;
     part.where = part.retries = 0;
+    part.pin = PIN_WORKER;
     memset(part.inputs, 0, sizeof part.inputs);
     for (uint32_t i = 0; i < n_partitions; i++) {
         partitions[i] = task_new(sim, driver, part);
         partitions[i]->shuffle = (sim_shuffle_t *)(partitions[0] + 1);
     }
     sim_shuffle_t *shuffle = partitions[0]->shuffle;
+    shuffle->opened_at = sim->now;
     for (; shuffle->n_splits < head.n_inputs; shuffle->n_splits++) {
         part.inputs[0] = plan.inputs[shuffle->n_splits];
         part.inputs[1] = plan.shared;
@@ -184,37 +188,39 @@ void client_on_message(sim_t *sim, peer_t *peer, uint32_t type, reader_t *body)
     *(type == MSG_RESULT ? &task->has_result : &task->has_error) = true;
 }
 
-static bool is_at_fault(const sim_task_t *task)
+static bool is_at_fault(const sim_t *sim, const sim_task_t *task)
 {
-    return task->was_cancelled || task->lost_an_input || task->plan.failures > task->plan.retries;
+    return task->was_cancelled || task->lost_an_input || task->plan.failures > task->plan.retries ||
+           quarantine_excuses(sim, task);
 }
 
 /* Whether anything that it depends on, itself included, gives it reason to fail. */
-static bool may_fail(const sim_task_t *task) // NOLINT(misc-no-recursion)
+// NOLINTNEXTLINE(misc-no-recursion)
+static bool may_fail(const sim_t *sim, const sim_task_t *task)
 {
     if (task->has_result)
         return false;
-    if (is_at_fault(task))
+    if (is_at_fault(sim, task))
         return true;
     for (uint32_t i = 0; task->gang && i < task->gang->size; i++)
-        if (is_at_fault(task->gang->members[i]))
+        if (is_at_fault(sim, task->gang->members[i]))
             return true;
     for (uint32_t i = 0; i < plan_input_count(&task->plan); i++)
         if (task->plan.inputs[i]->has_error || !task->plan.inputs[i]->succeeded ||
-            may_fail(task->plan.inputs[i]))
+            may_fail(sim, task->plan.inputs[i]))
             return true;
     for (uint32_t i = 0; task->shuffle && !task->is_split && i < task->shuffle->n_splits; i++)
-        if (may_fail(task->shuffle->splits[i]))
+        if (may_fail(sim, task->shuffle->splits[i]))
             return true;
     return false;
 }
 
-void client_check_outcome(const sim_task_t *task)
+void client_check_outcome(const sim_t *sim, const sim_task_t *task)
 {
     CHECK(task->released || task->has_result || task->has_error);
     CHECK(task->n_runs <= task->plan.retries + 1);
     CHECK(!task->gang || !task->gang->n_started || task->gang->n_started == task->gang->size);
     /* A split is also dropped when nobody is left to read its pieces. */
     if (task->has_error || (!task->succeeded && !task->is_split))
-        CHECK(may_fail(task));
+        CHECK(may_fail(sim, task));
 }

@@ -1,10 +1,10 @@
 simulation_dep = declare_dependency(
   link_with: static_library('simulation', 'audit.c', 'audit_mpi.c', 'clients.c', 'gangs.c',
-                            'meetings.c', 'objects.c', 'presence.c', 'sim.c', 'workers.c',
-                            dependencies: gdrt_internal_dep),
+                            'meetings.c', 'objects.c', 'presence.c', 'quarantine.c', 'sim.c',
+                            'workers.c', dependencies: gdrt_internal_dep),
   dependencies: gdrt_internal_dep, include_directories: include_directories('.', '..'))
 
-foreach name : ['policy', 'mpi-policy', 'random']
+foreach name : ['policy', 'mpi-policy', 'quarantine', 'random']
   test('scheduler-' + name,
        executable('test-' + name, name.underscorify() + '_test.c',
                   dependencies: [simulation_dep, cmocka_dep]),

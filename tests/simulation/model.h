@@ -1,6 +1,7 @@
 /* What the parts of the simulation share: sim.c keeps time and carries messages, clients.c submits,
  * workers.c runs tasks, gangs.c stands in for MPI, presence.c lends threads, objects.c moves data,
- * meetings.c checks the ends of phases, and audit*.c read the scheduler's records. */
+ * quarantine.c breaks GPUs, meetings.c checks the ends of phases, and audit*.c read the scheduler's
+ * records. */
 #ifndef GDRT_TESTS_SIMULATION_MODEL_H
 #define GDRT_TESTS_SIMULATION_MODEL_H
 
@@ -13,6 +14,7 @@ _Noreturn void sim_fail(const char *condition, const char *file, int line);
 
 typedef struct sim_shuffle {
     uint32_t n_splits;
+    uint64_t opened_at;
     sim_task_t *splits[SIM_MAX_INPUTS];
 } sim_shuffle_t;
 
@@ -47,7 +49,8 @@ typedef struct job {
 /* Peer 0 is the driver, and worker i is peer i + 1. */
 typedef struct peer {
     uint32_t id, host;
-    bool has_gpu, is_paused;
+    bool has_gpu, is_paused, is_broken;
+    uint64_t broke_at;
     presence_t presence, next_presence, reported_presence;
     uint64_t back_at;
     meeting_t meeting;
@@ -83,8 +86,9 @@ typedef struct event {
 
 struct sim {
     sim_config_t config;
-    uint64_t random, now, last_end, last_event, last_news;
-    uint64_t n_presences; /* that workers have reported */
+    uint64_t random, now, last_end, last_event, last_news, last_break;
+    uint64_t n_presences;     /* that workers have reported */
+    uint32_t fewest_sound[2]; /* workers, since a GPU broke; of all, and of those with a GPU */
     sched_t *sched;
     mailbag_t actions, outbox;
     writer_t outgoing, recording;
@@ -107,12 +111,13 @@ uint32_t plan_input_count(const sim_plan_t *plan);
 sim_task_t *client_submit(sim_t *sim, peer_t *peer, sim_plan_t plan, const sim_task_t *parent);
 void client_settle_promise(sim_t *sim, uint64_t id);
 void client_on_message(sim_t *sim, peer_t *peer, uint32_t type, reader_t *body);
-void client_check_outcome(const sim_task_t *task);
+void client_check_outcome(const sim_t *sim, const sim_task_t *task);
 
 /* workers.c */
 void worker_on_message(sim_t *sim, peer_t *peer, uint32_t type, reader_t *body);
 void worker_on_input(peer_t *peer, uint64_t id, bool is_good);
 void worker_end_task(sim_t *sim, peer_t *peer);
+void worker_return_unwelcome(sim_t *sim, peer_t *peer);
 void worker_advance(sim_t *sim, peer_t *peer);
 
 /* gangs.c */
@@ -125,6 +130,12 @@ bool member_is_blocked(const job_t *job);
 void presence_update(sim_t *sim, peer_t *peer);
 void presence_report(sim_t *sim, peer_t *peer);
 bool presence_allows(const peer_t *peer, const job_t *job);
+
+/* quarantine.c */
+bool quarantine_admits_job(const peer_t *peer, const job_t *job);
+bool quarantine_has_lost(const peer_t *holder, const sim_task_t *maker);
+/* Whether broken GPUs give a task reason to fail. */
+bool quarantine_excuses(const sim_t *sim, const sim_task_t *task);
 
 /* meetings.c */
 bool meetings_include(const sim_t *sim, const peer_t *peer);

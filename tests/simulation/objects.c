@@ -75,7 +75,9 @@ void objects_end_fetch(sim_t *sim, peer_t *peer, uint64_t id)
             CHECK(has_source || CONTAINER_OF(link, job_t, link)->missing[i] != id);
     CHECK(has_source || !copy->to_keep);
     const uint32_t faults = sim->config.fetch_faults;
-    if (has_source && !copy->is_here && (!faults || sim_random(&sim->random, faults)))
+    const bool is_lost =
+        quarantine_has_lost(sim->peers[copy->source], maker) || quarantine_has_lost(peer, maker);
+    if (has_source && !is_lost && !copy->is_here && (!faults || sim_random(&sim->random, faults)))
         objects_add(sim, peer, maker);
     maker->n_transfers++;
     maker->n_from_owner += copy->source == (maker->is_put ? 0 : maker->worker + 1);

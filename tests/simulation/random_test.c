@@ -13,7 +13,7 @@ typedef struct driver {
     sim_task_t *tasks[N_TASKS + SIM_MAX_GANG];
     size_t n_tasks;
     sim_task_t *favourite; /* which many read */
-    bool has_gangs, has_absences, has_phases;
+    bool has_gangs, has_absences, has_phases, breaks_gpus;
 } driver_t;
 
 static uint64_t roll(driver_t *driver, uint64_t bound)
@@ -42,7 +42,9 @@ static sim_plan_t random_plan(driver_t *driver)
     plan.priority = roll(driver, 4) ? 0 : (int32_t)roll(driver, 7) - 3;
     if (roll(driver, 8) == 0 && plan.kind != SIM_GPU_KIND)
         plan.where = 1 + (uint32_t)roll(driver, driver->config.n_workers);
-    if (roll(driver, 16) == 0) {
+    if (plan.where && driver->breaks_gpus)
+        plan.pin = (pinning_t)roll(driver, PIN_DEVICELESS + 1);
+    if (plan.pin != PIN_DEVICELESS && roll(driver, 16) == 0) {
         plan.nesting = 1 + (uint32_t)roll(driver, 3);
         plan.n_children = 1 + (uint32_t)roll(driver, 3);
         plan.varies_children = true;
@@ -68,6 +70,7 @@ static uint32_t submit_gang(driver_t *driver, sim_plan_t plan, sim_task_t **memb
     const uint32_t n_suited = (driver->config.n_workers + every - 1) / every;
     const uint32_t size = 1 + (uint32_t)roll(driver, min_u64(n_suited, SIM_MAX_GANG));
     plan.where = plan.retries = plan.failures = 0;
+    plan.pin = PIN_WORKER;
     plan.fails_in_setup = roll(driver, 2);
     if (!plan.nesting && roll(driver, 4) == 0) {
         plan.nesting = 1;
@@ -203,10 +206,13 @@ static sim_totals_t run_random_job(uint64_t seed)
     driver.has_gangs = roll(&driver, 3);
     driver.has_absences = roll(&driver, 2);
     driver.has_phases = roll(&driver, 3) == 0;
+    driver.breaks_gpus = seed % 3 == 0;
     driver.sim = sim_new(&driver.config);
     for (const uint64_t pace = 2U << roll(&driver, 5); driver.n_tasks < N_TASKS;) {
         act(&driver, pace);
         act_as_mpi_program(&driver);
+        if (driver.breaks_gpus && roll(&driver, 60) == 0)
+            sim_break_gpu(driver.sim, (uint32_t)roll(&driver, driver.config.n_workers));
     }
     if (driver.has_phases)
         stop(&driver);
@@ -228,11 +234,13 @@ TEST(random_jobs_end_with_every_invariant_kept)
         all.n_turned_back += job.n_turned_back;
         all.n_phases += job.n_phases;
         all.n_deserted += job.n_deserted;
+        all.n_broken += job.n_broken;
         all.highest_stack = max_u64(all.highest_stack, job.highest_stack);
     }
     assert_true(all.n_chained > n_seeds && all.n_returned > n_seeds);
     assert_true(all.n_gangs_started > n_seeds && all.n_turned_back > n_seeds / 10);
     assert_true(all.n_phases > n_seeds / 4 && all.n_deserted > n_seeds / 100);
+    assert_true(all.n_broken > n_seeds / 4);
     assert_int_equal(all.highest_stack, 4);
 }
 

@@ -269,7 +269,7 @@ void sim_free(sim_t *sim)
 {
     sim_run(sim);
     MAP_EACH (slot, &sim->tasks) {
-        client_check_outcome(slot->value);
+        client_check_outcome(sim, slot->value);
         sim_release(sim, slot->value);
     }
     const bool audits = !sim->config.skips_audit;

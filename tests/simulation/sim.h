@@ -31,6 +31,7 @@ typedef struct sim_plan {
     uint32_t kind;
     uint32_t client; /* a worker plus 1, or 0 for the driver */
     uint32_t where;  /* a worker plus 1, or 0 for any */
+    pinning_t pin;
     int32_t priority;
     uint32_t retries, failures; /* it fails this many times */
     bool fails_in_setup;        /* a member does, before it is ready */
@@ -54,7 +55,8 @@ struct sim_task {
     uint64_t started_at, ended_at;
     bool succeeded, was_cancelled, lost_an_input, released;
     bool has_result, has_error; /* at its client */
-    bool is_put;
+    bool is_put, was_on_broken_gpu;
+    const sim_task_t *parent;
     uint32_t n_transfers, n_from_owner; /* of its output */
     struct sim_shuffle *shuffle;
     bool is_split;
@@ -69,6 +71,7 @@ typedef struct sim_totals {
     uint64_t n_returned, n_chained;
     uint64_t n_gangs_started, n_turned_back; /* the latter are members that were ready */
     uint64_t n_phases, n_deserted;
+    uint64_t n_broken; /* GPUs */
 } sim_totals_t;
 
 typedef struct sim sim_t;
@@ -78,6 +81,8 @@ sim_t *sim_new(const sim_config_t *config);
 void sim_free(sim_t *sim);
 
 void sim_add_worker(sim_t *sim);
+/* Harmless for a worker that has no GPU, or a broken one. */
+void sim_break_gpu(sim_t *sim, uint32_t worker);
 sim_task_t *sim_submit(sim_t *sim, sim_plan_t plan);
 sim_task_t *sim_put(sim_t *sim, uint64_t size, bool broadcasts);
 /* `plan` serves the splits and the combines alike; each of its inputs has a split. */

@@ -31,11 +31,22 @@ static void give_back(sim_t *sim, peer_t *peer, job_t *job) // NOLINT(misc-no-re
     message_write(sim_mail(sim, peer), MSG_RETURNED, &id, sizeof id);
     sim->totals.n_returned++;
     /* A member comes back whenever one of its gang's workers leaves, and once if it is doomed. */
-    CHECK(++job->task->n_returns < (job->task->gang ? sim->n_presences + 2 : MOST_RETURNS));
+    CHECK(++job->task->n_returns <
+          (job->task->gang ? sim->n_presences + sim->totals.n_broken + 2 : MOST_RETURNS));
     list_remove(&job->link);
     free(job);
     while ((job = find_follower(peer, id)))
         give_back(sim, peer, job);
+}
+
+void worker_return_unwelcome(sim_t *sim, peer_t *peer)
+{
+    for (list_t *link = peer->queue.next; link != &peer->queue; link = link->next) {
+        if (!quarantine_admits_job(peer, job_of(link))) {
+            give_back(sim, peer, job_of(link));
+            link = &peer->queue; /* its followers have gone too */
+        }
+    }
 }
 
 void worker_on_input(peer_t *peer, uint64_t id, bool is_good)
@@ -77,7 +88,10 @@ static bool read_input(sim_t *sim, peer_t *peer, job_t *job, uint32_t index, rea
 static void check_place(const sim_t *sim, const peer_t *peer, const sim_task_t *task)
 {
     CHECK(task->phase >= sim->totals.n_phases);
-    CHECK(!task->plan.where || task->plan.where == peer->id);
+    CHECK(!task->plan.where || task->plan.where == peer->id ||
+          (sim->peers[task->plan.where]->is_broken &&
+           (task->plan.pin == PIN_LOOSE ||
+            (task->plan.pin == PIN_NODE && sim->peers[task->plan.where]->host == peer->host))));
     CHECK(peer->has_gpu || task->plan.kind != SIM_GPU_KIND);
     for (uint32_t i = 0; task->shuffle && !task->is_split && i < task->shuffle->n_splits; i++)
         CHECK(task->shuffle->splits[i]->succeeded);
@@ -93,8 +107,10 @@ static void accept_run(sim_t *sim, peer_t *peer, reader_t *body)
     CHECK((run->role == ROLE_MEMBER) == (job->task->gang != NULL));
     CHECK(run->n_inputs == plan_input_count(&job->task->plan));
     CHECK(run->depth == job->task->level || (job->task->gang && run->awaited));
-    bool can_run = true;
-    for (uint32_t i = 0; i < run->n_inputs; i++)
+    const bool is_admitted = quarantine_admits_job(peer, job);
+    CHECK(is_admitted || sim->now <= peer->broke_at + 2 * sim->config.latency);
+    bool can_run = is_admitted;
+    for (uint32_t i = 0; is_admitted && i < run->n_inputs; i++)
         can_run &= read_input(sim, peer, job, i, body);
     list_t *before = peer->queue.prev;
     while (before != &peer->queue && wire_run_rank(&job_of(before)->run) < wire_run_rank(run))
@@ -141,6 +157,7 @@ static sim_plan_t plan_child(sim_t *sim, const sim_task_t *parent, sim_task_t *s
     sim_plan_t plan = parent->plan;
     plan.nesting--;
     plan.where = 0;
+    plan.pin = PIN_WORKER;
     memset(plan.inputs, 0, sizeof plan.inputs);
     plan.inputs[0] = plan.childrens_input;
     if (plan.varies_children && plan.kind != SIM_GPU_KIND && !sim->config.members_meet_again &&
@@ -211,6 +228,7 @@ static void start(sim_t *sim, peer_t *peer, job_t *job)
     list_remove(&job->link);
     list_push_back(&peer->stack, &job->link);
     task->worker = peer->id - 1;
+    task->was_on_broken_gpu |= peer->is_broken;
     if (task->gang && !fails_at_once(job))
         member_get_ready(sim, peer, job);
     else
@@ -302,7 +320,8 @@ void worker_end_task(sim_t *sim, peer_t *peer)
     sim_task_t *task = job->task;
     task->ended_at = sim->last_end = sim->now;
     task->lost_an_input |= job->has_bad_input;
-    if (!job->has_bad_input && task->n_runs > task->plan.failures) {
+    if (!job->has_bad_input && quarantine_admits_job(peer, job) &&
+        task->n_runs > task->plan.failures) {
         report_done(sim, peer, task);
     } else {
         write_failure(sim_mail(sim, peer), MSG_FAILED,

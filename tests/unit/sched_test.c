@@ -102,7 +102,7 @@ TEST(messages_that_make_no_sense_are_rejected)
     bad[5].args_size = UINT32_MAX;
     bad[6].kind = 1; /* which needs a GPU */
     bad[7].parent = 9;
-    bad[8].retries = WIRE_MAX_RETRIES + 1;
+    bad[8].pin = PIN_DEVICELESS + 1;
     assert_true(accepts(0, MSG_SUBMIT, &good, sizeof good));
     for (size_t i = 0; i < COUNT_OF(bad); i++)
         assert_false(accepts(0, MSG_SUBMIT, &bad[i], sizeof good));
@@ -218,10 +218,23 @@ TEST(a_presence_or_an_arrival_that_makes_no_sense_is_rejected)
     assert_false(accepts(0, MSG_ARRIVE, NULL, 0));
 }
 
+TEST(only_a_worker_goes_into_quarantine_and_only_once)
+{
+    writer_t text = {0};
+    write_text(&text, "its GPU has failed");
+    const message_t from_worker = {2, MSG_QUARANTINE, text.data, text.size};
+    assert_true(ACCEPTS_LAST(from_worker));
+    assert_false(ACCEPTS_LAST(from_worker, from_worker));
+    assert_false(accepts(0, MSG_QUARANTINE, text.data, text.size));
+    assert_false(accepts(2, MSG_QUARANTINE, NULL, 0));
+    writer_free(&text);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_queue_gives_the_highest_rank_first_and_keeps_order_within_one),
+        cmocka_unit_test(only_a_worker_goes_into_quarantine_and_only_once),
         cmocka_unit_test(messages_that_make_no_sense_are_rejected),
         cmocka_unit_test(a_gang_that_makes_no_sense_is_rejected),
         cmocka_unit_test(a_gang_may_not_be_wider_than_the_workers_that_suit_it),

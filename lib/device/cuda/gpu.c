@@ -3,30 +3,6 @@
 
 #include <stdlib.h>
 
-static const char *advice_for(cudaError_t error)
-{
-    switch (error) {
-    case cudaErrorInsufficientDriver:
-    case cudaErrorStubLibrary:
-        return "; the NVIDIA driver is missing, or older than this CUDA toolkit";
-    case cudaErrorNoKernelImageForDevice:
-    case cudaErrorUnsupportedPtxVersion:
-        return "; rebuild with this GPU's architecture in -Dgpu_archs";
-    case cudaErrorDevicesUnavailable:
-        return "; another process may hold the GPU in exclusive mode";
-    default:
-        return "";
-    }
-}
-
-void gpu_describe(cudaError_t error, const char *action, fault_t *fault)
-{
-    (void)cudaGetLastError();
-    fault_format(fault, error == cudaErrorMemoryAllocation ? GDRT_ERR_MEMORY : GDRT_ERR_DEVICE,
-                 "CUDA could not %s: %s (%s)%s", action, cudaGetErrorString(error),
-                 cudaGetErrorName(error), advice_for(error));
-}
-
 static gpu_t *gpu_of(device_t *device)
 {
     return (gpu_t *)device;
@@ -56,7 +32,44 @@ static bool memory_info(device_t *device, size_t *free_bytes, size_t *total_byte
            gpu_check(cudaMemGetInfo(free_bytes, total_bytes), "report its memory", fault);
 }
 
-static void *allocate(device_t *device, gpu_space_t space, size_t size, fault_t *fault)
+/* Stands in for pinned memory once the GPU has failed, since the host's data must still move. */
+typedef struct plain_block {
+    struct plain_block *next;
+    _Alignas(KERNEL_ALIGNMENT) char bytes[];
+} plain_block_t;
+
+static void *allocate_plain(gpu_t *gpu, size_t size, fault_t *fault)
+{
+    const size_t units = size / sizeof(plain_block_t) + 2;
+    plain_block_t *block = aligned_alloc(KERNEL_ALIGNMENT, units * sizeof *block);
+    if (!block) {
+        (void)FAIL_NO_HEAP(fault);
+        return NULL;
+    }
+    pthread_mutex_lock(&gpu->lock);
+    block->next = gpu->plain_blocks;
+    gpu->plain_blocks = block;
+    pthread_mutex_unlock(&gpu->lock);
+    return block->bytes;
+}
+
+/* False if it is not one of those. */
+static bool release_plain(gpu_t *gpu, const void *bytes)
+{
+    pthread_mutex_lock(&gpu->lock);
+    plain_block_t **link = &gpu->plain_blocks;
+    while (*link && (*link)->bytes != bytes)
+        link = &(*link)->next;
+    plain_block_t *block = *link;
+    const bool is_found = block;
+    if (is_found)
+        *link = block->next;
+    pthread_mutex_unlock(&gpu->lock);
+    free(block);
+    return is_found;
+}
+
+static void *allocate_by_cuda(device_t *device, gpu_space_t space, size_t size, fault_t *fault)
 {
     if (!make_current(device, fault))
         return NULL;
@@ -77,10 +90,19 @@ static void *allocate(device_t *device, gpu_space_t space, size_t size, fault_t 
     return NULL;
 }
 
+static void *allocate(device_t *device, gpu_space_t space, size_t size, fault_t *fault)
+{
+    void *block = allocate_by_cuda(device, space, size, fault);
+    fault_t lasting;
+    if (block || space == GPU_SPACE_DEVICE || gpu_check_health(device, GPU_ASK, &lasting))
+        return block;
+    return allocate_plain(gpu_of(device), size, fault);
+}
+
 static void release(device_t *device, gpu_space_t space, void *block)
 {
     ignore(cudaSetDevice(device->ordinal));
-    if (block)
+    if (block && !release_plain(gpu_of(device), block))
         ignore(space == GPU_SPACE_DEVICE ? cudaFree(block) : cudaFreeHost(block));
 }
 
@@ -132,9 +154,9 @@ static bool check_launches(device_t *device, fault_t *fault)
 
 static cudaEvent_t take_spare_event(gpu_t *gpu)
 {
-    pthread_mutex_lock(&gpu->events_lock);
+    pthread_mutex_lock(&gpu->lock);
     cudaEvent_t event = gpu->n_spare_events > 0 ? gpu->spare_events[--gpu->n_spare_events] : NULL;
-    pthread_mutex_unlock(&gpu->events_lock);
+    pthread_mutex_unlock(&gpu->lock);
     return event;
 }
 
@@ -145,11 +167,11 @@ static void event_release(device_t *device, void *event)
     ignore(cudaSetDevice(gpu->device.ordinal));
     if (!event)
         return;
-    pthread_mutex_lock(&gpu->events_lock);
+    pthread_mutex_lock(&gpu->lock);
     bool kept = gpu->n_spare_events < GPU_CACHED_EVENTS;
     if (kept)
         gpu->spare_events[gpu->n_spare_events++] = event;
-    pthread_mutex_unlock(&gpu->events_lock);
+    pthread_mutex_unlock(&gpu->lock);
     if (!kept)
         ignore(cudaEventDestroy(event));
 }
@@ -206,6 +228,7 @@ static const gpu_ops_t gpu_ops = {
     .copy = copy,
     .synchronize = synchronize,
     .check_launches = check_launches,
+    .check_health = gpu_check_health,
     .event_record = event_record,
     .event_record_on = event_record_on,
     .event_wait = event_wait,
@@ -228,7 +251,7 @@ static void gpu_close(device_t *device)
     release(device, GPU_SPACE_PINNED, gpu->mailbox);
     for (uint32_t i = 0; i < gpu->n_spare_events; i++)
         ignore(cudaEventDestroy(gpu->spare_events[i]));
-    pthread_mutex_destroy(&gpu->events_lock);
+    pthread_mutex_destroy(&gpu->lock);
     free(gpu);
 }
 
@@ -277,7 +300,7 @@ device_t *gpu_open(uint32_t ordinal, const kernels_t *kernels, fault_t *fault)
     gpu->device =
         (device_t){.name = "cuda", .kernels = kernels, .gpu = &gpu_ops, .close = gpu_close};
     gpu->device.ordinal = (int)ordinal;
-    pthread_mutex_init(&gpu->events_lock, NULL);
+    pthread_mutex_init(&gpu->lock, NULL);
     if (count_multiprocessors(gpu, fault) && create_streams(gpu, fault) &&
         create_mailbox(gpu, fault))
         return &gpu->device;

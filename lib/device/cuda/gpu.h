@@ -13,12 +13,14 @@ typedef struct gpu {
     device_t device;
     uint32_t multiprocessors;
     cudaStream_t streams[GPU_STREAM_COUNT];
+    _Atomic cudaError_t sticky_error;
 
     /* Pinned memory for the running operator's tables, and the end of the last upload from it. */
     char *mailbox;
     cudaEvent_t mailbox_read;
 
-    pthread_mutex_t events_lock;
+    pthread_mutex_t lock; /* for the rest */
+    struct plain_block *plain_blocks;
     uint32_t n_spare_events;
     cudaEvent_t spare_events[GPU_CACHED_EVENTS];
 } gpu_t;
@@ -28,6 +30,9 @@ device_t *gpu_open(uint32_t ordinal, const kernels_t *kernels, fault_t *fault);
 /* Fills `fault` with "CUDA could not <action>: <error>", and takes the error off the thread, so
  * that it is not blamed on the next launch. */
 void gpu_describe(cudaError_t error, const char *action, fault_t *fault);
+
+/* As gpu_ops_t's check_health. */
+bool gpu_check_health(device_t *device, gpu_inquiry_t inquiry, fault_t *fault);
 
 static inline bool gpu_check(cudaError_t error, const char *action, fault_t *fault)
 {

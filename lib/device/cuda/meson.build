@@ -99,8 +99,8 @@ if get_option('werror')
 endif
 
 cuda_plugin_sources = files(
-  'distribute.c', 'gather.c', 'gpu.c', 'join.c', 'join_output.c', 'operation.c', 'partition.c',
-  'passes.c', 'pick.c', 'plugin.c', 'relation.c', 'route.c',
+  'distribute.c', 'errors.c', 'gather.c', 'gpu.c', 'join.c', 'join_output.c', 'operation.c',
+  'partition.c', 'passes.c', 'pick.c', 'plugin.c', 'relation.c', 'route.c',
 )
 cuda_kernel_names = [
   'gather_bytes', 'gather_values', 'join_expand', 'join_table', 'partition_count', 'partition_hash',

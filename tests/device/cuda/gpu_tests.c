@@ -141,6 +141,7 @@ static void a_full_gpu_stays_usable(void **state)
     assert_null(f->gpu->allocate(f->device, GPU_SPACE_DEVICE, 2 * total_bytes, &f->fault));
     assert_fault(&f->fault, GDRT_ERR_MEMORY, "cudaErrorMemoryAllocation");
     assert_true(f->gpu->check_launches(f->device, &f->fault));
+    assert_true(f->gpu->check_health(f->device, GPU_ASK, &f->fault));
     buffers_t buffers = buffers_make(f);
     assert_true(round_trip(f->device, buffers, 2));
     buffers_free(f, buffers);
@@ -227,6 +228,7 @@ static void a_failed_launch_is_reported_once(void **state)
     fixture_t *f = *state;
     const uint32_t too_many_threads = 4096;
     launch_iota(NULL, too_many_threads, f->gpu->stream(f->device, GPU_STREAM_TASK));
+    assert_true(f->gpu->check_health(f->device, GPU_ASK, &f->fault));
     assert_false(f->gpu->check_launches(f->device, &f->fault));
     /* The rest of the name depends on the version of CUDA. */
     assert_fault(&f->fault, GDRT_ERR_DEVICE, "(cudaErrorInvalid");
@@ -240,6 +242,16 @@ static void a_crashed_kernel_fails_its_event(void **state)
     assert_false(poll_until_done(f->device, GPU_STREAM_TASK, &f->fault));
     assert_fault(&f->fault, GDRT_ERR_DEVICE, "cudaErrorIllegalAddress");
     assert_false(f->gpu->synchronize(f->device, GPU_STREAM_TASK, &f->fault));
+    for (int times = 0; times < 2; times++) {
+        fault_t lasting = {0};
+        assert_false(f->gpu->check_health(f->device, GPU_AS_SEEN, &lasting));
+        assert_fault(&lasting, GDRT_ERR_DEVICE, "cudaErrorIllegalAddress");
+    }
+    assert_null(f->gpu->allocate(f->device, GPU_SPACE_DEVICE, BYTES, &f->fault));
+    void *for_the_host = f->gpu->allocate(f->device, GPU_SPACE_PINNED, BYTES, &f->fault);
+    assert_true(for_the_host && (uintptr_t)for_the_host % KERNEL_ALIGNMENT == 0);
+    memset(for_the_host, 0, BYTES);
+    f->gpu->release(f->device, GPU_SPACE_PINNED, for_the_host);
 }
 
 int run_gpu_tests(fixture_t *fixture)

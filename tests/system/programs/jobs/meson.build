@@ -7,6 +7,9 @@ foreach name : ['chains', 'fan_out', 'files', 'folder', 'latecomers', 'mixed', '
 endforeach
 
 executable('account', 'account.c', dependencies: scenario_dep)
+if have_cuda
+  executable('bad_gpu', 'bad_gpu.c', dependencies: [scenario_dep, mpi_dep])
+endif
 
 jobs_openmp_dep = dependency('openmp', language: 'c', required: false)
 if jobs_openmp_dep.found()
