@@ -186,7 +186,8 @@ GDRT_API gdrt_status_t gdrt_table_read(const gdrt_table_t *table, const char *co
                                        size_t size);
 
 /** Wait for one partition, and borrow it in host memory until the table is released or the runtime
- *  stops. Set `batch->struct_size` first. */
+ *  stops. Set `batch->struct_size` first. Fails with GDRT_ERR_MEMORY if this rank's budget cannot
+ *  hold it beside the earlier views; gdrt_table_to_arrow_stream reads a table of any size. */
 GDRT_API gdrt_status_t gdrt_table_view(const gdrt_table_t *table, uint32_t partition,
                                        gdrt_batch_t *batch);
 
@@ -205,17 +206,20 @@ GDRT_API gdrt_status_t gdrt_task_return_batch(gdrt_task_t *task, uint32_t index,
                                               const gdrt_batch_t *batch);
 
 /** The same, but add the rows to those that the output has. They can be spilled, so the partition
- *  may be larger than the worker's budget. Every batch of an output has the same columns. */
+ *  may be larger than the worker's budget. Every batch of an output has the same columns, and may
+ *  have no rows. A call that fails adds none. */
 GDRT_API gdrt_status_t gdrt_task_append_batch(gdrt_task_t *task, uint32_t index,
                                               const gdrt_batch_t *batch);
 
 /** In a task: borrow an input that is a table partition, in the memory asked for, as
- *  gdrt_task_input does. Set `batch->struct_size` first. */
+ *  gdrt_task_input does. Set `batch->struct_size` first.
+ *  Fails with GDRT_ERR_MEMORY if the worker's budget cannot hold it. */
 GDRT_API gdrt_status_t gdrt_task_input_batch(gdrt_task_t *task, uint32_t index,
                                              gdrt_memory_t memory, gdrt_batch_t *batch);
 
 /** The same for a partition of any size: borrow its next rows, as many as suit the worker's budget,
- *  until the next call for this input. A batch with no rows marks the end. */
+ *  until the next call for this input. A batch with no rows marks the end; it has no columns
+ *  either if the input is an output that was never made. */
 GDRT_API gdrt_status_t gdrt_task_next_batch(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory,
                                             gdrt_batch_t *batch);
 

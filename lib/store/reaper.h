@@ -6,6 +6,8 @@
 
 #include "base/list.h"
 
+#include <stdint.h>
+
 typedef struct reaper reaper_t;
 
 typedef struct remains {
@@ -22,5 +24,11 @@ void reaper_free(reaper_t *reaper);
 
 /* Any thread. */
 void reaper_take(reaper_t *reaper, remains_t *remains);
+
+/* A destructor may give back memory of ours. The second tells whether one has ended since the first
+ * gave `seen`. It waits for that only briefly, since the destructor may need a lock of the
+ * caller's. */
+uint64_t reaper_progress(const reaper_t *reaper);
+bool reaper_await_progress(const reaper_t *reaper, uint64_t seen);
 
 #endif

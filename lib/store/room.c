@@ -38,6 +38,7 @@ static bool make_room(claim_t *claim, fault_t *fault)
     const bool may_wait = spec->patience == PATIENCE_FULL && capacity != UINT64_MAX;
     for (;;) {
         const uint64_t seen = shelves_progress(store->shelves);
+        const uint64_t reaped = reaper_progress(store->reaper);
         if (try_claim(claim, POOL_EASY, fault))
             return true;
         if (fault->status != GDRT_ERR_MEMORY || spec->size > capacity)
@@ -53,7 +54,8 @@ static bool make_room(claim_t *claim, fault_t *fault)
         if (insists && try_claim(claim, POOL_INSIST, &refusal))
             return true;
         if (may_wait && (eviction == EVICTED_NOTHING || fault->status == GDRT_ERR_MEMORY) &&
-            shelves_await_progress(store->shelves, seen + (eviction == EVICTION_FAILED)))
+            (shelves_await_progress(store->shelves, seen + (eviction == EVICTION_FAILED)) ||
+             reaper_await_progress(store->reaper, reaped)))
             continue;
         if (eviction == EVICTION_FAILED) {
             fault_prefix(fault, "making room for %s of %s memory", size_text(spec->size).text,
@@ -79,4 +81,12 @@ void *room_take(store_t *store, const object_spec_t *spec, fault_t *fault)
 bool room_charge(store_t *store, const object_spec_t *spec, fault_t *fault)
 {
     return make_room(&(claim_t){store, spec, .is_charge = true}, fault);
+}
+
+bool room_is_left(store_t *store, bool on_device)
+{
+    fault_t ignored;
+    object_t *probe = object_new_scratch(store, (size_t)4 * WIRE_MAX_INLINE, on_device, &ignored);
+    object_release(probe);
+    return probe;
 }

@@ -2,6 +2,7 @@
 
 #include "client/client.h"
 #include "store/access.h"
+#include "store/room.h"
 #include "table/bitmap.h"
 #include "table/concat.h"
 
@@ -18,18 +19,10 @@ typedef struct opening {
     const cursor_t *cursor;
     store_t *store;
     bool on_device;
-    uint64_t most_pinned; /* rows that lie in a larger block are copied, so that it can spill */
+    uint64_t allowance; /* see object_open_sparingly */
     frame_t *frame;
     fault_t *fault;
 } opening_t;
-
-static uint64_t largest_block(const object_t *object)
-{
-    uint64_t size = object->links ? 0 : object->size;
-    for (size_t i = 0; i < object->n_links; i++)
-        size = max_u64(size, object->links[i].object->size);
-    return size;
-}
 
 static object_t *open_local(const opening_t *job, const part_t *part)
 {
@@ -37,10 +30,9 @@ static object_t *open_local(const opening_t *job, const part_t *part)
     object_t *cut = part_frame(job->store, part, schema, NULL, schema, job->fault);
     if (!cut)
         return NULL;
+    uint64_t allowance = job->allowance;
     object_t *opened =
-        cut->links && largest_block(cut) > job->most_pinned
-            ? object_gather(job->store, cut, 0, cut->size, job->on_device, job->fault)
-            : object_open(job->store, cut, job->on_device, job->fault);
+        object_open_sparingly(job->store, cut, job->on_device, &allowance, job->fault);
     object_release(cut);
     return read_frame(opened, schema, job->frame, job->fault);
 }
@@ -112,10 +104,10 @@ object_t *cursor_next(cursor_t *cursor, store_t *store, uint64_t step, bool on_d
     part_t part;
     if (!choose_rows(cursor, store, step, &part, fault))
         return NULL;
-    const opening_t job = {cursor, store, on_device, 3 * step, frame, fault};
+    const opening_t job = {cursor, store, on_device, 2 * step, frame, fault};
     object_t *object;
     while (!(object = open_part(&job, part))) {
-        if (fault->status != GDRT_ERR_MEMORY || part.rows == 1)
+        if (fault->status != GDRT_ERR_MEMORY || part.rows == 1 || !room_is_left(store, on_device))
             return NULL;
         cut_to(&part, part.rows / 2);
     }

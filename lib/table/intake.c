@@ -2,6 +2,7 @@
 
 #include "store/access.h"
 #include "store/chain.h"
+#include "store/room.h"
 #include "table/bitmap.h"
 #include "table/concat.h"
 
@@ -162,7 +163,8 @@ static bool take_rows(intake_t *intake, uint64_t *rows)
         const attempt_t attempt = try_rows(intake, *rows, span);
         if (attempt == TAKEN || attempt == FAILED)
             return attempt == TAKEN;
-        if (attempt == NO_ROOM && source->is_large && *rows == 1)
+        if (attempt == NO_ROOM &&
+            ((source->is_large && *rows == 1) || !room_is_left(source->store, intake->to_device)))
             return false;
         if (attempt == NO_ROOM)
             *rows = max_u64(*rows / 2, 1);

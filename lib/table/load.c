@@ -1,11 +1,15 @@
 #include "table/load.h"
 
 #include "client/task.h"
-#include "store/chain.h"
+#include "table/concat.h"
 #include "table/intake.h"
 #include "table/kinds.h"
 
 #include <gdrt/runtime.h>
+
+/* Smaller frames are put together, since each has its metadata and the smallest cannot be spilled.
+ */
+enum { SMALL_FRAME = 64 << 10 };
 
 static object_t *cut_partition(store_t *store, const pile_t *all, uint64_t first, uint64_t rows,
                                fault_t *fault)
@@ -91,16 +95,48 @@ static bool check_like_earlier(const object_t *earlier, const schema_t *schema, 
     return ok;
 }
 
+static object_t *merge_pair(store_t *store, const schema_t *schema, object_t *const pair[2],
+                            fault_t *fault)
+{
+    pile_t both = {.schema = schema};
+    object_t *merged = pile_add(&both, pair[0], fault) && pile_add(&both, pair[1], fault)
+                           ? pile_concat(store, &both, NULL, pair[1]->on_device, fault)
+                           : NULL;
+    pile_clear(&both);
+    return object_shelve(store, merged);
+}
+
+/* Like a binary counter, so that a row is copied only a few times. Frames that are large enough to
+ * count against the budget may stay apart if memory is short. */
+static bool merge_small_frames(store_t *store, const schema_t *schema, blocks_t *parts,
+                               fault_t *fault)
+{
+    while (parts->count > 1) {
+        object_t **pair = &parts->items[parts->count - 2];
+        const uint64_t small = min_u64(SMALL_FRAME, store_step_size(store, true));
+        if (pair[0]->size + pair[1]->size > small || pair[0]->size > 2 * pair[1]->size)
+            break;
+        object_t *merged = merge_pair(store, schema, pair, fault);
+        if (!merged)
+            return fault->status == GDRT_ERR_MEMORY && pair[1]->size > WIRE_MAX_INLINE;
+        object_release(pair[0]);
+        object_release(pair[1]);
+        pair[0] = merged;
+        parts->count--;
+    }
+    return true;
+}
+
 /* Only a first batch is worth keeping without rows, for its schema. */
 static bool append(gdrt_task_t *task, uint32_t index, const schema_t *schema, object_t *rows,
                    fault_t *fault)
 {
-    const blocks_t *parts =
-        task->appended && index < task->n_outputs ? &task->appended[index] : NULL;
-    const object_t *earlier = parts && parts->count ? parts->items[0] : NULL;
-    if (earlier && !check_like_earlier(earlier, schema, index, fault))
-        return false;
-    return (earlier && !rows->size) || task_append(task, index, object_hold(rows), fault);
+    if (!task->appended || index >= task->n_outputs || !task->appended[index].count)
+        return task_append(task, index, object_hold(rows), fault);
+    blocks_t *parts = &task->appended[index];
+    return check_like_earlier(parts->items[0], schema, index, fault) &&
+           (!rows->size || (merge_small_frames(task->store, schema, parts, fault) &&
+                            task_append(task, index, object_hold(rows), fault)));
 }
 
 bool load_appendix(arrow_source_t *source, uint32_t index, fault_t *fault)

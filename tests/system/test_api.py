@@ -81,10 +81,17 @@ def test_full_pools(check, backend):
     check("limits", ranks=3, backend=backend, env=limits)
 
 
+TINY_BUDGETS = {"GDRT_HOST_MEMORY": "2MiB", "GDRT_DEVICE_MEMORY": "2MiB"}
+
+
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_partitions_larger_than_the_budget(check, backend, ranks):
-    limits = {"GDRT_HOST_MEMORY": "2MiB", "GDRT_DEVICE_MEMORY": "2MiB"}
-    check("large-batches", "large-arrow", ranks=ranks, backend=backend, env=limits)
+    check("large-batches", "large-arrow", ranks=ranks, backend=backend, env=TINY_BUDGETS)
+
+
+@pytest.mark.parametrize("backend", [HOST, STAGED], ids=lambda b: b.name)
+def test_partitions_that_may_not_spill(check, backend):
+    check("unspilled-batches", backend=backend, env=TINY_BUDGETS | {"GDRT_SPILL": "no"})
 
 
 @pytest.mark.parametrize("backend", [HOST, STAGED], ids=lambda b: b.name)

@@ -146,6 +146,8 @@ static bool lend_next(table_stream_t *state, struct ArrowDeviceArray *out, fault
     opened_t rows = {.schema = table->schema};
     rows.object = cursor_next(&moved, store, store_step_size(store, on_device), on_device,
                               &rows.frame, fault);
+    if (!rows.object && fault->status == GDRT_ERR_MEMORY)
+        fault_prefix(fault, "there is no room for another batch, so release earlier ones");
     const bool ok = rows.object && arrow_lend(store, &rows, on_device, NULL, out, fault);
     if (ok)
         state->cursor = moved;

@@ -133,6 +133,33 @@ static gdrt_status_t copy_by_stream(gdrt_task_t *task)
     return status == GDRT_OK ? gdrt_task_return_arrow_device_stream(task, 0, &stream) : status;
 }
 
+/* It keeps the batches until there is no room for more, and then goes on from there. */
+static gdrt_status_t hoard_batches(gdrt_task_t *task)
+{
+    struct ArrowDeviceArray people = people_from(0, MANY_ROWS, NULL);
+    gdrt_table_t *table =
+        gdrt_table_from_arrow(gdrt_task_runtime(task), &people_schema, &people.array, 1);
+    struct ArrowArrayStream stream;
+    TRY(gdrt_table_to_arrow_stream(table, &stream));
+    gdrt_table_release(table);
+    struct ArrowArray kept[100];
+    size_t count = 0;
+    while (count < COUNT_OF(kept) && !stream.get_next(&stream, &kept[count]) && kept[count].release)
+        count++;
+    const char *error = stream.get_last_error(&stream);
+    bool ok = error && strstr(error, "release earlier ones");
+    uint64_t seen = 0;
+    for (size_t i = 0; i < count; kept[i].release(&kept[i]), i++)
+        seen += (uint64_t)kept[i].length;
+    if ((ok = ok && !stream.get_next(&stream, kept) && kept->release)) {
+        ok = people_array_is(kept, seen, (uint64_t)kept->length);
+        kept->release(kept);
+    }
+    stream.release(&stream);
+    REQUIRE(task, ok);
+    return GDRT_OK;
+}
+
 static gdrt_status_t copy_whole(gdrt_task_t *task)
 {
     struct ArrowDeviceArray array;
@@ -166,6 +193,7 @@ static void register_kinds(void)
     gdrt_register("require_few_alive", require_few_alive);
     gdrt_register("copy_by_batches", copy_by_batches);
     gdrt_register("copy_by_stream", copy_by_stream);
+    gdrt_register("hoard_batches", hoard_batches);
     gdrt_register("copy_whole", copy_whole);
     gdrt_register("append_inputs", append_inputs);
 }
@@ -259,6 +287,11 @@ TEST(a_task_streams_a_large_table_out_and_in_again)
             MANY_ROWS);
 }
 
+TEST(a_stream_whose_batches_are_all_kept_fails_and_can_go_on)
+{
+    assert_ok(outcome(gdrt_call(rt, "hoard_batches", NULL, 0)));
+}
+
 TEST(imports_that_are_used_in_place_count_once_and_spill)
 {
     enum { COUNT = 40, ROWS = BUDGET_ROWS / 4 };
@@ -337,6 +370,7 @@ static const struct CMUnitTest tests[] = {
     ENTRY(one_huge_frame_is_read_by_batches),
     ENTRY(a_task_imports_a_stream_of_ten_times_its_budget),
     ENTRY(a_task_streams_a_large_table_out_and_in_again),
+    ENTRY(a_stream_whose_batches_are_all_kept_fails_and_can_go_on),
     ENTRY(imports_that_are_used_in_place_count_once_and_spill),
     ENTRY(several_frames_are_put_together_where_one_batch_is_promised),
     ENTRY(what_does_not_fit_as_one_batch_fails_with_the_way_to_read_it),

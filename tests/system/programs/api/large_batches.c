@@ -105,6 +105,16 @@ static gdrt_status_t append_a_null(gdrt_task_t *task)
     return append_numbers(task, 0, 14, 9, NULL);
 }
 
+/* Each batch could travel inline, and together they are twice the budget. */
+enum { CRUMB = 101, CRUMBS = 2 * BUDGET / (CRUMB * sizeof(int64_t)) };
+
+static gdrt_status_t append_crumbs(gdrt_task_t *task)
+{
+    for (int64_t i = 0; i < CRUMBS; i++)
+        TRY(append_numbers(task, 0, i * CRUMB, CRUMB, NULL));
+    return GDRT_OK;
+}
+
 static gdrt_status_t misuse_append(gdrt_task_t *task)
 {
     notes_t *notes = make_notes();
@@ -141,7 +151,7 @@ static gdrt_status_t misuse_next(gdrt_task_t *task)
     REQUIRE(task, failed_with(gdrt_task_next_batch(task, 0, host, NULL), GDRT_ERR_INVALID, "NULL"));
     batch.struct_size = sizeof batch;
     TRY(gdrt_task_next_batch(task, 0, host, &batch));
-    REQUIRE(task, batch.n_rows == 11);
+    REQUIRE(task, batch.n_rows && *(const int64_t *)batch.data[0] == 0);
     REQUIRE(task, failed_with(gdrt_task_next_batch(task, 1, host, &batch), GDRT_ERR_INVALID,
                               "input 1: it is not a table partition"));
     TRY(gdrt_task_next_batch(task, 2, host, &batch));
@@ -181,6 +191,7 @@ static void register_kinds(void)
     gdrt_register("return_notes", return_notes);
     gdrt_register("check_notes", check_notes);
     gdrt_register("append_a_null", append_a_null);
+    gdrt_register("append_crumbs", append_crumbs);
     gdrt_register("misuse_append", misuse_append);
     gdrt_register("misuse_next", misuse_next);
     gdrt_register("return_plain", return_plain);
@@ -273,6 +284,26 @@ TEST(a_bitmap_in_one_batch_stands_for_all)
                  "holds nulls");
 }
 
+static void assert_within_budget(void)
+{
+    const gdrt_stats_t *stats = collect_stats();
+    for (uint32_t i = 0; i < stats->n_workers; i++) {
+        assert_in_range(stats->workers[i]->host_peak_bytes, 0, BUDGET);
+        assert_in_range(stats->workers[i]->device_peak_bytes, 0, BUDGET);
+    }
+}
+
+TEST(tiny_batches_spill_too)
+{
+    const size_t count = (size_t)CRUMBS * CRUMB;
+    int64_t *numbers = keep_memory(allocate(count, sizeof *numbers));
+    assert_ok(gdrt_table_read(table_from(made_by("append_crumbs")), "number", numbers,
+                              count * sizeof *numbers));
+    for (size_t row = 0; row < count; row++)
+        assert_int_equal(numbers[row], row);
+    assert_within_budget();
+}
+
 TEST(a_refused_batch_adds_no_rows)
 {
     gdrt_future_t **outputs = new_futures(3);
@@ -298,8 +329,26 @@ static const struct CMUnitTest tests[] = {
     ENTRY(batches_shrink_when_memory_is_short_or_many_inputs_are_read),
     ENTRY(batches_are_lent_in_place),
     ENTRY(a_bitmap_in_one_batch_stands_for_all),
+    ENTRY(tiny_batches_spill_too),
     ENTRY(a_refused_batch_adds_no_rows),
     ENTRY(a_refused_read_costs_no_rows),
 };
 
 const suite_t large_batch_suite = {"large-batches", tests, COUNT_OF(tests), register_kinds};
+
+TEST(rows_that_cannot_spill_are_refused_in_batches_of_any_size)
+{
+    assert_fails(outcome(gdrt_call(rt, "return_notes", NULL, 0)), GDRT_ERR_MEMORY,
+                 "gdrt_task_return_batch", "limit", "GDRT_SPILL");
+    assert_fails(outcome(gdrt_call(rt, "append_crumbs", NULL, 0)), GDRT_ERR_MEMORY,
+                 "gdrt_task_append_batch", "limit", "GDRT_SPILL");
+    assert_within_budget();
+    assert_ok(outcome(gdrt_call(rt, "return_plain", NULL, 0)));
+}
+
+/* Needs GDRT_SPILL=no as well. */
+static const struct CMUnitTest unspilled_tests[] = {
+    ENTRY(rows_that_cannot_spill_are_refused_in_batches_of_any_size)};
+
+const suite_t unspilled_batch_suite = {"unspilled-batches", unspilled_tests,
+                                       COUNT_OF(unspilled_tests), NULL};

@@ -8,16 +8,43 @@
 
 #include <stdio.h>
 
-static const suite_t *const suites[] = {
-    &task_suite,          &data_suite,           &failure_suite,        &misuse_suite,
-    &limit_suite,         &huge_suite,           &shuffle_suite,        &table_suite,
-    &join_suite,          &table_misuse_suite,   &graph_suite,          &chain_suite,
-    &map_suite,           &scatter_suite,        &broadcast_suite,      &everywhere_suite,
-    &wait_suite,          &queue_suite,          &cancel_suite,         &scheduling_suite,
-    &retry_suite,         &kind_suite,           &working_memory_suite, &stream_suite,
-    &nesting_suite,       &nested_call_suite,    &nested_data_suite,    &thread_suite,
-    &submit_misuse_suite, &future_misuse_suite,  &borrowed_suite,       &table_plan_suite,
-    &arrow_suite,         &arrow_survivor_suite, &large_arrow_suite,    &large_batch_suite};
+static const suite_t *const suites[] = {&task_suite,
+                                        &data_suite,
+                                        &failure_suite,
+                                        &misuse_suite,
+                                        &limit_suite,
+                                        &huge_suite,
+                                        &shuffle_suite,
+                                        &table_suite,
+                                        &join_suite,
+                                        &table_misuse_suite,
+                                        &graph_suite,
+                                        &chain_suite,
+                                        &map_suite,
+                                        &scatter_suite,
+                                        &broadcast_suite,
+                                        &everywhere_suite,
+                                        &wait_suite,
+                                        &queue_suite,
+                                        &cancel_suite,
+                                        &scheduling_suite,
+                                        &retry_suite,
+                                        &kind_suite,
+                                        &working_memory_suite,
+                                        &stream_suite,
+                                        &nesting_suite,
+                                        &nested_call_suite,
+                                        &nested_data_suite,
+                                        &thread_suite,
+                                        &submit_misuse_suite,
+                                        &future_misuse_suite,
+                                        &borrowed_suite,
+                                        &table_plan_suite,
+                                        &arrow_suite,
+                                        &arrow_survivor_suite,
+                                        &large_arrow_suite,
+                                        &large_batch_suite,
+                                        &unspilled_batch_suite};
 
 static bool passes(const char *name)
 {

@@ -28,7 +28,7 @@ extern const suite_t task_suite, data_suite, failure_suite, misuse_suite, limit_
     scheduling_suite, retry_suite, kind_suite, working_memory_suite, stream_suite, nesting_suite,
     nested_call_suite, nested_data_suite, thread_suite, submit_misuse_suite, future_misuse_suite,
     borrowed_suite, table_plan_suite, arrow_suite, arrow_survivor_suite, large_arrow_suite,
-    large_batch_suite;
+    large_batch_suite, unspilled_batch_suite;
 
 extern gdrt_t *rt;
 
