@@ -18,3 +18,5 @@ endif
 
 shared_module('no_shm', 'no_shm.c', override_options: ['b_sanitize=none'])
 shared_module('bad_cma', 'bad_cma.c', override_options: ['b_sanitize=none'])
+shared_module('odd_disk', 'odd_disk.c', c_args: '-U_FORTIFY_SOURCE', override_options: ['b_sanitize=none'])
+executable('spill_files', 'spill_files.c', dependencies: scenario_dep)
