@@ -2,6 +2,8 @@
 
 #include "terminal/console.h"
 
+#include "base/text.h"
+
 #include <gdrt/runtime.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,16 +27,34 @@ static bool configure(const char *flag, const char *setting, const char *value)
            console_refuse("%s: %s", flag, gdrt_last_error());
 }
 
+/* A worker's pool and the point at which it spills are one budget, so the smaller governs. */
+static bool configure_device_memory(const options_t *options)
+{
+    const char *pool = options->leave_pool_alone ? NULL : options->pool_size;
+    const char *limit = options->device_memory_limit;
+    amount_t of_pool, of_limit;
+    if (!pool || !text_to_amount(pool, &of_pool))
+        return configure("--device-memory-limit", "GDRT_DEVICE_MEMORY", limit);
+    if (!limit || !text_to_amount(limit, &of_limit))
+        return configure("--rmm-pool-size", "GDRT_DEVICE_MEMORY", pool);
+    if (!of_pool.bytes != !of_limit.bytes)
+        return console_refuse("the smaller of --rmm-pool-size %.100s and --device-memory-limit "
+                              "%.100s governs, but which that is depends on the GPU; give both as "
+                              "sizes or both as shares, or drop one",
+                              pool, limit);
+    return of_pool.bytes < of_limit.bytes || of_pool.share < of_limit.share
+               ? configure("--rmm-pool-size", "GDRT_DEVICE_MEMORY", pool)
+               : configure("--device-memory-limit", "GDRT_DEVICE_MEMORY", limit);
+}
+
 static bool configure_runtime(const options_t *options)
 {
     if (strcmp(options->protocol, "tcp") == 0 && setenv("UCX_TLS", "tcp", false) != 0)
         return console_refuse("--protocol tcp: out of memory setting UCX_TLS");
-    /* The limit comes last and wins: it is a ceiling, where RMM's pool size is only a start. */
     return configure("--type", "GDRT_DEVICE", options->worker_type) &&
            configure("--interface", "GDRT_INTERFACE", options->interface) &&
-           configure("--rmm-pool-size", "GDRT_DEVICE_MEMORY",
-                     options->leave_pool_alone ? NULL : options->pool_size) &&
-           configure("--device-memory-limit", "GDRT_DEVICE_MEMORY", options->device_memory_limit);
+           configure("--host-memory-limit", "GDRT_HOST_MEMORY", options->host_memory_limit) &&
+           configure_device_memory(options);
 }
 
 static bool apply(const options_t *options, const char *command)
@@ -67,11 +87,15 @@ bool options_read(options_t *options, const flag_t *own_flags, const char *about
         {"--interface", 0, FLAG_TEXT, &options->interface, "NAME",
          .help = "network interface, such as ib0 or hsn0"},
         {"--rmm-pool-size", 0, FLAG_AMOUNT, &options->pool_size, "SIZE",
-         .help = "each worker's GPU pool, such as 38GB or 80%"},
+         .help = "each worker's GPU pool, such as 38GB or 80%; it spills and does not grow"},
         {"--disable-rmm-pool", 0, FLAG_ON, &options->leave_pool_alone,
          .help = "ignore --rmm-pool-size, and leave the pool to the workers' settings"},
-        {"--device-memory-limit", 0, FLAG_AMOUNT, &options->device_memory_limit, "SIZE",
-         .help = "the most GPU memory for a worker; overrides --rmm-pool-size"},
+        {"--device-memory-limit", 0, FLAG_LIMIT, &options->device_memory_limit, "SIZE",
+         .help = "spill to the host beyond this, or beyond a smaller --rmm-pool-size"},
+        {"--host-memory-limit", 0, FLAG_LIMIT, &options->host_memory_limit, "SIZE",
+         .help = "each worker's host memory; it spills to disk beyond this"},
+        {"--memory-limit", 0, FLAG_LIMIT, &options->host_memory_limit, "SIZE",
+         .help = "the same, by Dask's name"},
         {"--scheduler-address", 0, FLAG_TEXT, &options->scheduler_address, .value_name = "ADDRESS"},
         {"--scheduler-file", 0, FLAG_TEXT, &options->scheduler_file, .value_name = "FILE"},
         {0}};

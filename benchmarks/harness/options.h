@@ -11,7 +11,7 @@ typedef struct options {
     bool connect_first;
     bool leave_pool_alone;
     const char *worker_type, *protocol, *interface;
-    const char *pool_size, *device_memory_limit;
+    const char *pool_size, *device_memory_limit, *host_memory_limit;
     const char *scheduler_address, *scheduler_file;
 } options_t;
 

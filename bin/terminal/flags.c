@@ -53,6 +53,14 @@ static bool refuse_value(const flag_t *flag, const char *text, const char *expec
     return console_refuse("%s is '%.100s', but must be %s", flag->name, text, expected);
 }
 
+static bool read_amount(const flag_t *flag, const char *text)
+{
+    amount_t amount;
+    if (!text_to_amount(text, &amount))
+        return refuse_value(flag, text, "a size above zero, such as 38GB, 512MiB or 80%");
+    return keep_text(flag, text);
+}
+
 static bool read_value(const flag_t *flag, const char *text)
 {
     char expected[128] = "";
@@ -70,9 +78,10 @@ static bool read_value(const flag_t *flag, const char *text)
         *(uint64_t *)flag->value = amount.bytes;
         return true;
     case FLAG_AMOUNT:
-        if (!text_to_amount(text, &amount))
-            return refuse_value(flag, text, "a size above zero, such as 38GB, 512MiB or 80%");
-        return keep_text(flag, text);
+        return read_amount(flag, text);
+    case FLAG_LIMIT:
+        return text_is_word(text, "auto") || text_is_word(text, "0") ? keep_text(flag, NULL)
+                                                                     : read_amount(flag, text);
     case FLAG_CHOICE:
         text_append(expected, sizeof expected, "one of %s", flag->value_name);
         return is_one_of(text, flag->value_name) ? keep_text(flag, text)

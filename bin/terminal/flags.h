@@ -12,6 +12,7 @@ typedef enum flag_kind {
     FLAG_FRACTION, /* double, from 0 to 1 */
     FLAG_BYTES,    /* uint64_t */
     FLAG_AMOUNT,   /* const char *: a size or a share, as typed */
+    FLAG_LIMIT,    /* the same, or NULL for "auto" or 0, which set no limit in Dask */
     FLAG_CHOICE,   /* const char *: one of the words in `value_name`, which "|" separates */
     FLAG_TEXT      /* const char * */
 } flag_kind_t;

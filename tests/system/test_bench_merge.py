@@ -5,10 +5,11 @@ import re
 import subprocess
 
 import pytest
-from launch import BUILD, STAGED, run
+from launch import BUILD, DIRECT, STAGED, TESTS, run
 
 BENCH = BUILD / "benchmarks/gdrt-bench"
 ONE_RUN = ["--runs", "1", "--warmup-runs", "0"]
+MIB = 1 << 20
 USERS_FLAGS = """
     -c 50_000_000 --frac-match 0.3 --protocol ucx --interface hsn0 --disable-rmm-pool
     --markdown --all-to-all --runs 10
@@ -110,18 +111,79 @@ def test_the_worker_type_overrides_the_environment():
 
 
 @pytest.mark.parametrize(
-    ("flags", "fits"),
+    ("flags", "mebibytes"),
     [
-        ("--rmm-pool-size 2MiB", False),
-        ("--rmm-pool-size 2MiB --disable-rmm-pool", True),
-        ("--device-memory-limit 2MiB --rmm-pool-size 256MiB", False),
+        ("--rmm-pool-size 16MiB", 16),
+        ("--rmm-pool-size 16MiB --disable-rmm-pool", 24),
+        ("--rmm-pool-size 16MiB --device-memory-limit 32MiB", 16),
+        ("--rmm-pool-size 16MiB --device-memory-limit 32MiB --disable-rmm-pool", 32),
+        ("--rmm-pool-size 32MiB --device-memory-limit 16MiB", 16),
+        ("--rmm-pool-size 32MiB --device-memory-limit 0", 32),
+        ("--device-memory-limit auto", 24),
     ],
 )
-def test_pool_flags_size_the_gpu_pool(flags, fits):
-    argv = [BENCH, "merge", "-t", "gpu", "-c", "100_000", *ONE_RUN, *flags.split()]
-    result = run(argv, backend=STAGED)
-    assert (result.status == 0) == fits, result
-    assert fits or "GDRT_DEVICE_MEMORY" in result.stderr, result
+def test_the_smaller_of_the_pool_and_the_limit_is_the_gpus_budget(flags, mebibytes):
+    how = {"workers": 1, "backend": STAGED, "env": {"GDRT_DEVICE_MEMORY": "24MiB"}}
+    (worker,) = merge("-c", "100", *ONE_RUN, *flags.split(), **how)["placement"]
+    assert worker["device_budget_bytes"] == mebibytes * MIB
+
+
+def test_the_smaller_of_two_shares_is_the_gpus_budget():
+    def budget(flags):
+        report = merge("-c", "100", *ONE_RUN, *flags.split(), workers=1, backend=STAGED)
+        return report["placement"][0]["device_budget_bytes"]
+
+    assert budget("--rmm-pool-size 1% --device-memory-limit 0.02") == budget("--rmm-pool-size 1%")
+
+
+@pytest.mark.parametrize(
+    ("flag", "mebibytes"),
+    [("--host-memory-limit=16MiB", 16), ("--memory-limit=32MiB", 32), ("--memory-limit=auto", 24)],
+)
+def test_the_hosts_budget(flag, mebibytes):
+    report = merge("-c", "100", *ONE_RUN, flag, workers=1, env={"GDRT_HOST_MEMORY": "24MiB"})
+    assert report["placement"][0]["host_budget_bytes"] == mebibytes * MIB
+
+
+@pytest.mark.parametrize(
+    ("rows", "flags"),
+    [(524_288, []), (524_288, ["--broadcast-join"]), (246_724, ["--string-keys"])],
+)
+def test_four_times_the_host_budget(rows, flags):
+    report = merge(f"-c{rows}", "--host-memory-limit=4MiB", *flags, *ONE_RUN)
+    assert report["input_bytes"] >= 4 * 2 * 4 * MIB
+    assert report["rows_out"] == rows_by_formula(rows, 2, 2, 0.3)
+    for worker in report["placement"]:
+        assert worker["host_peak_bytes"] <= 4 * MIB < worker["disk_written_bytes"]
+
+
+@pytest.mark.parametrize(
+    ("backend", "rows", "flags"),
+    [
+        pytest.param(STAGED, 131_072, [], id="staged"),
+        pytest.param(DIRECT, 131_072, [], id="direct", marks=pytest.mark.long),
+        pytest.param(STAGED, 61_681, ["--string-keys"], id="strings", marks=pytest.mark.long),
+    ],
+)
+def test_four_times_the_device_budget(backend, rows, flags):
+    report = merge(f"-c{rows}", "--device-memory-limit=1MiB", *flags, *ONE_RUN, backend=backend)
+    assert report["input_bytes"] >= 4 * 2 * MIB
+    assert report["rows_out"] == rows_by_formula(rows, 2, 2, 0.3)
+    assert report["spilled_bytes"] > 0
+    assert all(worker["device_peak_bytes"] <= MIB for worker in report["placement"])
+
+
+def test_compare_spill_reports_the_slow_down_and_each_workers_peak():
+    sizes = ["--budget", "4", "--rounds", "1", "--runs", "1"]
+    argv = [TESTS.parent / "benchmarks/compare-spill", "--build", BUILD, *sizes]
+    text = run(argv).succeeded().stdout
+    assert "\nmerge, of 32.0 MiB\n" in text
+    assert re.search(r"^  Slow-down +[\d.]+x \(target: at most 4x; \w+\)$", text, re.M)
+    assert re.search(r"^  Spilled in a run +[1-9][\d.]+ MiB", text, re.M)
+    peaks = re.findall(
+        r"^  Worker (\d)'s peak +[\d.]+ MiB resident .* at most 68.0 MiB", text, re.M
+    )
+    assert peaks == ["0", "1"]
 
 
 def test_the_text_report():

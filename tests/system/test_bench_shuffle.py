@@ -31,6 +31,25 @@ def test_sizes_that_do_not_divide(size):
     assert (report["bytes"], report["verified"]) == (size, True)
 
 
+def test_four_times_the_budget(backend):
+    limits = ["--host-memory-limit=4MiB", "--device-memory-limit=4MiB"]
+    argv = [BENCH, "shuffle", f"--bytes={16 * MIB + 3}", *limits, "--runs=1", "--json"]
+    report = run(argv, ranks=4, backend=backend).json()
+    assert report["verified"] is True
+    assert [pair["bytes"] for pair in report["pairs"]] == pytest.approx([16 * MIB / 3] * 6, abs=24)
+    for worker in report["placement"]:
+        assert max(worker["host_peak_bytes"], worker["device_peak_bytes"]) <= 4 * MIB
+        assert worker["disk_written_bytes"] > 4 * MIB
+
+
+def test_mpi_needs_the_buffers_in_memory():
+    argv = [BENCH, "shuffle", "--bytes=8MiB", "--host-memory-limit=4MiB", "--compare-mpi"]
+    result = run(argv, ranks=3)
+    assert (result.status, result.stdout) == (1, ""), result
+    (error,) = re.findall(r"^gdrt-bench: .*", result.stderr, re.M)
+    assert "MPI_Alltoallv" in error and "GDRT_HOST_MEMORY" in error
+
+
 def test_no_data_gives_no_memory_ratio():
     text = run([BENCH, "shuffle", "--bytes", "0"]).succeeded().stdout
     assert re.search(r"^  Peak memory +[\d.]+ MiB resident over all ranks$", text, re.M)
@@ -61,9 +80,10 @@ def test_mpi_is_not_compared_from_a_worker_on_rank_0(ranks, env):
 @pytest.mark.parametrize(
     ("fault", "offset", "runs_passed"), [("end", MIB // 2 - 8, 0), ("byte", 8, 3)]
 )
-def test_a_wrong_byte_fails_the_job(fault, offset, runs_passed):
+@pytest.mark.parametrize("budget", ["auto", "2MiB"], ids=["whole", "in-steps"])
+def test_a_wrong_byte_fails_the_job(fault, offset, runs_passed, budget):
     argv = [BENCH.with_name("gdrt-bench-corrupt"), "shuffle", "--bytes", "1MiB", "--json"]
-    result = run(argv, ranks=3, env={"GDRT_TEST_CORRUPT": fault})
+    result = run([*argv, "--memory-limit", budget], ranks=3, env={"GDRT_TEST_CORRUPT": fault})
     assert result.status == 1, result
     (error,) = re.findall(r"^gdrt-bench: .*", result.stderr, re.M)
     assert f"from worker 1 to worker 0 is wrong in the word at byte {offset};" in error

@@ -9,6 +9,7 @@ from launch import BUILD, TESTS, run
 
 BENCH = BUILD / "benchmarks/gdrt-bench"
 ONE_RUN = ["--runs", "1", "--warmup-runs", "0"]
+MIB = 1 << 20
 
 
 def bench(line, workers=2, **how):
@@ -42,6 +43,17 @@ def test_every_back_end(backend, name, rows_out):
 def test_shapes(line, workers, groups, rows_out):
     report = bench(line, workers)
     assert (report["groups"], report["rows_out"]) == (groups, rows_out)
+
+
+@pytest.mark.parametrize(
+    ("line", "rows_out"),
+    [("groupby", 1_000_000), ("sort", 2_097_152), ("sort --groups 3", 2_097_152)],
+)
+def test_four_times_the_budget(line, rows_out):
+    report = bench(f"{line} -c 1_048_576 --host-memory-limit 4MiB")
+    assert (report["input_bytes"], report["rows_out"]) == (4 * 2 * 4 * MIB, rows_out)
+    for worker in report["placement"]:
+        assert worker["host_peak_bytes"] <= 4 * MIB < worker["disk_written_bytes"]
 
 
 @pytest.mark.parametrize(
