@@ -178,9 +178,9 @@ object_t *intake_rows(arrow_source_t *source, uint64_t rows, fault_t *fault)
     intake_t intake = {source,   fault,    source->task && source->store->gpu,
                        row_size, row_size, .waiting = {.schema = source->schema}};
     bool ok = true;
-    while (rows && (ok = arrow_source_pull(source, fault)) && arrow_source_rows_left(source)) {
+    while (rows && (ok = arrow_source_pull(source, fault))) {
         uint64_t taken = min_u64(rows, arrow_source_rows_left(source));
-        if (!(ok = take_rows(&intake, &taken)))
+        if (!taken || !(ok = take_rows(&intake, &taken)))
             break;
         arrow_source_skip(source, taken);
         rows -= taken;
