@@ -13,8 +13,8 @@ gdrt_future_t *client_post_object(gdrt_t *rt, object_t *object)
     if (!future)
         return NULL;
     writer_t description = {0};
-    store_publish(client->config.store, future->id, object, &description);
-    if (!description.failed)
+    if (store_publish(client->config.store, future->id, object, &description) &&
+        !description.failed)
         future->value = wire_object_record(&client->records, (wire_object_t *)description.data);
     writer_free(&description);
     if (!future->value) {

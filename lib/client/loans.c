@@ -76,12 +76,13 @@ static bool keep_promise(loan_t *loan)
     if (ok && !reached)
         return false;
     writer_t *batch = client_mail(loan->client);
-    if (ok) {
-        const size_t begun = message_begin(batch, MSG_PUT);
-        store_publish(store, loan->id, loan->object, batch);
+    const size_t begun = message_begin(batch, MSG_PUT);
+    if (!ok)
+        fault_prefix(&fault, "the stream of a buffer that rank %u has published", store->self);
+    if (ok && (store_publish(store, loan->id, loan->object, batch) || FAIL_NO_HEAP(&fault))) {
         message_end(batch, begun);
     } else {
-        fault_prefix(&fault, "the stream of a buffer that rank %u has published", store->self);
+        batch->size = begun;
         write_failure(batch, MSG_RENEGE, &(wire_failure_t){loan->id, fault.status, fault.text});
     }
     let_go(loan);

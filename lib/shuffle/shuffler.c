@@ -223,11 +223,8 @@ static bool accept_piece(attempt_t *attempt, partition_t *partition, uint32_t so
     share_t *share = shares_add(&partition->shares, source);
     if (!share)
         return FAIL_NO_HEAP(fault);
-    if (piece->home == HOME_INLINE) {
-        if (!(share->object = object_from_wire(attempt->shuffler->store, piece, fault)))
-            note_fault(attempt, fault);
-        return true;
-    }
+    if (piece->home == HOME_INLINE)
+        return (share->object = object_from_wire(attempt->shuffler->store, piece, fault));
     arrival_t *arrival = malloc(sizeof *arrival + wire_object_extent(piece));
     if (!arrival)
         return FAIL_NO_HEAP(fault);
@@ -276,7 +273,7 @@ bool shuffler_on_announce(shuffler_t *shuffler, uint32_t from, reader_t *body, f
         if (!partition || !piece || piece->owner != from)
             return reject_message(fault);
         if (!accept_piece(attempt, partition, source, piece, fault))
-            return false;
+            note_fault(attempt, fault);
     }
     if (announce->is_last)
         note_heard(attempt, source);
@@ -296,19 +293,23 @@ typedef struct offer {
     object_t *const *pieces;
 } offer_t;
 
-static void announce(attempt_t *attempt, uint32_t seat, const offer_t *offer)
+static bool announce(attempt_t *attempt, uint32_t seat, const offer_t *offer)
 {
     shuffler_t *shuffler = attempt->shuffler;
     writer_t *batch = mailbag_to(shuffler->mailbag, attempt->receivers[seat]);
     const size_t begun = message_begin(batch, MSG_ANNOUNCE);
     write_bytes(batch, &offer->head, sizeof offer->head);
     for (uint64_t p = seat; p < attempt->open.n_partitions; p += attempt->open.n_receivers) {
-        if (offer->pieces[p]) {
-            write_u64(batch, p);
-            store_publish(shuffler->store, offer->first_id + p, offer->pieces[p], batch);
+        if (!offer->pieces[p])
+            continue;
+        write_u64(batch, p);
+        if (!store_publish(shuffler->store, offer->first_id + p, offer->pieces[p], batch)) {
+            batch->size = begun;
+            return false;
         }
     }
     message_end(batch, begun);
+    return true;
 }
 
 static void keep_own(attempt_t *attempt, const offer_t *offer)
@@ -316,7 +317,8 @@ static void keep_own(attempt_t *attempt, const offer_t *offer)
     fault_t fault;
     for (uint32_t i = 0; i < attempt->n_partitions; i++) {
         object_t *piece = offer->pieces[attempt->seat + i * attempt->open.n_receivers];
-        share_t *share = piece ? shares_add(&attempt->partitions[i].shares, offer->head.source) : NULL;
+        share_t *share =
+            piece ? shares_add(&attempt->partitions[i].shares, offer->head.source) : NULL;
         if (share)
             share->object = object_hold(piece);
         else if (piece && !FAIL_NO_HEAP(&fault))
@@ -342,8 +344,8 @@ bool shuffler_scatter(shuffler_t *shuffler, uint64_t number, uint32_t source,
         const uint32_t seat = (attempt->seat + step) % attempt->open.n_receivers;
         if (seat == attempt->seat)
             keep_own(attempt, &offer);
-        else
-            announce(attempt, seat, &offer);
+        else if (!announce(attempt, seat, &offer))
+            return FAIL_NO_HEAP(fault);
     }
     return true;
 }

@@ -19,13 +19,13 @@ static size_t choose_chunk_size(uint64_t host_limit)
 static bool open_pools(store_t *store, const store_config_t *config, fault_t *fault)
 {
     const bool has_gpu = config->device && config->device->gpu;
-    const pool_config_t host = {.space = POOL_HOST,
-                                .limit = config->host_limit,
-                                .is_sized = config->is_host_sized,
-                                .unpooled = config->unpooled,
-                                .allocator = config->host_allocator,
-                                .reserve = min_u64(RESERVE_CHUNKS * store->chunk_size,
-                                                   config->host_limit / RESERVE_SHARE)};
+    const pool_config_t host = {
+        .space = POOL_HOST,
+        .limit = config->host_limit,
+        .is_sized = config->is_host_sized,
+        .unpooled = config->unpooled,
+        .allocator = config->host_allocator,
+        .reserve = min_u64(RESERVE_CHUNKS * store->chunk_size, config->host_limit / RESERVE_SHARE)};
     const pool_config_t gpu = {.space = POOL_DEVICE,
                                .device = config->device,
                                .limit = config->device_limit,
@@ -145,12 +145,12 @@ static void write_inline(store_t *store, const object_t *object, writer_t *messa
     write_bytes(message, bytes, object->size);
 }
 
-void store_publish(store_t *store, uint64_t id, object_t *object, writer_t *message)
+bool store_publish(store_t *store, uint64_t id, object_t *object, writer_t *message)
 {
     wire_object_t description = {.id = id, .owner = store->self, .home = HOME_INLINE};
     if (!object) {
         write_bytes(message, &description, sizeof description);
-        return;
+        return true;
     }
     description.size = object->size;
     description.meta_size = object->meta_size;
@@ -159,10 +159,11 @@ void store_publish(store_t *store, uint64_t id, object_t *object, writer_t *mess
         description.home = HOME_DEVICE;
     else if (object->size > WIRE_MAX_INLINE || !object_is_at_hand(object))
         description.home = object->segment.stamp ? HOME_SHARED : HOME_HOST;
+    if (description.home != HOME_INLINE && !store_add(store, id, object))
+        return false;
     write_bytes(message, &description, sizeof description);
     write_bytes(message, object->meta, object->meta_size);
     if (description.home == HOME_INLINE)
         write_inline(store, object, message);
-    else if (!store_add(store, id, object))
-        message->failed = true;
+    return true;
 }

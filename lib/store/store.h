@@ -180,8 +180,8 @@ object_t *store_find(const store_t *store, uint64_t id);
 void store_drop(store_t *store, uint64_t id);
 
 /* Writes an object's description. A small host object that is at hand goes inside it; any other is
- * added to the store, to be fetched. NULL stands for an empty object. Out of memory, it fails the
- * writer. */
-void store_publish(store_t *store, uint64_t id, object_t *object, writer_t *message);
+ * added to the store, to be fetched. NULL stands for an empty object. False if the store has no
+ * memory for it, and then nothing is written. */
+bool store_publish(store_t *store, uint64_t id, object_t *object, writer_t *message);
 
 #endif

@@ -105,8 +105,7 @@ static void keep(replicas_t *replicas, const wire_object_t *description)
                                    PATIENCE_NONE);
     conversion_t *conversion = shared ? malloc(sizeof *conversion) : NULL;
     if (conversion) {
-        *conversion =
-            (conversion_t){.id = description->id, .from = from, .to = shared};
+        *conversion = (conversion_t){.id = description->id, .from = from, .to = shared};
         list_push_back(&replicas->conversions, &conversion->link);
         shelves_begin_use(replicas->store->shelves);
     } else {
@@ -201,7 +200,12 @@ bool replicas_on_keep(replicas_t *replicas, reader_t *body, fault_t *fault)
     arrival_t *arrival = find_arrival(replicas, description->id);
     if (arrival)
         arrival->to_keep = true;
-    return (arrival && start_fetch(arrival, description)) || FAIL_NO_HEAP(fault);
+    if (arrival && start_fetch(arrival, description))
+        return true;
+    if (arrival)
+        arrival->to_keep = false;
+    report_kept(replicas, description->id); /* as failed, so its readers are sent to the owner */
+    return true;
 }
 
 /* `instead` may be NULL once the object is freed, since no task can claim it then. */
@@ -224,13 +228,19 @@ bool replicas_on_attach(replicas_t *replicas, reader_t *body, fault_t *fault)
         return reject_message(fault);
     arrival_t *arrival = map_get(&replicas->arrivals, description->id);
     object_t *object = object_attach(replicas->store, description, segment);
-    if (!object)
-        return !arrival || start_fetch(arrival, description) || FAIL_NO_HEAP(fault);
-    const bool ok = store_add(replicas->store, description->id, object);
+    if (!object) {
+        if (arrival && !start_fetch(arrival, description)) {
+            FAIL_NO_HEAP(fault);
+            settle_claims(arrival, NULL, fault);
+            arrival_end(arrival);
+        }
+        return true;
+    }
+    store_add(replicas->store, description->id, object); /* or else a later reader fetches it */
     if (arrival)
         give_up(arrival, object);
     object_release(object);
-    return ok || FAIL_NO_HEAP(fault);
+    return true;
 }
 
 bool replicas_on_free(replicas_t *replicas, reader_t *body, fault_t *fault)

@@ -77,13 +77,31 @@ static void feed_followers(run_t *run)
     }
 }
 
+static bool publish_outputs(run_t *run, writer_t *batch)
+{
+    store_t *store = run->task.store;
+    for (uint32_t i = 0; i < run->head.n_outputs; i++) {
+        if (!store_publish(store, run->head.id + i, run->task.outputs[i], batch)) {
+            while (i)
+                store_drop(store, run->head.id + --i);
+            return false;
+        }
+    }
+    return true;
+}
+
 static void report_outputs(run_t *run, uint64_t nanoseconds, writer_t *batch)
 {
     const size_t begun = message_begin(batch, MSG_DONE);
     write_bytes(batch, &(wire_done_t){run->head.id, nanoseconds}, sizeof(wire_done_t));
     const size_t first_output = batch->size;
-    for (uint32_t i = 0; i < run->head.n_outputs; i++)
-        store_publish(run->task.store, run->head.id + i, run->task.outputs[i], batch);
+    if (!publish_outputs(run, batch)) {
+        fault_t fault;
+        FAIL_NO_HEAP(&fault);
+        task_set_failure(&run->task, &fault);
+        batch->size = begun;
+        return;
+    }
     message_end(batch, begun);
     if (!list_is_empty(&run->followers))
         feed_followers(run);
@@ -119,7 +137,7 @@ void run_finish(run_t *run, uint64_t now)
     writer_t *batch = client_mail(worker->config.client);
     if (run->task.status == GDRT_OK)
         report_outputs(run, nanoseconds, batch);
-    else
+    if (run->task.status != GDRT_OK)
         report_failure(run, batch);
     run_free(run);
 }
