@@ -45,3 +45,4 @@ shared_module('spy', 'spy.c',
 subdir('jobs')
 subdir('exchange')
 subdir('embedded')
+subdir('heap')
