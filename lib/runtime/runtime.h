@@ -21,7 +21,7 @@ typedef struct member {
     uint32_t gpu_streams; /* 0 without a GPU */
     bool works;
     bool joins_phases;
-    bool stages; /* it has a GPU, and cannot hand its memory to UCX */
+    bool stages;         /* it has a GPU, and cannot hand its memory to UCX */
     uint32_t chunk_size; /* the largest that it can stage */
     uint32_t address_size;
 } member_t;

@@ -77,7 +77,7 @@ def test_many_random_graphs(check, backend, ranks):
 
 
 def test_full_pools(check, backend):
-    limits = {"GDRT_HOST_MEMORY": "16MiB", "GDRT_DEVICE_MEMORY": "16MiB"}
+    limits = {"GDRT_HOST_MEMORY": "16MiB", "GDRT_DEVICE_MEMORY": "16MiB", "GDRT_SPILL": "no"}
     check("limits", ranks=3, backend=backend, env=limits)
 
 

@@ -9,7 +9,7 @@ ORDERS = pytest.mark.parametrize("order", ["pairs", "layers"])
 
 def check_chains(flags, order, memory, count, **how):
     __tracebackhide__ = True
-    env = flags.environment | {f"GDRT_{memory.upper()}_MEMORY": "32MiB"}
+    env = flags.environment | {f"GDRT_{memory.upper()}_MEMORY": "32MiB", "GDRT_SPILL": "no"}
     result = run([program("jobs/chains"), order, memory, count], env=env, **how)
     peaks = [getattr(peak, memory) for peak in result.succeeded_quietly().records("peak")]
     assert 4 * MIB <= max(peaks) <= 32 * MIB

@@ -154,8 +154,8 @@ def test_a_low_limit_on_files_is_named_before_mpi_starts():
 
 def test_small_pools_shrink_the_transfers_and_are_no_error():
     report = examine("--timeout", "100", ranks=3, env={"GDRT_HOST_MEMORY": "16MiB"})
-    # A worker holds what it sends and what it receives.
-    assert [link["bytes"] for link in report["links"]] == [8 << 20] * 2
+    # A worker holds what it sends and what it receives, and spills neither.
+    assert [link["bytes"] for link in report["links"]] == [4 << 20] * 2
 
 
 def test_forbidden_cma_is_found_with_a_fix_that_works():

@@ -41,9 +41,20 @@ static uint32_t worker_at(const roster_t *roster, uint32_t node, uint32_t place)
     return roster->workers[roster->starts[node] + place % max_u64(node_size(roster, node), 1)];
 }
 
-static uint64_t choose_size(const roster_t *roster)
+/* What is sent and what is received must both fit, or it is the disk that would be timed. */
+static uint64_t fit_budget(uint64_t bytes, const budget_t *budget)
+{
+    while (budget->bytes && bytes > budget->bytes / 4)
+        bytes /= 2;
+    return bytes;
+}
+
+static uint64_t choose_size(const exam_t *exam, const roster_t *roster)
 {
     uint64_t bytes = LARGEST_TRIP;
+    for (uint32_t i = 0; i < exam->n_workers; i++)
+        bytes = fit_budget(fit_budget(bytes, &exam->workers[i].host_budget),
+                           &exam->workers[i].device_budget);
     for (uint32_t node = 0; node < roster->n_nodes; node++)
         while (bytes > SMALLEST_TRIP && bytes * node_size(roster, node) > BYTES_PER_NODE)
             bytes /= 2;
@@ -122,16 +133,11 @@ static gdrt_status_t run_rounds(exam_t *exam, const roster_t *roster)
                              : run_round(exam, exam->trips + n_local, exam->n_trips - n_local);
 }
 
-/* Unless the user has chosen the size, it shrinks until it fits the pools. */
 static void measure(exam_t *exam, const roster_t *roster)
 {
-    const bool may_shrink = !exam->trip_bytes;
-    if (may_shrink)
-        exam->trip_bytes = choose_size(roster);
-    gdrt_status_t status;
-    while ((status = run_rounds(exam, roster)) == GDRT_ERR_MEMORY && may_shrink &&
-           exam->trip_bytes >= SMALLEST_TRIP / 2)
-        exam->trip_bytes /= 4;
+    if (!exam->trip_bytes)
+        exam->trip_bytes = choose_size(exam, roster);
+    const gdrt_status_t status = run_rounds(exam, roster);
     exam_check(exam, status, "network", "a transfer between workers");
     uint32_t n_done = 0;
     for (uint32_t i = 0; i < exam->n_trips; i++)

@@ -1,4 +1,5 @@
-/* Full pools. Needs two workers, with GDRT_HOST_MEMORY and GDRT_DEVICE_MEMORY both 16MiB. */
+/* Full pools. Needs two workers, GDRT_SPILL=no, and GDRT_HOST_MEMORY and GDRT_DEVICE_MEMORY both
+ * 16MiB. */
 #include "suite.h"
 
 #include "common/exchange.h"
@@ -51,7 +52,9 @@ TEST(too_much_device_memory_fails_with_the_figures_and_the_next_task_passes)
 
 TEST(an_output_may_fill_the_whole_pool)
 {
-    assert_pattern(keep(occupy(LAST_WORKER, LIMIT, GDRT_MEMORY_DEVICE)), pattern_of(LIMIT, LIMIT));
+    const uint64_t for_transfers = identify_worker(LAST_WORKER).has_stream ? 0 : LIMIT / 16;
+    const uint64_t size = LIMIT - for_transfers;
+    assert_pattern(keep(occupy(LAST_WORKER, size, GDRT_MEMORY_DEVICE)), pattern_of(size, size));
 }
 
 TEST(released_memory_is_free_for_the_next_task)
@@ -86,7 +89,7 @@ TEST(a_shuffle_whose_pieces_do_not_fit_fails)
                                   .equal_pieces = true,
                                   .memory = GDRT_MEMORY_DEVICE},
                     &receipt);
-    assert_fails(outcome(receipt), GDRT_ERR_MEMORY, "requested", "limit");
+    assert_fails(outcome(receipt), GDRT_ERR_MEMORY, "requested", "limit", "at least");
 }
 
 TEST(a_join_whose_result_does_not_fit_fails)
