@@ -27,12 +27,14 @@ object_t *task_duplicate(gdrt_task_t *task, const object_t *from, bool on_device
     return NULL;
 }
 
-static bool check_output_index(const gdrt_task_t *task, uint32_t index, bool appends, fault_t *fault)
+static bool check_output_index(const gdrt_task_t *task, uint32_t index, bool appends,
+                               fault_t *fault)
 {
     if (index >= task->n_outputs)
         return FAIL(fault, GDRT_ERR_INVALID, "there is no output %u: the task has %u", index,
                     task->n_outputs);
-    return (!task->outputs[index] && (appends || !task->appended || !task->appended[index].count)) ||
+    return (!task->outputs[index] &&
+            (appends || !task->appended || !task->appended[index].count)) ||
            FAIL(fault, GDRT_ERR_INVALID, "output %u has been made already", index);
 }
 
@@ -47,13 +49,22 @@ bool task_set_output(gdrt_task_t *task, uint32_t index, object_t *output, fault_
     return true;
 }
 
+/* One that leaves inside a message is never refused, so a task that holds all else can still end.
+ */
+static object_t *new_output(gdrt_task_t *task, size_t size, bool on_device, fault_t *fault)
+{
+    if (size <= WIRE_MAX_INLINE && !(on_device && task->store->gpu))
+        return object_make(task->store, (object_spec_t){size, .patience = PATIENCE_NONE}, fault);
+    return new_object(task, size, on_device, NULL, 0, fault);
+}
+
 static void *make_output(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory, size_t size,
                          fault_t *fault)
 {
     if (!task_enter(task, memory, fault))
         return NULL;
     object_t *output = check_output_index(task, index, false, fault)
-                           ? new_object(task, size, memory == GDRT_MEMORY_DEVICE, NULL, 0, fault)
+                           ? new_output(task, size, memory == GDRT_MEMORY_DEVICE, fault)
                            : NULL;
     const bool ok = output && task_set_output(task, index, output, fault);
     task_leave(task, ok);
@@ -93,26 +104,27 @@ bool task_close_outputs(gdrt_task_t *task, fault_t *fault)
     return true;
 }
 
-/* Like a binary counter, so that a byte is copied only a few times. It need not succeed. */
-static void merge_small_parts(store_t *store, blocks_t *parts)
+/* Like a binary counter, so that a byte is copied only a few times. */
+static bool merge_small_parts(store_t *store, blocks_t *parts, fault_t *fault)
 {
-    fault_t ignored;
     while (parts->count > 1) {
         object_t **pair = &parts->items[parts->count - 2];
         const size_t size = pair[0]->size + pair[1]->size;
         if (size > min_u64(SMALL_PART, store_step_size(store, pair[0]->on_device)) ||
             pair[0]->size > 2 * pair[1]->size)
-            return;
-        object_t *both = chain_of(pair, 2, &ignored);
-        object_t *merged = both ? object_gather(store, both, 0, size, both->on_device, &ignored) : NULL;
+            break;
+        object_t *both = chain_of(pair, 2, fault);
+        object_t *merged =
+            both ? object_gather(store, both, 0, size, both->on_device, fault) : NULL;
         object_release(both);
         if (!merged)
-            return;
+            return false;
         object_release(pair[0]);
         object_release(pair[1]);
         pair[0] = object_shelve(store, merged);
         parts->count--;
     }
+    return true;
 }
 
 static bool append_part(gdrt_task_t *task, uint32_t index, const object_t *from, size_t offset,
@@ -127,10 +139,12 @@ static bool append_part(gdrt_task_t *task, uint32_t index, const object_t *from,
         object_release(part);
         return false;
     }
-    if (!task_append(task, index, part, fault))
+    /* Before the new part joins them, so that a failure adds nothing. */
+    if (task->appended && !merge_small_parts(task->store, &task->appended[index], fault)) {
+        object_release(part);
         return false;
-    merge_small_parts(task->store, &task->appended[index]);
-    return true;
+    }
+    return task_append(task, index, part, fault);
 }
 
 static bool append(gdrt_task_t *task, uint32_t index, const object_t *from, fault_t *fault)

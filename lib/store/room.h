@@ -10,8 +10,8 @@ void *room_take(store_t *store, const object_spec_t *spec, fault_t *fault);
 /* The same, where the memory comes from elsewhere. */
 bool room_charge(store_t *store, const object_spec_t *spec, fault_t *fault);
 
-/* Whether it is worth asking again for less. The smallest requests are granted beyond the limit, so
- * a caller that went on halving would never be refused. */
+/* Whether it is worth asking again for less: pieces of a few rows are mostly padding, and cannot be
+ * spilled. */
 bool room_is_left(store_t *store, bool on_device);
 
 #endif

@@ -138,7 +138,7 @@ typedef struct object_spec {
     patience_t patience;
 } object_spec_t;
 
-/* A host object that could travel inline is always made at once. */
+/* With PATIENCE_NONE, a host object that could travel inline is made even beyond the limit. */
 object_t *object_make(store_t *store, object_spec_t spec, fault_t *fault);
 /* These two with PATIENCE_FULL. */
 object_t *object_new(store_t *store, size_t size, bool on_device, const void *meta,
