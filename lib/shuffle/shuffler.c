@@ -21,7 +21,8 @@ typedef struct attempt {
     uint32_t seat; /* among the receivers: partitions seat, seat + n_receivers, ... come here */
     uint32_t n_partitions;
     partition_t *partitions;
-    bool *heard; /* by source */
+    bool *heard;       /* by source */
+    uint64_t *brought; /* likewise: the bytes that it has offered to this worker */
     uint32_t n_heard;
     size_t n_arriving;
     fault_t fault; /* the first piece that could not be had */
@@ -75,6 +76,7 @@ static void attempt_free(attempt_t *attempt)
     }
     free(attempt->partitions);
     free(attempt->heard);
+    free(attempt->brought);
     free(attempt->offers);
     free(attempt->receivers);
     free(attempt);
@@ -104,8 +106,9 @@ static bool attempt_prepare(attempt_t *attempt, const uint32_t *receivers)
             (open->n_partitions - attempt->seat + n_receivers - 1) / n_receivers;
     attempt->receivers = duplicate_bytes(receivers, n_receivers * sizeof *receivers);
     attempt->heard = array_new(open->n_sources, sizeof *attempt->heard);
+    attempt->brought = array_new(open->n_sources, sizeof *attempt->brought);
     attempt->partitions = array_new(attempt->n_partitions, sizeof *attempt->partitions);
-    return attempt->receivers && attempt->heard && attempt->partitions;
+    return attempt->receivers && attempt->heard && attempt->brought && attempt->partitions;
 }
 
 static bool replay_early(shuffler_t *shuffler, fault_t *fault)
@@ -272,6 +275,7 @@ bool shuffler_on_announce(shuffler_t *shuffler, uint32_t from, reader_t *body, f
         const wire_object_t *piece = read_object(body);
         if (!partition || !piece || piece->owner != from)
             return reject_message(fault);
+        attempt->brought[source] += piece->size;
         if (!accept_piece(attempt, partition, source, piece, fault))
             note_fault(attempt, fault);
     }
@@ -284,6 +288,21 @@ uint32_t shuffler_partition_count(const shuffler_t *shuffler, uint64_t number, u
 {
     const attempt_t *attempt = map_get(&shuffler->attempts, number);
     return attempt && source < attempt->open.n_sources ? attempt->open.n_partitions : 0;
+}
+
+uint64_t shuffler_expected_bytes(const shuffler_t *shuffler, uint64_t number)
+{
+    const attempt_t *attempt = map_get(&shuffler->attempts, number);
+    if (!attempt || !attempt->n_heard)
+        return 0;
+    uint64_t heard = 0, expected = 0;
+    for (uint32_t source = 0; source < attempt->open.n_sources; source++)
+        heard += attempt->heard[source] ? attempt->brought[source] : 0;
+    for (uint32_t source = 0; source < attempt->open.n_sources; source++)
+        expected += attempt->heard[source]
+                        ? attempt->brought[source]
+                        : max_u64(attempt->brought[source], heard / attempt->n_heard);
+    return expected;
 }
 
 /* One row of pieces, or of their parts. */
@@ -319,6 +338,7 @@ static void keep_own(attempt_t *attempt, const offer_t *offer)
         object_t *piece = offer->pieces[attempt->seat + i * attempt->open.n_receivers];
         share_t *share =
             piece ? shares_add(&attempt->partitions[i].shares, offer->head.source) : NULL;
+        attempt->brought[offer->head.source] += piece ? piece->size : 0;
         if (share)
             share->object = object_hold(piece);
         else if (piece && !FAIL_NO_HEAP(&fault))

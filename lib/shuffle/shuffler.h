@@ -1,9 +1,9 @@
 /* A worker's part in shuffles: the all-to-all exchange of pieces.
  *
  * A split task's outputs become ordinary objects, which the sender announces in small messages. The
- * receiver fetches each, to whatever tier has room, and then tells the sender to free it. The two need not
- * run at the same time. A partition is whole when every source has been heard from and every piece
- * that was announced has arrived. Everything here needs the loop's lock. */
+ * receiver fetches each, to whatever tier has room, and then tells the sender to free it. The two
+ * need not run at the same time. A partition is whole when every source has been heard from and
+ * every piece that was announced has arrived. Everything here needs the loop's lock. */
 #ifndef GDRT_SHUFFLE_SHUFFLER_H
 #define GDRT_SHUFFLE_SHUFFLER_H
 
@@ -28,6 +28,9 @@ bool shuffler_on_announce(shuffler_t *shuffler, uint32_t from, reader_t *body, f
 
 /* 0 unless the attempt is open and has such a source. */
 uint32_t shuffler_partition_count(const shuffler_t *shuffler, uint64_t attempt, uint32_t source);
+
+/* What this worker will receive, if the other sources are like those that have ended; else 0. */
+uint64_t shuffler_expected_bytes(const shuffler_t *shuffler, uint64_t attempt);
 
 /* Offers a source's pieces, one for each partition, to their receivers. They are borrowed,
  * and shelved. Until the last, they are parts, which the receivers put end to end. */

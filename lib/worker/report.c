@@ -40,6 +40,20 @@ void run_give_back(run_t *run)
     give_back_all(&runs);
 }
 
+/* The request that failed is a small part of what a shuffle needs, if it cannot go to disk. */
+static void explain_shuffle(const run_t *run, fault_t *fault)
+{
+    const bool is_of_shuffle = run->head.role == ROLE_SPLIT || run->head.role == ROLE_COMBINE;
+    if (!is_of_shuffle || fault->status != GDRT_ERR_MEMORY || run->task.store->disk)
+        return;
+    const uint64_t bytes = shuffler_expected_bytes(run->worker->config.shuffler, run->head.attempt);
+    if (bytes)
+        text_append(fault->text, sizeof fault->text,
+                    "; for its share of the whole shuffle, this worker needs about %s beside its "
+                    "inputs and results",
+                    size_text(bytes).text);
+}
+
 static void report_failure(run_t *run, writer_t *batch)
 {
     const gdrt_task_t *task = &run->task;
@@ -51,6 +65,7 @@ static void report_failure(run_t *run, writer_t *batch)
     fault_t fault;
     FAIL(&fault, task->status, "task '%s' failed on %s%s: %s", task->kind->name,
          run->worker->config.label, detail, task->failure ? task->failure : "out of heap memory");
+    explain_shuffle(run, &fault);
     write_failure(batch, MSG_FAILED, &(wire_failure_t){run->head.id, fault.status, fault.text});
     list_t followers; /* the scheduler knows whether it is to be tried again */
     list_init(&followers);
