@@ -1,8 +1,7 @@
 /* Making objects of the caller's data. */
 #include "client/own_kinds.h"
 #include "client/request.h"
-#include "client/task.h"
-#include "store/chain.h"
+#include "store/access.h"
 
 #include <gdrt/data.h>
 
@@ -53,34 +52,18 @@ gdrt_future_t *client_send(gdrt_t *rt, object_t *object, const char *kind, uint3
     return there;
 }
 
-/* Each part can be spilled to make room for the next. */
-static object_t *copy_in_parts(store_t *store, const char *data, size_t size, fault_t *fault)
-{
-    const size_t step = store_step_size(store, false);
-    blocks_t parts = {0};
-    bool ok = true;
-    for (size_t done = 0; ok && done < size; done += step) {
-        object_t *part = object_new(store, min_u64(step, size - done), false, NULL, 0, fault);
-        if (part)
-            memcpy(part->data, data + done, part->size);
-        part = object_shelve(store, part);
-        if (!(ok = part && (blocks_add(&parts, part) || FAIL_NO_HEAP(fault))))
-            object_release(part);
-    }
-    object_t *whole = ok ? chain_of(parts.items, parts.count, fault) : NULL;
-    blocks_release(&parts);
-    return whole;
-}
-
+/* In one piece if there is room, since tasks can then borrow it as it is. */
 static object_t *copy_in(const gdrt_t *rt, const void *data, size_t size, bool to_share,
                          fault_t *fault)
 {
     store_t *store = rt->client->config.store;
-    if (store->disk && size > pool_capacity(store->host) / 2 && size <= INT64_MAX)
-        return copy_in_parts(store, data, size, fault);
+    const bool is_large = store_is_large(store, size, false);
     object_t *object = to_share ? object_new_shared(store, size, NULL, 0, PATIENCE_FULL) : NULL;
-    if (!object)
+    if (!object && !(is_large && size > pool_capacity(store->host) / 2))
         object = object_new(store, size, false, NULL, 0, fault);
+    if (!object && is_large)
+        return object_gather_in_steps(store, &(object_t){.size = size, .data = (void *)data}, 0,
+                                      size, false, fault);
     if (object)
         copy_bytes(object->data, data, size);
     return object_shelve(store, object);

@@ -1,18 +1,35 @@
 #include "client/own_kinds.h"
 
 #include "client/task.h"
+#include "store/access.h"
+
+static bool concat_in_steps(gdrt_task_t *task, fault_t *fault)
+{
+    for (uint32_t i = 0; i < task->n_inputs; i++) {
+        const size_t size = gdrt_task_input_size(task, i);
+        if (!size)
+            continue;
+        object_t *copy =
+            object_gather_in_steps(task->store, task->inputs[i], 0, size, false, fault);
+        if (!copy || !task_append(task, 0, copy, fault))
+            return false;
+    }
+    return true;
+}
 
 static gdrt_status_t concat(gdrt_task_t *task)
 {
     size_t total = 0;
     for (uint32_t i = 0; i < task->n_inputs; i++)
         total += gdrt_task_input_size(task, i);
+    fault_t fault;
+    if (store_is_large(task->store, total, false))
+        return concat_in_steps(task, &fault) ? GDRT_OK : fault_publish(&fault);
     void *output;
     const gdrt_status_t status = gdrt_task_output(task, 0, GDRT_MEMORY_HOST, total, &output);
     if (status != GDRT_OK)
         return status;
     char *to = output;
-    fault_t fault;
     for (uint32_t i = 0; i < task->n_inputs; to += gdrt_task_input_size(task, i++)) {
         const object_t *input = task->inputs[i];
         if (input && !task_read(task, input, 0, input->size, to, false, &fault))

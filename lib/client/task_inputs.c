@@ -1,4 +1,5 @@
 /* A task's inputs. They are brought into memory only when it asks for them. */
+#include "base/text.h"
 #include "client/task.h"
 #include "store/access.h"
 
@@ -55,8 +56,12 @@ static bool lend_bytes(gdrt_task_t *task, uint32_t index, bool on_device, const 
 {
     static const max_align_t nothing;
     object_t *input;
-    if (!open_input(task, index, on_device, true, &input, fault))
+    if (!open_input(task, index, on_device, true, &input, fault)) {
+        if (fault->status == GDRT_ERR_MEMORY && task->store->disk)
+            text_append(fault->text, sizeof fault->text,
+                        "; or read it in steps, with gdrt_task_read");
         return false;
+    }
     *data = input ? input->data : &nothing;
     *size = input ? input->size : 0;
     if (!input || !input->spans)

@@ -199,6 +199,8 @@ static object_t *take_range(gdrt_task_t *task, object_t *whole, size_t offset, s
     if (can_be_kept(whole) && (size == whole->size || !travels_inline))
         return chain_range(whole, offset, size, fault);
     const size_t meta_size = size == whole->size ? whole->meta_size : 0;
+    if (!meta_size && store_is_large(task->store, size, whole->on_device))
+        return object_gather_in_steps(task->store, whole, offset, size, whole->on_device, fault);
     object_t *copy = new_object(task, size, whole->on_device, whole->meta, meta_size, fault);
     if (copy && task_read(task, whole, offset, size, copy->data, copy->on_device, fault))
         return copy;

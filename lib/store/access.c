@@ -164,6 +164,33 @@ object_t *object_gather(store_t *store, const object_t *object, size_t offset, s
     return NULL;
 }
 
+static object_t *gather_step(store_t *store, const object_t *object, size_t offset, size_t size,
+                             bool on_device, fault_t *fault)
+{
+    object_t *copy = object_new(store, size, on_device, NULL, 0, fault);
+    if (copy && object_copy_out(store, object, offset, size, copy->data, copy->on_device, fault))
+        return object_shelve(store, copy);
+    object_release(copy);
+    return NULL;
+}
+
+object_t *object_gather_in_steps(store_t *store, const object_t *object, size_t offset, size_t size,
+                                 bool on_device, fault_t *fault)
+{
+    const size_t step = store_step_size(store, on_device), count = (size - 1) / step + 1;
+    object_t **parts = array_new(count, sizeof(object_t *));
+    bool ok = parts || FAIL_NO_HEAP(fault);
+    size_t made = 0;
+    for (size_t done = 0; ok && done < size; done += step)
+        ok = (parts[made++] = gather_step(store, object, offset + done, min_u64(step, size - done),
+                                          on_device, fault));
+    object_t *whole = ok ? chain_of(parts, count, fault) : NULL;
+    while (made)
+        object_release(parts[--made]);
+    free(parts);
+    return whole;
+}
+
 /* Keeps a chain's links where they are. The spans follow. */
 typedef struct view {
     lease_t lease;

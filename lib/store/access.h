@@ -37,5 +37,9 @@ bool object_copy_out(store_t *store, const object_t *object, size_t offset, size
 /* An ordinary copy of a range, complete on return. A copy of the whole has its metadata. */
 object_t *object_gather(store_t *store, const object_t *object, size_t offset, size_t size,
                         bool on_device, fault_t *fault);
+/* The same without metadata, as a chain of steps, each of which can be spilled to make room for the
+ * next. They are cut anywhere, so it is not for a table's frame. The range is not empty. */
+object_t *object_gather_in_steps(store_t *store, const object_t *object, size_t offset, size_t size,
+                                 bool on_device, fault_t *fault);
 
 #endif

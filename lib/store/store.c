@@ -5,7 +5,12 @@
 #include "store/shelf.h"
 #include "store/twins.h"
 
-enum { LARGEST_CHUNK = 4 << 20, RESERVE_SHARE = 16, RESERVE_CHUNKS = 2 * TRANSIT_DEPTH };
+enum {
+    LARGEST_CHUNK = 4 << 20,
+    RESERVE_SHARE = 16,
+    SPARE_CHUNKS = 4, /* for threads that spill and restore, and objects too small to be refused */
+    RESERVE_CHUNKS = 2 * TRANSIT_DEPTH + SPARE_CHUNKS,
+};
 
 static size_t choose_chunk_size(uint64_t host_limit)
 {

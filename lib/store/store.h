@@ -91,7 +91,7 @@ typedef struct store {
     map_t objects;                 /* what peers may fetch, by id; guarded by the loop's lock */
 } store_t;
 
-enum { TRANSIT_DEPTH = 8 }; /* chunks that the reserve has room for, in each direction */
+enum { TRANSIT_DEPTH = 6 }; /* chunks that the reserve has room for, in each direction */
 
 store_t *store_new(const store_config_t *config, fault_t *fault);
 /* Every object must have been released, except for the store's own references, and objects at hand
@@ -109,6 +109,12 @@ static inline pool_t *store_pool(const store_t *store, bool on_device)
 static inline uint64_t store_step_size(const store_t *store, bool on_device)
 {
     return pool_capacity(store_pool(store, on_device)) / 8;
+}
+
+/* Whether a copy that nobody needs in one piece had better be made in steps. */
+static inline bool store_is_large(const store_t *store, uint64_t size, bool on_device)
+{
+    return store->disk && size > store_step_size(store, on_device) && size <= INT64_MAX;
 }
 
 typedef struct store_usage {

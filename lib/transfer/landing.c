@@ -1,4 +1,5 @@
-/* Where a fetched object goes: to its own memory if there is room, and otherwise to a lower tier. */
+/* Where a fetched object goes: to its own memory if there is room, and otherwise to a lower tier.
+ */
 #include "store/shelf.h"
 #include "transfer/state.h"
 
@@ -70,7 +71,8 @@ static landing_t find_place(fetch_t *fetch, fault_t *fault)
         spec.size <= pool_capacity(store_pool(store, spec.on_device)) / 2 &&
         start_making_room(fetch))
         return LANDING_LATER;
-    if (spec.on_device && can_go_down) {
+    /* The host never refuses a small object, and never spills one. */
+    if (spec.on_device && can_go_down && (spec.size > WIRE_MAX_INLINE || !store->disk)) {
         spec.on_device = false;
         if (take_room(fetch, spec, fault))
             return LANDING_FOUND;
