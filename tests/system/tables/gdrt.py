@@ -51,7 +51,15 @@ def _descriptor(**fields):
 Names = POINTER(c_char_p)
 ArrowSchema, ArrowArray, ArrowArrayStream = c_void_p * 9, c_void_p * 10, c_void_p * 5
 Aggregate = _struct(op=c_int, column=c_char_p, name=c_char_p)
-WorkerStats = _struct(rank=c_uint32, texts=c_char_p * 4, host_peak=c_uint64, device_peak=c_uint64)
+WorkerStats = _struct(
+    rank=c_uint32,
+    texts=c_char_p * 4,
+    host_peak=c_uint64,
+    device_peak=c_uint64,
+    others=c_uint64 * 12,
+    device_spilled=c_uint64,
+    disk_written=c_uint64,
+)
 Stats = _struct(n_workers=c_uint32, workers=POINTER(POINTER(WorkerStats)))
 _batch = _descriptor(
     n_rows=c_uint64, n_columns=c_uint32, memory=c_int, arrays=c_void_p * 6, arrow=c_void_p
@@ -152,8 +160,11 @@ class Table:
     def wait(self):
         _check(lib.gdrt_table_wait(self, ctypes.c_double(-1)))
 
+    def partition(self, index):
+        return _import_batch(lib.gdrt_table_to_arrow, self, index)
+
     def partitions(self):
-        return [_import_batch(lib.gdrt_table_to_arrow, self, i) for i in range(self.n_partitions)]
+        return [self.partition(i) for i in range(self.n_partitions)]
 
     def reader(self):
         stream = ArrowArrayStream()
@@ -225,14 +236,17 @@ class Runtime:
             lib.gdrt_release(future)
         return table
 
-    def peak_bytes(self):
-        """The most that any worker's host or device pool has had in use."""
+    def worker_figures(self):
         stats = POINTER(Stats)()
         _check(lib.gdrt_stats_collect(self, byref(stats)))
-        workers = [worker.contents for worker in stats[0].workers[: stats[0].n_workers]]
-        peak = max(max(worker.host_peak, worker.device_peak) for worker in workers)
+        workers = stats[0].workers[: stats[0].n_workers]
+        copies = [WorkerStats.from_buffer_copy(worker.contents) for worker in workers]
         lib.gdrt_stats_free(stats)
-        return peak
+        return copies
+
+    def peak_bytes(self):
+        """The most that any worker's host or device pool has had in use."""
+        return max(max(each.host_peak, each.device_peak) for each in self.worker_figures())
 
 
 def _run_task(task):

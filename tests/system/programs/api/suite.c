@@ -76,7 +76,8 @@ uint64_t bytes_in_use(void)
     assert_ok(gdrt_stats_collect(rt, &stats));
     uint64_t bytes = 0;
     for (uint32_t i = 0; i < stats->n_workers; i++)
-        bytes += stats->workers[i]->host_used_bytes + stats->workers[i]->device_used_bytes;
+        bytes += stats->workers[i]->host_used_bytes + stats->workers[i]->device_used_bytes +
+                 stats->workers[i]->disk_used_bytes;
     gdrt_stats_free(stats);
     return bytes > staying_bytes ? bytes - staying_bytes : 0;
 }

@@ -51,7 +51,7 @@ gdrt_future_t **new_futures(size_t count);
 /* A copy of the pattern, kept. */
 uint8_t *bytes_of(pattern_t pattern);
 
-/* In all the workers' pools, beyond what is there to stay. No worker may be held. */
+/* In the workers' pools and on disk, beyond what is there to stay. No worker may be held. */
 uint64_t bytes_in_use(void);
 /* For memory that a kind's set-up has taken, which does not come back before shutdown. */
 void expect_to_stay(uint64_t bytes);

@@ -10,10 +10,10 @@
 static const struct {
     const char *name;
     const case_t *cases;
-} suites[] = {{"steps", step_cases},        {"routes", route_cases},   {"groups", group_cases},
-              {"progress", progress_cases}, {"streams", stream_cases}, {"failures", failure_cases},
-              {"misuse", misuse_cases},     {"endings", ending_cases}, {"death", death_cases},
-              {"watched", watched_cases},   {"largest", largest_cases}};
+} suites[] = {{"steps", step_cases},        {"routes", route_cases},    {"groups", group_cases},
+              {"progress", progress_cases}, {"streams", stream_cases},  {"failures", failure_cases},
+              {"misuse", misuse_cases},     {"endings", ending_cases},  {"death", death_cases},
+              {"watched", watched_cases},   {"largest", largest_cases}, {"crowded", crowded_cases}};
 
 static const case_t *find_suite(const char *name)
 {

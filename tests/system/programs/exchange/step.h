@@ -10,7 +10,7 @@
 #define LARGE_PIECE (100 * KIB)
 #define EAGER_LIMIT (8 * KIB)
 #define STAGING_CHUNK (4 * MIB)
-#define STAGING_WINDOW (32 * MIB)
+#define STAGING_WINDOW (24 * MIB)
 
 /* In a count that the library has not written. */
 #define UNWRITTEN UINT64_C(0x5555555555555555)

@@ -57,7 +57,7 @@ typedef struct test_case {
 /* Each ends with an empty entry. */
 extern const case_t step_cases[], route_cases[], group_cases[], progress_cases[], stream_cases[],
     failure_cases[], misuse_cases[], ending_cases[], death_cases[], watched_cases[],
-    largest_cases[];
+    largest_cases[], crowded_cases[];
 
 void register_group_kinds(void);
 
