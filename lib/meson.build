@@ -111,6 +111,7 @@ lib_sources = files(
   'store/shelf.c',
   'store/spans.c',
   'store/store.c',
+  'store/supply.c',
   'store/twins.c',
   'transfer/errands.c',
   'transfer/fetch.c',

@@ -114,8 +114,11 @@ static bool wire_transfers(runtime_t *runtime)
             min_u64(runtime->store->chunk_size, runtime->members[peer].chunk_size);
     }
     runtime->transfer = transfer_new(runtime->loop, runtime->store, direct);
-    if (runtime->transfer)
-        runtime->replicas = replicas_new(runtime->loop, runtime->store, runtime->transfer);
+    if (!runtime->transfer)
+        return false;
+    if (runtime->group.size > 1)
+        transfer_register_pools(runtime->transfer);
+    runtime->replicas = replicas_new(runtime->loop, runtime->store, runtime->transfer);
     return runtime->replicas;
 }
 

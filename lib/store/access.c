@@ -6,6 +6,8 @@
 #include "store/spans.h"
 #include "store/twins.h"
 
+enum { COPY_SLICE = 64 << 20 };
+
 /* Of an object at hand. It has room for `meta_size` bytes of metadata. */
 static object_t *slice_of(object_t *whole, size_t offset, size_t size, size_t meta_size)
 {
@@ -79,13 +81,19 @@ static bool read_at_hand(const store_t *store, const object_t *object, size_t of
     return true;
 }
 
+/* In slices, since transfers queue their chunks on the same streams. */
 static bool read_and_wait(const store_t *store, const object_t *object, size_t offset, size_t size,
                           copy_target_t to, fault_t *fault)
 {
-    bool ok = read_at_hand(store, object, offset, size, to, fault);
-    fault_t later; /* earlier spans may be on their way, even after a failure */
-    if (object->on_device || to.on_device)
+    if (!object->on_device && !to.on_device)
+        return read_at_hand(store, object, offset, size, to, fault);
+    bool ok = true;
+    for (size_t done = 0; ok && done < size; done += COPY_SLICE) {
+        ok = read_at_hand(store, object, offset + done, min_u64(COPY_SLICE, size - done),
+                          advance(to, done), fault);
+        fault_t later; /* earlier spans may be on their way, even after a failure */
         ok &= store->device->gpu->synchronize(store->device, to.stream, ok ? fault : &later);
+    }
     return ok;
 }
 

@@ -26,7 +26,7 @@ void arena_clear(arena_t *arena)
     free(arena->filled);
 }
 
-static void touch(arena_t *arena, const char *block, size_t size)
+void arena_touch(arena_t *arena, const char *block, size_t size)
 {
     const size_t offset = (size_t)(block - arena->whole.start);
     for (size_t page = offset / HUGE_PAGE; page * HUGE_PAGE < offset + size; page++) {
@@ -50,7 +50,7 @@ void *arena_carve(arena_t *arena, size_t size, bool from_top)
         if (!gap->size)
             memmove(gap, gap + 1, (--arena->n_gaps - i) * sizeof *gap);
         arena->n_blocks++;
-        touch(arena, block, size);
+        arena_touch(arena, block, size);
         return block;
     }
     return NULL;

@@ -37,6 +37,7 @@ static inline bool arena_holds(const arena_t *arena, const void *block)
 void *arena_carve(arena_t *arena, size_t size, bool from_top);
 void arena_put_back(arena_t *arena, extent_t freed);
 
+void arena_touch(arena_t *arena, const char *block, size_t size);
 /* For anonymous host memory: gives the system back about so much that is touched and unused, from
  * the top down. Returns how much that was. */
 size_t arena_trim(arena_t *arena, size_t wanted);

@@ -2,18 +2,16 @@
 
 #include "base/text.h"
 #include "store/arena.h"
+#include "store/supply.h"
 
-#include <errno.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <sys/mman.h>
 
 #define LARGEST_BLOCK ((size_t)1 << 56)
 #define LARGEST_LAZY_ARENA ((size_t)2 << 30)
 
 enum {
-    HEAP_BLOCK_MAX = 64 << 10, /* smaller host blocks are not worth a huge page */
     SMALL_SCRATCH_MAX = 4 << 20,
     CLASS_BITS = 6,       /* large sizes are rounded up by at most 1/64 */
     HELD_SLACK = 8 << 20, /* beyond the limit, since pages that go back must be faulted in again */
@@ -30,6 +28,7 @@ struct pool {
     uint64_t lone, lone_held; /* in blocks outside the arenas; and what the heap may have kept */
     arena_t *arenas;
     size_t n_arenas, arenas_capacity;
+    _Atomic uint64_t n_withdrawn; /* regions */
     bool is_closed;
 };
 
@@ -55,59 +54,6 @@ static size_t block_size(const pool_t *pool, size_t size)
                                                                   : classed;
 }
 
-static void *map_huge_pages(size_t size, fault_t *fault)
-{
-    void *mapped = map_aligned(size, HUGE_PAGE);
-    if (mapped)
-        madvise(mapped, size, MADV_HUGEPAGE);
-    else
-        FAIL(fault, GDRT_ERR_MEMORY, "mmap: %s", strerror(errno));
-    return mapped;
-}
-
-static gpu_space_t gpu_space(const pool_t *pool)
-{
-    return pool->config.space == POOL_DEVICE ? GPU_SPACE_DEVICE : GPU_SPACE_PINNED;
-}
-
-static bool is_lone_block(const pool_t *pool, size_t size)
-{
-    return pool->config.unpooled || (pool->config.space == POOL_HOST && size <= HEAP_BLOCK_MAX);
-}
-
-static device_t *allocators_gpu(const pool_t *pool)
-{
-    return pool->config.space == POOL_HOST ? NULL : pool->config.device;
-}
-
-static void *system_take(const pool_t *pool, size_t size, fault_t *fault)
-{
-    device_t *device = pool->config.device;
-    if (pool->config.allocator.allocate)
-        return allocator_take(&pool->config.allocator, allocators_gpu(pool), size, fault);
-    if (pool->config.space != POOL_HOST)
-        return device->gpu->allocate(device, gpu_space(pool), size, fault);
-    if (!is_lone_block(pool, size))
-        return map_huge_pages(size, fault);
-    void *block = aligned_alloc(KERNEL_ALIGNMENT, size);
-    if (!block)
-        FAIL_NO_HEAP(fault);
-    return block;
-}
-
-static void system_give(const pool_t *pool, void *block, size_t size)
-{
-    device_t *device = pool->config.device;
-    if (pool->config.allocator.allocate)
-        allocator_give(&pool->config.allocator, allocators_gpu(pool), block, size);
-    else if (pool->config.space != POOL_HOST)
-        device->gpu->release(device, gpu_space(pool), block);
-    else if (is_lone_block(pool, size))
-        free(block);
-    else
-        munmap(block, size);
-}
-
 static arena_t *add_arena(pool_t *pool, size_t size, fault_t *fault)
 {
     static _Atomic uint64_t last_number;
@@ -116,12 +62,12 @@ static arena_t *add_arena(pool_t *pool, size_t size, fault_t *fault)
         return NULL;
     }
     size = round_up(size, HUGE_PAGE);
-    const extent_t whole = {system_take(pool, size, fault), size};
+    const extent_t whole = {supply_take(&pool->config, size, fault), size};
     arena_t *arena = &pool->arenas[pool->n_arenas];
     if (!whole.start)
         return NULL;
     if (!arena_init(arena, whole)) {
-        system_give(pool, whole.start, size);
+        supply_give(&pool->config, whole.start, size);
         FAIL_NO_HEAP(fault);
         return NULL;
     }
@@ -130,18 +76,43 @@ static arena_t *add_arena(pool_t *pool, size_t size, fault_t *fault)
     return arena;
 }
 
-static void drop_arena(pool_t *pool, arena_t *arena)
+/* The caller gives the extent back. */
+static extent_t remove_arena(pool_t *pool, arena_t *arena)
 {
-    system_give(pool, arena->whole.start, arena->whole.size);
+    const extent_t whole = arena->whole;
     arena_clear(arena);
     memmove(arena, arena + 1, (size_t)(pool->arenas + --pool->n_arenas - arena) * sizeof *arena);
+    pool->n_withdrawn++;
+    return whole;
 }
 
-static void drop_arenas(pool_t *pool, bool only_unused)
+static void drop_arena(pool_t *pool, arena_t *arena)
 {
-    for (size_t i = pool->n_arenas; i--;)
-        if (!only_unused || !pool->arenas[i].n_blocks)
-            drop_arena(pool, &pool->arenas[i]);
+    const extent_t whole = remove_arena(pool, arena);
+    supply_give(&pool->config, whole.start, whole.size);
+}
+
+static void drop_arenas(pool_t *pool)
+{
+    while (pool->n_arenas)
+        drop_arena(pool, &pool->arenas[pool->n_arenas - 1]);
+}
+
+/* Gives up the lock meanwhile, since the loop must not wait for a GPU's kernels. */
+static void drop_unused_arenas(pool_t *pool, pool_effort_t effort)
+{
+    if (pool->config.is_sized || (effort == POOL_AT_ONCE && pool->config.space != POOL_HOST))
+        return;
+    for (size_t i = 0; i < pool->n_arenas;) {
+        if (pool->arenas[i].n_blocks) {
+            i++;
+            continue;
+        }
+        const extent_t whole = remove_arena(pool, &pool->arenas[i]);
+        pthread_mutex_unlock(&pool->lock);
+        supply_give(&pool->config, whole.start, whole.size);
+        pthread_mutex_lock(&pool->lock);
+    }
 }
 
 static uint64_t arena_bytes(const pool_t *pool)
@@ -152,41 +123,54 @@ static uint64_t arena_bytes(const pool_t *pool)
     return bytes;
 }
 
+static uint64_t held_bytes(const pool_t *pool)
+{
+    uint64_t held = pool->charged + pool->lone_held;
+    for (const arena_t *arena = pool->arenas; arena < pool->arenas + pool->n_arenas; arena++)
+        held += pool->config.space == POOL_HOST ? arena->touched_bytes : arena->whole.size;
+    return held;
+}
+
+/* Host arenas cost nothing until they are touched, or pinned by an RDMA card. */
 static uint64_t room_for_arenas(const pool_t *pool)
 {
     if (!pool->config.limit)
         return UINT64_MAX;
-    return round_up(pool_capacity(pool), HUGE_PAGE) - arena_bytes(pool);
+    const bool counts_pages = pool->config.space == POOL_HOST && !pool->config.is_sized;
+    const uint64_t most = round_up(pool_capacity(pool), HUGE_PAGE);
+    return most - min_u64(most, counts_pages ? held_bytes(pool) : arena_bytes(pool));
 }
 
-/* Host arenas cost nothing until they are touched, or registered with an RDMA card. */
 static size_t next_arena_size(const pool_t *pool, size_t block)
 {
     const pool_t *payer = pool->config.payer;
     if (payer)
         return payer->config.reserve ? min_u64(payer->config.reserve, TRANSIT_ARENA)
                                      : TRANSIT_ARENA;
-    if (pool->config.is_sized)
-        return pool_capacity(pool);
-    if (pool->config.space != POOL_HOST)
-        return LAZY_ARENA;
-    return min_u64(LARGEST_LAZY_ARENA, max_u64(max_u64(LAZY_ARENA, 8 * block), arena_bytes(pool)));
+    if (pool->config.space == POOL_HOST)
+        return min_u64(LARGEST_LAZY_ARENA,
+                       max_u64(max_u64(LAZY_ARENA, 8 * block), arena_bytes(pool)));
+    /* More blocks like this one are likely, and should leave nothing over. */
+    const uint64_t size = max_u64(LAZY_ARENA, arena_bytes(pool) / 8);
+    return size - size % block;
 }
 
 static arena_t *grow(pool_t *pool, size_t size, pool_effort_t effort, fault_t *fault)
 {
-    if (room_for_arenas(pool) < size && !pool->config.is_sized)
-        drop_arenas(pool, true);
-    const uint64_t room = room_for_arenas(pool);
+    if (room_for_arenas(pool) < size)
+        drop_unused_arenas(pool, effort);
+    const uint64_t room = room_for_arenas(pool), capacity = pool_capacity(pool);
     arena_t *arena = NULL;
     if (room >= size) {
         arena = add_arena(pool, min_u64(room, max_u64(size, next_arena_size(pool, size))), fault);
         if (arena || fault->status != GDRT_ERR_MEMORY)
             return arena;
-        drop_arenas(pool, true);
+        drop_unused_arenas(pool, effort);
         return add_arena(pool, size, fault);
     }
-    if (effort == POOL_EASY || pool->config.space != POOL_HOST)
+    /* With so much to spare, new pages are cheaper than spilling until a gap opens. */
+    const bool is_roomy = pool->used + size <= capacity - capacity / 4;
+    if (pool->config.space != POOL_HOST || (effort < POOL_INSIST && !is_roomy))
         FAIL(fault, GDRT_ERR_MEMORY, "limit %s, and the rest lies in smaller gaps; raise %s",
              size_text(pool->config.limit).text, spaces[pool->config.space].setting);
     else if ((arena = add_arena(pool, size, fault)))
@@ -200,8 +184,8 @@ static void *find_block(pool_t *pool, pool_request_t request, fault_t *fault)
     /* At the bottom, a small block would spoil a gap that a task's output is about to need. */
     const bool from_top = request.is_scratch && size <= SMALL_SCRATCH_MAX;
     void *block = NULL;
-    if (is_lone_block(pool, size)) {
-        pool->lone += (block = system_take(pool, size, fault)) ? size : 0;
+    if (supply_is_lone(&pool->config, size)) {
+        pool->lone += (block = supply_take(&pool->config, size, fault)) ? size : 0;
         pool->lone_held = max_u64(pool->lone_held, pool->lone);
         return block;
     }
@@ -210,14 +194,6 @@ static void *find_block(pool_t *pool, pool_request_t request, fault_t *fault)
             block = arena_carve(&pool->arenas[i], size, from_top);
     arena_t *arena = block ? NULL : grow(pool, size, request.effort, fault);
     return arena ? arena_carve(arena, size, from_top) : block;
-}
-
-static uint64_t held_bytes(const pool_t *pool)
-{
-    uint64_t held = pool->charged + pool->lone_held;
-    for (const arena_t *arena = pool->arenas; arena < pool->arenas + pool->n_arenas; arena++)
-        held += pool->config.space == POOL_HOST ? arena->touched_bytes : arena->whole.size;
-    return held;
 }
 
 /* What is kept for reuse counts against the limit too. */
@@ -236,6 +212,7 @@ static void shed_excess(pool_t *pool)
     uint64_t held = held_bytes(pool);
     for (size_t i = pool->n_arenas; i-- && held > capacity;)
         held -= arena_trim(&pool->arenas[i], held - capacity);
+    pool->n_withdrawn++;
 }
 
 static bool check_limit(const pool_t *pool, size_t size, fault_t *fault)
@@ -310,8 +287,8 @@ static arena_t *find_arena(const pool_t *pool, const void *block)
 
 static void give(pool_t *pool, extent_t freed)
 {
-    if (is_lone_block(pool, freed.size)) {
-        system_give(pool, freed.start, freed.size);
+    if (supply_is_lone(&pool->config, freed.size)) {
+        supply_give(&pool->config, freed.start, freed.size);
         pool->lone -= freed.size;
         if (pool->config.unpooled &&
             (freed.size > HEAP_BLOCK_MAX || pool->config.space != POOL_HOST))
@@ -380,15 +357,22 @@ pool_residence_t pool_residence(pool_t *pool)
     return residence;
 }
 
-bool pool_find_region(pool_t *pool, const void *block, pool_region_t *region)
+bool pool_find_region(pool_t *pool, const void *block, bool is_pinned, pool_region_t *region)
 {
     pthread_mutex_lock(&pool->lock);
-    const arena_t *arena = find_arena(pool, block);
+    arena_t *arena = block ? find_arena(pool, block) : pool->n_arenas ? pool->arenas : NULL;
     const bool is_found = arena && arena->number && !arena->is_extra;
     if (is_found)
         *region = (pool_region_t){arena->whole.start, arena->whole.size, arena->number};
+    if (is_found && is_pinned && arena->touched_bytes < arena->whole.size)
+        arena_touch(arena, arena->whole.start, arena->whole.size);
     pthread_mutex_unlock(&pool->lock);
     return is_found;
+}
+
+uint64_t pool_withdrawals(const pool_t *pool)
+{
+    return pool ? pool->n_withdrawn : 0;
 }
 
 bool pool_has_region(pool_t *pool, uint64_t number)
@@ -411,8 +395,8 @@ pool_t *pool_new(const pool_config_t *config, fault_t *fault)
     pool->config = *config;
     pool->config.unpooled |= config->allocator.allocate != NULL;
     pthread_mutex_init(&pool->lock, NULL);
-    if (config->space == POOL_DEVICE && config->is_sized && !pool->config.unpooled &&
-        !add_arena(pool, config->limit, fault)) {
+    if (config->is_sized && !pool->config.unpooled &&
+        !add_arena(pool, pool_capacity(pool), fault)) {
         pool_free(pool);
         return NULL;
     }
@@ -424,7 +408,7 @@ void pool_close(pool_t *pool)
     if (!pool)
         return;
     pthread_mutex_lock(&pool->lock);
-    drop_arenas(pool, false);
+    drop_arenas(pool);
     pool->is_closed = true;
     pthread_mutex_unlock(&pool->lock);
 }
@@ -433,7 +417,7 @@ void pool_free(pool_t *pool)
 {
     if (!pool)
         return;
-    drop_arenas(pool, false);
+    drop_arenas(pool);
     pthread_mutex_destroy(&pool->lock);
     free(pool->arenas);
     free(pool);

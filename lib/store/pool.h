@@ -28,6 +28,7 @@ typedef struct pool_usage {
 } pool_usage_t;
 
 typedef enum pool_effort {
+    POOL_AT_ONCE,  /* as the next, but never wait for a GPU to take back an arena */
     POOL_EASY,     /* fail if the room is there, but in gaps that are too small */
     POOL_INSIST,   /* give the gaps back to the system then, which is slow */
     POOL_OVERDRAW, /* even pass the limit */
@@ -77,8 +78,11 @@ typedef struct pool_region {
     uint64_t number; /* never used again, and withdrawn once any of its pages has gone back */
 } pool_region_t;
 
-/* False if the block is in none, or in one whose number has been withdrawn. */
-bool pool_find_region(pool_t *pool, const void *block, pool_region_t *region);
+/* False if the block is in none, or in one whose number has been withdrawn. NULL stands for the
+ * first arena. With `is_pinned`, all its pages count as touched from then on. */
+bool pool_find_region(pool_t *pool, const void *block, bool is_pinned, pool_region_t *region);
+/* Changes whenever a number may have been withdrawn. Accepts NULL. */
+uint64_t pool_withdrawals(const pool_t *pool);
 bool pool_has_region(pool_t *pool, uint64_t number);
 
 #endif

@@ -4,6 +4,8 @@
 #include "store/shelf.h"
 #include "store/twins.h"
 
+enum { MOST_UNSAVED = 8 }; /* a tier that has no room for one object may have for a smaller */
+
 typedef struct claim {
     store_t *store;
     const object_spec_t *spec;
@@ -36,17 +38,17 @@ static bool make_room(claim_t *claim, fault_t *fault)
     const object_spec_t *spec = claim->spec;
     const uint64_t capacity = pool_capacity(store_pool(store, spec->on_device));
     const bool may_wait = spec->patience == PATIENCE_FULL && capacity != UINT64_MAX;
-    for (;;) {
+    for (unsigned n_unsaved = 0;;) {
         const uint64_t seen = shelves_progress(store->shelves);
         const uint64_t reaped = reaper_progress(store->reaper);
-        if (try_claim(claim, POOL_EASY, fault))
+        if (try_claim(claim, spec->patience == PATIENCE_NONE ? POOL_AT_ONCE : POOL_EASY, fault))
             return true;
         if (fault->status != GDRT_ERR_MEMORY || spec->size > capacity)
             return false;
         if (spec->on_device && twins_evict(store->twins))
             continue;
         const eviction_t eviction = shelves_evict(store, spec->on_device, spec->patience, fault);
-        if (eviction == EVICTED_ONE)
+        if (eviction == EVICTED_ONE || (eviction == EVICTION_FAILED && ++n_unsaved < MOST_UNSAVED))
             continue;
         fault_t refusal;
         /* A fetch that can go to the disk instead has no need to. */
@@ -54,7 +56,8 @@ static bool make_room(claim_t *claim, fault_t *fault)
         if (insists && try_claim(claim, POOL_INSIST, &refusal))
             return true;
         if (may_wait && (eviction == EVICTED_NOTHING || fault->status == GDRT_ERR_MEMORY) &&
-            (shelves_await_progress(store->shelves, seen + (eviction == EVICTION_FAILED)) ||
+            (shelves_await_progress(store->shelves, spec->on_device,
+                                    seen + (eviction == EVICTION_FAILED)) ||
              reaper_await_progress(store->reaper, reaped)))
             continue;
         if (eviction == EVICTION_FAILED) {

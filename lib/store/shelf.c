@@ -27,7 +27,7 @@ struct shelves {
     list_t by_age[MEMORIES]; /* of last use, oldest first */
     size_t n_copies[MEMORIES];
     size_t n_uses;
-    _Atomic size_t n_waiters;
+    _Atomic size_t n_waiters[MEMORIES];
     _Atomic uint64_t progress, device_spilled;
     bool is_abandoned;
 };
@@ -317,16 +317,20 @@ static shelf_t *find_victim(const store_t *store, size_t memory, patience_t pati
     return NULL;
 }
 
-/* Somebody may have come to use the copy meanwhile, and then it stays. */
+/* A copy stays if somebody has come to use it meanwhile, or it cannot be saved; then it goes last.
+ */
 static bool save_and_drop(shelf_t *shelf, object_t *copy, fault_t *fault)
 {
     const store_t *store = shelf->store;
     const bool ok = save(shelf, copy, fault);
     lock(store);
     const bool drops = is_saved(shelf, copy->on_device) && copy->refs == 2;
-    object_t *dropped = drops ? take_copy(shelf, copy->on_device) : NULL;
+    take_copy(shelf, copy->on_device);
+    if (!drops)
+        put_copy(shelf, copy);
     unlock(store);
-    object_release(dropped);
+    if (drops)
+        object_release(copy);
     object_release(shelf->object);
     return ok;
 }
@@ -381,7 +385,7 @@ void shelves_end_use(shelves_t *shelves)
     pthread_mutex_lock(&shelves->lock);
     shelves->n_uses--;
     shelves->progress++;
-    if (shelves->n_waiters)
+    if (shelves->n_waiters[HOST] || shelves->n_waiters[DEVICE])
         pthread_cond_broadcast(&shelves->changed);
     pthread_mutex_unlock(&shelves->lock);
 }
@@ -391,21 +395,21 @@ uint64_t shelves_progress(shelves_t *shelves)
     return shelves->progress;
 }
 
-bool shelves_await_progress(shelves_t *shelves, uint64_t seen)
+bool shelves_await_progress(shelves_t *shelves, bool on_device, uint64_t seen)
 {
     pthread_mutex_lock(&shelves->lock);
-    shelves->n_waiters++;
+    shelves->n_waiters[on_device]++;
     while (shelves->progress == seen && shelves->n_uses && !shelves->is_abandoned)
         pthread_cond_wait(&shelves->changed, &shelves->lock);
-    shelves->n_waiters--;
+    shelves->n_waiters[on_device]--;
     const bool has_progressed = shelves->progress != seen;
     pthread_mutex_unlock(&shelves->lock);
     return has_progressed;
 }
 
-bool shelves_have_waiter(const shelves_t *shelves)
+bool shelves_have_waiter(const shelves_t *shelves, bool on_device)
 {
-    return shelves->n_waiters;
+    return shelves->n_waiters[on_device];
 }
 
 void shelves_abandon(shelves_t *shelves)

@@ -42,9 +42,10 @@ void shelves_begin_use(shelves_t *shelves);
 void shelves_end_use(shelves_t *shelves);
 /* How many such uses have ended. */
 uint64_t shelves_progress(shelves_t *shelves);
-/* Waits until it is beyond `seen`. False if it never will be. */
-bool shelves_await_progress(shelves_t *shelves, uint64_t seen);
-bool shelves_have_waiter(const shelves_t *shelves);
+/* Waits, for the sake of room in that memory, until it is beyond `seen`. False if it never will be.
+ */
+bool shelves_await_progress(shelves_t *shelves, bool on_device, uint64_t seen);
+bool shelves_have_waiter(const shelves_t *shelves, bool on_device);
 /* The job is ending, so transfers may not. */
 void shelves_abandon(shelves_t *shelves);
 

@@ -64,7 +64,7 @@ static landing_t find_place(fetch_t *fetch, fault_t *fault)
     object_spec_t spec = spec_of(fetch, PATIENCE_NONE);
     const bool can_go_down = store->disk || (spec.on_device && store->reach >= SPILL_TO_HOST);
     /* A task that waits for room gets it first. */
-    const bool stays_out = store->disk && shelves_have_waiter(store->shelves);
+    const bool stays_out = store->disk && shelves_have_waiter(store->shelves, spec.on_device);
     if (!stays_out && take_room(fetch, spec, fault))
         return LANDING_FOUND;
     if (can_go_down && !stays_out && fetch->is_needed_soon && !fetch->has_made_room &&

@@ -13,6 +13,8 @@ struct transfer {
     store_t *store;
     bool direct;
     bool has_stopped;
+    bool pins_pages;      /* registering does */
+    uint64_t withdrawals; /* of the pools, when their registrations were last pruned */
     link_stats_t stats;
     /* Two, since a large object's move must not hold up a transfer. */
     errands_t *chunk_errands, *room_errands;

@@ -74,16 +74,35 @@ static bool is_in_a_pool(void *owner, uint64_t number)
            (store->gpu && pool_has_region(store->gpu, number));
 }
 
+/* NULL stands for its first arena. */
+static registration_t *borrow_region(transfer_t *transfer, pool_t *pool, const void *block)
+{
+    pool_region_t found;
+    if (!pool_find_region(pool, block, transfer->pins_pages, &found))
+        return NULL;
+    return net_borrow_region(transfer->net, &(net_region_t){found.number, found.start, found.size,
+                                                            pool == transfer->store->gpu});
+}
+
+void transfer_register_pools(transfer_t *transfer)
+{
+    store_t *store = transfer->store;
+    transfer->pins_pages = net_abilities(transfer->net).has_rdma;
+    net_return_region(transfer->net, borrow_region(transfer, store->host, NULL));
+    if (store->gpu && transfer->direct)
+        net_return_region(transfer->net, borrow_region(transfer, store->gpu, NULL));
+}
+
 void transfer_register(transfer_t *transfer, bulk_t *bulk)
 {
     store_t *store = transfer->store;
-    pool_region_t found;
-    /* A card would go on pinning the pages that a withdrawn one has given back. */
-    net_prune_regions(transfer->net, is_in_a_pool, store);
-    if (pool_find_region(store_pool(store, bulk->on_device), bulk->data, &found) ||
-        pool_find_region(store->transit, bulk->data, &found))
-        bulk->registration = net_borrow_region(
-            transfer->net, &(net_region_t){found.number, found.start, found.size, bulk->on_device});
+    const uint64_t withdrawals = pool_withdrawals(store->host) + pool_withdrawals(store->gpu);
+    if (withdrawals != transfer->withdrawals) /* a card would go on pinning their pages */
+        net_prune_regions(transfer->net, is_in_a_pool, store);
+    transfer->withdrawals = withdrawals;
+    bulk->registration = borrow_region(transfer, store_pool(store, bulk->on_device), bulk->data);
+    if (!bulk->registration)
+        bulk->registration = borrow_region(transfer, store->transit, bulk->data);
 }
 
 void transfer_unregister(transfer_t *transfer, bulk_t *bulk)

@@ -39,6 +39,8 @@ typedef struct fetch {
 
 /* `direct`: every GPU worker of the job can hand device memory to UCX. */
 transfer_t *transfer_new(loop_t *loop, store_t *store, bool direct);
+/* Before the heartbeats begin, since pinning a large pool that was taken whole takes long. */
+void transfer_register_pools(transfer_t *transfer);
 /* Without the lock, between the closing of the loop and of the network. Accepts NULL. */
 void transfer_stop(transfer_t *transfer);
 /* After the network has closed. No fetch may be under way. Accepts NULL. */

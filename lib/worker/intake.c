@@ -16,6 +16,16 @@ void run_free(run_t *run)
     free(run);
 }
 
+/* `room` is by memory. */
+static void anticipate(const worker_t *worker, object_t *object, uint64_t *room)
+{
+    if (!object->shelf || object->size > room[object->on_device])
+        return;
+    room[object->on_device] -= object->size;
+    if (!shelf_keep_near(object->shelf))
+        transfer_restore(worker->config.transfer, object);
+}
+
 void worker_look_ahead(worker_t *worker)
 {
     const store_t *store = worker->config.store;
@@ -26,11 +36,13 @@ void worker_look_ahead(worker_t *worker)
     uint64_t room[] = {2 * store_step_size(store, false), 2 * store_step_size(store, true)};
     for (uint32_t i = 0; !next->is_anticipated && i < next->task.n_inputs; i++) {
         object_t *input = next->task.inputs[i];
-        if (!input || !input->shelf || input->size > room[input->on_device])
+        if (!input)
             continue;
-        room[input->on_device] -= input->size;
-        if (!shelf_keep_near(input->shelf))
-            transfer_restore(worker->config.transfer, input);
+        anticipate(worker, input, room);
+        /* A larger one will be read in steps, over too long a time. */
+        const size_t n_links = input->size <= room[input->on_device] ? input->n_links : 0;
+        for (size_t k = 0; k < n_links; k++)
+            anticipate(worker, input->links[k].object, room);
     }
     next->is_anticipated = true;
 }

@@ -27,16 +27,16 @@ static void card_release(device_t *device, gpu_space_t space, void *block)
     card.free_bytes += card.sizes[(uintptr_t)block >> 40];
 }
 
+static const gpu_ops_t operations = {.allocate = card_allocate, .release = card_release};
+static device_t gpu = {.gpu = &operations};
+
 static pool_t *device_pool(size_t card_size, size_t limit)
 {
-    static const gpu_ops_t operations = {.allocate = card_allocate, .release = card_release};
-    static device_t device = {.gpu = &operations};
     fault_t fault;
     card.free_bytes = card_size;
     card.n_allocations = 0;
     return pool_new(
-        &(pool_config_t){
-            .space = POOL_DEVICE, .device = &device, .limit = limit, .is_sized = limit},
+        &(pool_config_t){.space = POOL_DEVICE, .device = &gpu, .limit = limit, .is_sized = limit},
         &fault);
 }
 
@@ -155,7 +155,7 @@ TEST(scattered_room_is_used_only_on_insistence_and_what_is_kept_stays_near_the_l
     pool_region_t region;
     for (size_t i = 0; i < COUNT_OF(blocks); i++)
         blocks[i] = pool_take(pool, 16 * MIB, &fault);
-    assert_true(pool_find_region(pool, blocks[1], &region));
+    assert_true(pool_find_region(pool, blocks[1], false, &region));
     for (size_t i = 0; i < COUNT_OF(blocks); i += 2)
         pool_give(pool, blocks[i], 16 * MIB);
     assert_null(pool_serve(pool, (pool_request_t){60 * MIB, .effort = POOL_EASY}, &fault));
@@ -185,6 +185,25 @@ TEST(a_full_pool_still_pays_for_transfers_from_its_reserve)
     pool_free(host);
 }
 
+static size_t count_blocks_that_fit(pool_t *pool, size_t size)
+{
+    fault_t fault;
+    size_t count = 0;
+    while (pool_serve(pool, (pool_request_t){size, .effort = POOL_EASY}, &fault))
+        count++;
+    pool_free(pool);
+    return count;
+}
+
+TEST(a_lazy_pool_can_be_filled_with_blocks_of_just_over_half_an_arena)
+{
+    assert_int_equal(count_blocks_that_fit(host_pool(8192 * MIB), 1120 * MIB), 7);
+    pool_free(device_pool(4096 * MIB, 0));
+    fault_t fault;
+    const pool_config_t lazy = {POOL_DEVICE, &gpu, .limit = 4096 * MIB};
+    assert_int_equal(count_blocks_that_fit(pool_new(&lazy, &fault), 130 * MIB), 31);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -198,6 +217,7 @@ int main(void)
         cmocka_unit_test(
             scattered_room_is_used_only_on_insistence_and_what_is_kept_stays_near_the_limit),
         cmocka_unit_test(a_full_pool_still_pays_for_transfers_from_its_reserve),
+        cmocka_unit_test(a_lazy_pool_can_be_filled_with_blocks_of_just_over_half_an_arena),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -145,7 +145,7 @@ TEST(a_small_range_does_not_keep_a_large_object_in_memory)
 
 static void *let_go_once_awaited(void *object)
 {
-    while (!shelves_have_waiter(store->shelves))
+    while (!shelves_have_waiter(store->shelves, false))
         sched_yield();
     object_release(object);
     shelves_end_use(store->shelves);
