@@ -28,6 +28,13 @@ static uint32_t n_names;
 static bool has_mpi;
 static const workload_t *workload;
 
+/* A lost job does not join its threads, and this program checks the other jobs' itself. */
+const char *__tsan_default_options(void);
+const char *__tsan_default_options(void)
+{
+    return "report_thread_leaks=0";
+}
+
 static const workload_t *find_workload(const char *name)
 {
     const workload_t *lists[] = {task_workloads, table_workloads, arrow_workloads, mpi_workloads};

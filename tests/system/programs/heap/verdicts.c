@@ -46,7 +46,7 @@ bool succeeds(gdrt_status_t status)
     ledger->n_errors++;
     if (!ledger->has_victim)
         report_fault("an error, though no allocation has failed: %s", message);
-    else if (status == GDRT_ERR_LOST) /* judged when the job has ended */
+    else if (strstr(message, "the job is lost")) /* judged when it has ended */
         return false;
     else if (must_succeed)
         report_fault("an error, though allocations work again: %s", message);
