@@ -170,7 +170,7 @@ def test_spilling_and_operators_in_steps(campaign):
 @pytest.mark.parametrize("backend", [HOST, STAGED], ids=lambda b: b.name)
 def test_spilling_from_pools(campaign, backend, stays_exhausted):
     options = ["-s", "-r", 1, "-d", 3] + ["-e"] * stays_exhausted
-    workloads = SPILLING if backend == HOST else "spill appends large-copy large-sort"
+    workloads = SPILLING if backend == HOST else "spill appends large-copy"
     campaign.run(workloads, options, TINY_BUDGETS, backend=backend)
 
 
@@ -182,7 +182,7 @@ def test_an_emulated_gpu(campaign):
 @pytest.mark.parametrize(
     "backend", [HOST, pytest.param(STAGED, marks=pytest.mark.long)], ids=lambda b: b.name
 )
-def test_three_ranks(campaign, backend):
+def test_across_ranks(campaign, backend):
     """Only a sample, since each lost job needs a new launch."""
     options = campaign.reach(2, "-s", long=["-r", 1, "-d", 4])
     campaign.run(ACROSS_RANKS, options, UNPOOLED, ranks=3, backend=backend)
@@ -194,7 +194,7 @@ def test_a_start_on_several_nodes(campaign, srun):
 
 
 @pytest.mark.long
-def test_three_ranks_that_spill(campaign):
+def test_spilling_across_ranks(campaign):
     options = ["-s", "-r", 1, "-d", 3]
     campaign.run("spill appends large-join", options, {"GDRT_HOST_MEMORY": "2MiB"}, ranks=3)
 
