@@ -83,7 +83,8 @@ gdrt_status_t gdrt_task_output(gdrt_task_t *task, uint32_t index, gdrt_memory_t 
 
 bool task_append(gdrt_task_t *task, uint32_t index, object_t *part, fault_t *fault)
 {
-    part = object_shelve(task->store, part);
+    const bool follows = task->appended && index < task->n_outputs && task->appended[index].count;
+    part = follows ? object_shelve_part(task->store, part) : object_shelve(task->store, part);
     if (check_output_index(task, index, true, fault) &&
         (((task->appended || (task->appended = array_new(task->n_outputs, sizeof(blocks_t)))) &&
           blocks_add(&task->appended[index], part)) ||

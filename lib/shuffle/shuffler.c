@@ -226,8 +226,10 @@ static bool accept_piece(attempt_t *attempt, partition_t *partition, uint32_t so
     share_t *share = shares_add(&partition->shares, source);
     if (!share)
         return FAIL_NO_HEAP(fault);
-    if (piece->home == HOME_INLINE)
-        return (share->object = object_from_wire(attempt->shuffler->store, piece, fault));
+    if (piece->home == HOME_INLINE) {
+        store_t *store = attempt->shuffler->store;
+        return (share->object = object_shelve_part(store, object_from_wire(store, piece, fault)));
+    }
     arrival_t *arrival = malloc(sizeof *arrival + wire_object_extent(piece));
     if (!arrival)
         return FAIL_NO_HEAP(fault);
@@ -279,6 +281,7 @@ bool shuffler_on_announce(shuffler_t *shuffler, uint32_t from, reader_t *body, f
         if (!accept_piece(attempt, partition, source, piece, fault))
             note_fault(attempt, fault);
     }
+    transfer_keep_room(shuffler->transfer);
     if (announce->is_last)
         note_heard(attempt, source);
     return true;
@@ -340,7 +343,7 @@ static void keep_own(attempt_t *attempt, const offer_t *offer)
             piece ? shares_add(&attempt->partitions[i].shares, offer->head.source) : NULL;
         attempt->brought[offer->head.source] += piece ? piece->size : 0;
         if (share)
-            share->object = object_hold(piece);
+            share->object = object_shelve_part(attempt->shuffler->store, object_hold(piece));
         else if (piece && !FAIL_NO_HEAP(&fault))
             note_fault(attempt, &fault);
     }

@@ -270,9 +270,11 @@ static uint64_t excess_of(const object_t *object)
     uint64_t kept = 0;
     const object_t *last = NULL;
     for (size_t i = 0; i < object->n_links; i++) {
-        const object_t *linked = object->links[i].object;
-        if (linked->shelf && linked != last)
-            kept += (last = linked)->size;
+        const chain_link_t *link = &object->links[i];
+        if (link->object->shelf && link->object != last)
+            kept += link->object->size;
+        if (link->size < link->object->size)
+            last = link->object;
     }
     return kept - min_u64(kept, object->size);
 }

@@ -25,8 +25,7 @@ static bool try_claim(claim_t *claim, pool_effort_t effort, fault_t *fault)
 
 static bool explain_refusal(const store_t *store, bool on_device, fault_t *fault)
 {
-    const bool could_spill = on_device ? store->reach >= SPILL_TO_HOST : store->disk != NULL;
-    if (fault->status == GDRT_ERR_MEMORY && !could_spill &&
+    if (fault->status == GDRT_ERR_MEMORY && !store_can_spill(store, on_device) &&
         pool_capacity(store_pool(store, on_device)) != UINT64_MAX)
         text_append(fault->text, sizeof fault->text, "; or let it spill, with GDRT_SPILL=disk");
     return false;

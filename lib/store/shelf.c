@@ -107,16 +107,12 @@ static object_t *shelf_new(store_t *store, object_spec_t spec, fault_t *fault)
 
 static bool can_be_spilled(const store_t *store, const object_t *object)
 {
-    if (!object->pool || object->segment.stamp || pool_capacity(object->pool) == UINT64_MAX)
-        return false;
-    return object->on_device ? store->reach >= SPILL_TO_HOST
-                             : store->disk && object->size > WIRE_MAX_INLINE;
+    return object && object->pool && !object->segment.stamp &&
+           pool_capacity(object->pool) != UINT64_MAX && store_can_spill(store, object->on_device);
 }
 
-object_t *object_shelve(store_t *store, object_t *object)
+static object_t *shelve(store_t *store, object_t *object)
 {
-    if (!object || !can_be_spilled(store, object))
-        return object;
     const object_spec_t spec = {object->size, object->on_device, object->meta,
                                 .meta_size = object->meta_size};
     fault_t ignored; /* it then stays where it is */
@@ -127,6 +123,26 @@ object_t *object_shelve(store_t *store, object_t *object)
     put_copy(shelved->shelf, object);
     unlock(store);
     return shelved;
+}
+
+static bool could_travel_inline(const object_t *object)
+{
+    return !object->on_device && object->size <= WIRE_MAX_INLINE;
+}
+
+object_t *object_shelve(store_t *store, object_t *object)
+{
+    return can_be_spilled(store, object) && !could_travel_inline(object) ? shelve(store, object)
+                                                                         : object;
+}
+
+object_t *object_shelve_part(store_t *store, object_t *object)
+{
+    return can_be_spilled(store, object) &&
+                   (!could_travel_inline(object) ||
+                    pool_usage(store->host).used > store_step_size(store, false))
+               ? shelve(store, object)
+               : object;
 }
 
 disk_copy_t *shelf_reserve_disk(const store_t *store, uint64_t size, fault_t *fault)

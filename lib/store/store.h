@@ -111,6 +111,11 @@ static inline uint64_t store_step_size(const store_t *store, bool on_device)
     return pool_capacity(store_pool(store, on_device)) / 8;
 }
 
+static inline bool store_can_spill(const store_t *store, bool on_device)
+{
+    return on_device && store->gpu ? store->reach >= SPILL_TO_HOST : store->disk != NULL;
+}
+
 /* Whether a copy that nobody needs in one piece had better be made in steps. */
 static inline bool store_is_large(const store_t *store, uint64_t size, bool on_device)
 {
@@ -173,6 +178,8 @@ bool object_charge(store_t *store, object_t *object, size_t counted, fault_t *fa
  * can be spilled whenever nobody holds them at hand. What cannot be spilled is returned as it is,
  * as is NULL. Never waits. */
 object_t *object_shelve(store_t *store, object_t *object);
+/* The same for one of many parts. Where memory is short, even one that could travel inline is. */
+object_t *object_shelve_part(store_t *store, object_t *object);
 object_t *object_hold(object_t *object);
 /* Never waits. Accepts NULL. */
 void object_release(object_t *object);

@@ -62,7 +62,7 @@ static landing_t find_place(fetch_t *fetch, fault_t *fault)
 {
     store_t *store = fetch->transfer->store;
     object_spec_t spec = spec_of(fetch, PATIENCE_NONE);
-    const bool can_go_down = store->disk || (spec.on_device && store->reach >= SPILL_TO_HOST);
+    const bool can_go_down = store_can_spill(store, spec.on_device);
     /* A task that waits for room gets it first. */
     const bool stays_out = store->disk && shelves_have_waiter(store->shelves, spec.on_device);
     if (!stays_out && take_room(fetch, spec, fault))

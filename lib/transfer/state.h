@@ -18,8 +18,8 @@ struct transfer {
     link_stats_t stats;
     /* Two, since a large object's move must not hold up a transfer. */
     errands_t *chunk_errands, *room_errands;
-    errand_t tidying;
-    bool is_tidying;
+    errand_t tidying, clearing;
+    bool is_tidying, is_clearing;
 
     list_t fetches; /* that have more to ask for */
     size_t n_fetches, n_chunks, n_staged_chunks;

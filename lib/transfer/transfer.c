@@ -146,6 +146,32 @@ void transfer_restore(transfer_t *transfer, object_t *object)
         end_restoration(&restoration->errand);
 }
 
+static void clear_room(errand_t *errand)
+{
+    store_t *store = CONTAINER_OF(errand, transfer_t, clearing)->store;
+    const uint64_t wanted = pool_capacity(store->host) - store_step_size(store, false) / 2;
+    fault_t ignored; /* a task will meet it again */
+    while (pool_usage(store->host).used > wanted &&
+           shelves_evict(store, false, PATIENCE_SPILL, &ignored) == EVICTED_ONE)
+        continue;
+}
+
+static void end_clearing(errand_t *errand)
+{
+    CONTAINER_OF(errand, transfer_t, clearing)->is_clearing = false;
+}
+
+void transfer_keep_room(transfer_t *transfer)
+{
+    store_t *store = transfer->store;
+    if (transfer->is_clearing || !store->disk ||
+        pool_usage(store->host).used <= pool_capacity(store->host))
+        return;
+    transfer->clearing = (errand_t){.work = clear_room, .done = end_clearing};
+    fault_t ignored; /* it is tried again later */
+    transfer->is_clearing = errands_post(transfer->room_errands, &transfer->clearing, &ignored);
+}
+
 static void tidy_disk(errand_t *errand)
 {
     disk_tidy(CONTAINER_OF(errand, transfer_t, tidying)->store->disk);

@@ -56,6 +56,9 @@ bool transfer_on_refused(transfer_t *transfer, uint32_t from, reader_t *body, fa
 
 /* Starts to bring a shelved object back to where it belongs. It may come to nothing. */
 void transfer_restore(transfer_t *transfer, object_t *object);
+/* What arrives inside messages cannot be refused. This starts to spill, if it has filled the host.
+ */
+void transfer_keep_room(transfer_t *transfer);
 /* Now and then: gives back the registrations and the disk space that are no longer used. */
 void transfer_tidy(transfer_t *transfer);
 

@@ -5,9 +5,11 @@ enum {
     SMALLEST_SHARE = 16 << 10, /* of a step, for one pile: less is mostly padding and metadata */
 };
 
+/* Where nothing can be spilled, dividing only adds copies, and so is the last resort. */
 bool divide_may_fit(const operator_call_t *call, uint64_t bytes)
 {
-    return bytes <= pool_capacity(store_pool(call->store, true)) / 3;
+    return !store_can_spill(call->store, true) ||
+           bytes <= pool_capacity(store_pool(call->store, true)) / 3;
 }
 
 bool divide_may_retry(const operator_call_t *call, uint64_t n_effects)
@@ -75,6 +77,7 @@ bool spread_take(operator_call_t *call, spread_t *spread, bool are_last)
     bool ok = true;
     call->n_effects++;
     for (uint32_t i = 0; i < spread->count; i++) {
+        spread->outputs[i] = object_shelve_part(call->store, spread->outputs[i]);
         ok = ok &&
              (!spread->outputs[i] || pile_add(&spread->piles[i], spread->outputs[i], call->fault));
         object_release(spread->outputs[i]);

@@ -74,8 +74,9 @@ static bool join_by_hash(operator_call_t *call, const pair_t *pair)
     }
     for (uint32_t i = 0; ok && i < spec.n_partitions; i++) {
         pair_t share = {{spreads[LEFT].piles[i], spreads[RIGHT].piles[i]}, pair->type, spec.salt};
-        if (rows_of(&share) > rows_of(pair) - rows_of(pair) / 64) /* it is nearly all one key */
-            share.salts_used = DEEPEST_DIVISION;
+        /* It is nearly all one key, or two that have met by chance: one more salt tells. */
+        if (rows_of(&share) > rows_of(pair) - rows_of(pair) / 64)
+            share.salts_used = (uint32_t)max_u64(spec.salt, DEEPEST_DIVISION - 1);
         ok = join_pair(call, &share);
         pile_clear(&spreads[LEFT].piles[i]);
         pile_clear(&spreads[RIGHT].piles[i]);

@@ -20,8 +20,11 @@ gdrt_status_t upload_task(gdrt_task_t *task)
     object_t *input = task->inputs[0];
     if (!input)
         return GDRT_OK;
-    const bool goes_up = store->gpu && !input->on_device && input->size <= pool_capacity(store->gpu) / 2;
+    const bool goes_up =
+        store->gpu && !input->on_device && input->size <= pool_capacity(store->gpu) / 2;
     object_t *output = goes_up ? object_open(store, input, true, &fault) : object_hold(input);
+    if (!output && fault.status == GDRT_ERR_MEMORY && store->disk)
+        output = object_hold(input);
     return output && task_set_output(task, 0, output, &fault) ? GDRT_OK : fault_publish(&fault);
 }
 
@@ -35,7 +38,8 @@ bool select_operator(operator_call_t *call)
     bool ok = call->terms->n_items == operation->result->n_columns;
     for (uint32_t i = 0; ok && i < call->terms->n_items; i++) {
         columns[i] = operation->items[i].column;
-        ok = !operation->items[i].op && operator_result_has(call, i, input->schema->types[columns[i]]);
+        ok = !operation->items[i].op &&
+             operator_result_has(call, i, input->schema->types[columns[i]]);
     }
     if (!ok)
         return reject_message(call->fault);
@@ -89,7 +93,8 @@ bool split_operator(operator_call_t *call)
     const size_t side = task->index < call->terms->n_left ? LEFT : RIGHT;
     const uint32_t source = task->index - (side == RIGHT ? call->terms->n_left : 0);
     const operand_t *operand = &call->terms->operands[side];
-    const pile_t *input = operator_pile(call, side, call->operation->schemas[side], &operand->hashed, 0, 1);
+    const pile_t *input =
+        operator_pile(call, side, call->operation->schemas[side], &operand->hashed, 0, 1);
     uint64_t broadcast_side;
     if (!input || !read_choice(call, &broadcast_side))
         return false;
@@ -131,7 +136,8 @@ void report_skew(const operator_call_t *call, size_t side, uint32_t n_sources)
     const pile_t *pieces = &call->inputs[side];
     const uint64_t rows = pieces->rows;
     const uint32_t count = call->terms->n_partitions;
-    const double total = rows >= SKEWED_ROWS && count > 1 ? estimate_table_rows(pieces, n_sources) : 0;
+    const double total =
+        rows >= SKEWED_ROWS && count > 1 ? estimate_table_rows(pieces, n_sources) : 0;
     const double share = total > 0 ? (double)rows / total : 0;
     if (share * SKEWED_SHARE < 1 || share * (count - 1) < SKEWED_RATIO * (1 - share))
         return;

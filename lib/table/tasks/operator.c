@@ -41,9 +41,11 @@ const pile_t *operator_pile(operator_call_t *call, size_t side, const schema_t *
 
 bool operator_add_result(operator_call_t *call, object_t *frame)
 {
-    if (!frame || !frame->size) {
+    if (!frame)
+        return false;
+    if (!frame->size) {
         object_release(frame);
-        return frame;
+        return true;
     }
     call->n_effects++;
     call->n_results++;

@@ -19,8 +19,10 @@ static bool sort_at_once(const ranging_t *job, const pile_t *rows)
 /* Of two rows or more, at least two ranges get some. */
 static bool cut_into_ranges(const ranging_t *job, const pile_t *rows, spread_t *ranges)
 {
-    const uint64_t count =
-        splitters_sample_size(job, rows, (uint64_t)SAMPLES_PER_RANGE * ranges->count, 1);
+    const uint64_t fan = divide_fan(job->call, rows->bytes);
+    const uint64_t count = splitters_sample_size(job, rows, SAMPLES_PER_RANGE * fan, 1);
+    if (!spread_open(job->call, ranges, (uint32_t)min_u64(fan, count), rows))
+        return false;
     object_t *sample = splitters_sample(job, rows, 0, count);
     object_t *splitters = sample ? splitters_elect(job, &sample, 1, ranges->count) : NULL;
     object_release(sample);
@@ -45,8 +47,7 @@ static bool sort_rows(const ranging_t *job,
             return false;
     }
     spread_t ranges;
-    bool ok = spread_open(call, &ranges, divide_fan(call, rows->bytes), rows) &&
-              cut_into_ranges(job, rows, &ranges);
+    bool ok = cut_into_ranges(job, rows, &ranges);
     for (uint32_t i = 0; ok && i < ranges.count; i++) {
         ok = sort_rows(job, &ranges.piles[i]);
         pile_clear(&ranges.piles[i]);

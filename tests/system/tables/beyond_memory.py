@@ -213,6 +213,12 @@ def case_257_partitions(case):
 
 
 @spills
+def case_pieces_so_small_that_they_travel_inline(case):
+    table = load(case, rows_for(case), draw(case, 1 << 30), text="'short'")
+    check(table.group_by(["k"], [("count", None)], 40 if ON_GPUS else 400))
+
+
+@spills
 def case_an_output_far_larger_than_its_input(case):
     rows = rows_for(case, 0.1)
     left, right = (load(case, rows, draw(case, rows // 40)) for _ in range(2))
