@@ -54,7 +54,7 @@ bool task_set_output(gdrt_task_t *task, uint32_t index, object_t *output, fault_
 static object_t *new_output(gdrt_task_t *task, size_t size, bool on_device, fault_t *fault)
 {
     if (size <= WIRE_MAX_INLINE && !(on_device && task->store->gpu))
-        return object_make(task->store, (object_spec_t){size, .patience = PATIENCE_NONE}, fault);
+        return object_make(task->store, (object_spec_t){size, .travels_inline = true}, fault);
     return new_object(task, size, on_device, NULL, 0, fault);
 }
 

@@ -109,7 +109,7 @@ object_t *object_wrap(const void *data, size_t size, bool on_device, lease_t *le
 object_t *object_from_wire(store_t *store, const wire_object_t *description, fault_t *fault)
 {
     const object_spec_t spec = {description->size, false, wire_object_meta(description),
-                                description->meta_size, .patience = PATIENCE_NONE};
+                                description->meta_size, .travels_inline = true};
     object_t *object = object_make(store, spec, fault);
     if (object)
         copy_bytes(object->data, wire_object_bytes(description), description->size);

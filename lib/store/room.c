@@ -73,7 +73,7 @@ static bool make_room(claim_t *claim, fault_t *fault)
 void *room_take(store_t *store, const object_spec_t *spec, fault_t *fault)
 {
     claim_t claim = {store, spec, .is_charge = false};
-    if (!spec->on_device && spec->size <= WIRE_MAX_INLINE && spec->patience == PATIENCE_NONE)
+    if (spec->travels_inline)
         try_claim(&claim, POOL_OVERDRAW, fault);
     else
         make_room(&claim, fault);

@@ -147,9 +147,9 @@ typedef struct object_spec {
     size_t meta_size;
     bool is_scratch; /* it ends with its task */
     patience_t patience;
+    bool travels_inline; /* so it is small, and is made at once, even beyond the limit */
 } object_spec_t;
 
-/* With PATIENCE_NONE, a host object that could travel inline is made even beyond the limit. */
 object_t *object_make(store_t *store, object_spec_t spec, fault_t *fault);
 /* These two with PATIENCE_FULL. */
 object_t *object_new(store_t *store, size_t size, bool on_device, const void *meta,

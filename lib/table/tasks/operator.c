@@ -64,6 +64,9 @@ bool operator_end_results(operator_call_t *call)
 bool operator_send_parts(operator_call_t *call, object_t **parts, bool are_last)
 {
     gdrt_task_t *task = call->task;
+    /* Its receivers are likely to be full too, and could not refuse what came inline. */
+    for (uint32_t i = 0; (!are_last || call->n_effects) && i < task->n_outputs; i++)
+        parts[i] = object_shelve_part(call->store, parts[i]);
     call->n_effects++;
     bool ok = are_last || (task->outlet ? task->outlet->send(task->outlet, parts, call->fault)
                                         : reject_message(call->fault));
