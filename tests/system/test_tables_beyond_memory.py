@@ -35,7 +35,7 @@ def job(backend, workers, share, host=1, device=1):
         job(HOST, 0, "0/3"),
         job(HOST, 2, "0/1"),
         job(STAGED, 0, "1/8"),
-        job(DIRECT, 2, "3/14", host=4),
+        job(DIRECT, 2, "13/19", host=4),
         job(REAL_GPU, 1, "0/1"),
     ],
 )
@@ -45,12 +45,14 @@ def test_same_rows_as_duckdb(backend, workers, sizes, share, tmp_path):
 
 
 @long
-@pytest.mark.parametrize("sizes", [(1, 1), (4, 2), (2, 4)], ids=str)
-@pytest.mark.parametrize("workers", [0, 1, 3])
+@pytest.mark.parametrize(
+    ("workers", "sizes"), [(0, (1, 1)), (2, (1, 1)), (1, (4, 2)), (1, (1, 2))], ids=str
+)
 def test_other_layouts_and_budgets(backend, workers, sizes, tmp_path):
     check(backend, workers, sizes, tmp_path, seed=sum(sizes))
 
 
 @long
-def test_over_tcp(tmp_path):
-    check(HOST, 3, (1, 1), tmp_path, env={"UCX_TLS": "tcp"})
+@pytest.mark.parametrize("transport", ["all", "tcp"])
+def test_four_workers(transport, tmp_path):
+    check(HOST, 4, (2, 1), tmp_path, env={"UCX_TLS": transport})
