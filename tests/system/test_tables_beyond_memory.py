@@ -34,7 +34,7 @@ def job(backend, workers, share, host=1, device=1):
     [
         job(HOST, 0, "0/3"),
         job(HOST, 2, "0/1"),
-        job(STAGED, 0, "1/8"),
+        job(STAGED, 0, "1/9"),
         job(DIRECT, 2, "13/19", host=4),
         job(REAL_GPU, 1, "0/1"),
     ],

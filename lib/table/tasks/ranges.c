@@ -12,14 +12,11 @@ static const pile_t *source_rows(operator_call_t *call)
                          &call->terms->operands[LEFT].keys, 0, 1);
 }
 
-static uint64_t sample_size(const ranging_t *job, const pile_t *rows)
+static uint64_t sample_size(uint32_t n_partitions, uint64_t n_sources)
 {
-    const terms_t *terms = job->call->terms;
-    const uint64_t n_sources = max_u64(terms->n_left, 1);
     const uint64_t wanted =
-        max_u64(FEWEST_SAMPLES / n_sources, (uint64_t)SAMPLES_PER_PAIR * terms->n_partitions);
-    return splitters_sample_size(
-        job, rows, max_u64(FEWEST_PER_SOURCE, min_u64(wanted, MOST_SAMPLES / n_sources)), n_sources);
+        max_u64(FEWEST_SAMPLES / n_sources, (uint64_t)SAMPLES_PER_PAIR * n_partitions);
+    return max_u64(FEWEST_PER_SOURCE, min_u64(wanted, MOST_SAMPLES / n_sources));
 }
 
 static bool set_output(const operator_call_t *call, object_t *output)
@@ -29,9 +26,12 @@ static bool set_output(const operator_call_t *call, object_t *output)
 
 static bool sample(const ranging_t *job)
 {
-    const pile_t *rows = source_rows(job->call);
-    return rows && set_output(job->call, splitters_sample(job, rows, job->call->task->index,
-                                                          sample_size(job, rows)));
+    operator_call_t *call = job->call;
+    const pile_t *rows = source_rows(call);
+    const uint64_t n_sources = max_u64(call->terms->n_left, 1);
+    uint64_t count = sample_size(call->terms->n_partitions, n_sources);
+    return rows &&
+           set_output(call, splitters_sample(job, rows, call->task->index, n_sources, &count));
 }
 
 bool sample_operator(operator_call_t *call)

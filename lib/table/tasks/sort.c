@@ -19,12 +19,14 @@ static bool sort_at_once(const ranging_t *job, const pile_t *rows)
 /* Of two rows or more, at least two ranges get some. */
 static bool cut_into_ranges(const ranging_t *job, const pile_t *rows, spread_t *ranges)
 {
-    const uint64_t fan = divide_fan(job->call, rows->bytes);
-    const uint64_t count = splitters_sample_size(job, rows, SAMPLES_PER_RANGE * fan, 1);
-    if (!spread_open(job->call, ranges, (uint32_t)min_u64(fan, count), rows))
-        return false;
-    object_t *sample = splitters_sample(job, rows, 0, count);
-    object_t *splitters = sample ? splitters_elect(job, &sample, 1, ranges->count) : NULL;
+    const uint32_t fan = divide_fan(job->call, rows->bytes);
+    uint64_t count = (uint64_t)SAMPLES_PER_RANGE * fan;
+    object_t *sample = splitters_sample(job, rows, 0, 1, &count);
+    /* With more ranges than samples, splitters would repeat, and might be large. */
+    object_t *splitters =
+        sample && spread_open(job->call, ranges, (uint32_t)min_u64(fan, count), rows)
+            ? splitters_elect(job, &sample, 1, ranges->count)
+            : NULL;
     object_release(sample);
     const bool ok = splitters && splitters_cut(job, rows, 0, splitters, true, ranges);
     object_release(splitters);
@@ -46,7 +48,7 @@ static bool sort_rows(const ranging_t *job,
         if (rows->rows == 1 || !divide_may_retry(call, n_effects))
             return false;
     }
-    spread_t ranges;
+    spread_t ranges = {0};
     bool ok = cut_into_ranges(job, rows, &ranges);
     for (uint32_t i = 0; ok && i < ranges.count; i++) {
         ok = sort_rows(job, &ranges.piles[i]);

@@ -31,14 +31,6 @@ bool with_ranging(operator_call_t *call, bool (*body)(const ranging_t *job))
     return ok;
 }
 
-uint64_t splitters_sample_size(const ranging_t *job, const pile_t *pile, uint64_t wanted,
-                               uint64_t n_sources)
-{
-    const uint64_t room = min_u64(job->call->step_bytes, store_step_size(job->call->store, false));
-    const uint64_t row_size = pile->bytes / max_u64(pile->rows, 1) + sizeof(candidate_t);
-    return min_u64(min_u64(wanted, pile->rows), max_u64(2, 2 * (room / n_sources / row_size)));
-}
-
 /* One of each of `count` equal stretches; not the first, which periodic data could fool. */
 static uint64_t sampled_row(uint32_t source, uint64_t rows, uint64_t count, uint64_t i)
 {
@@ -95,8 +87,8 @@ static bool sample_slice(operator_call_t *call, const slice_t *slice, void *cont
     return ok;
 }
 
-object_t *splitters_sample(const ranging_t *job, const pile_t *pile, uint32_t source,
-                           uint64_t count)
+static object_t *take_sample(const ranging_t *job, const pile_t *pile, uint32_t source,
+                             uint64_t count)
 {
     sampling_t sampling = {job, pile, source, count, {.schema = job->keys}};
     object_t *sample = divide_in_slices(job->call, pile, false, sample_slice, &sampling)
@@ -104,6 +96,23 @@ object_t *splitters_sample(const ranging_t *job, const pile_t *pile, uint32_t so
                            : NULL;
     pile_clear(&sampling.taken);
     return sample;
+}
+
+object_t *splitters_sample(const ranging_t *job, const pile_t *pile, uint32_t source,
+                           uint64_t n_sources, uint64_t *count)
+{
+    const operator_call_t *call = job->call;
+    const uint64_t room =
+        min_u64(call->step_bytes, store_step_size(call->store, false)) / n_sources * 2;
+    const uint64_t row_size = pile->bytes / max_u64(pile->rows, 1) + sizeof(candidate_t);
+    *count = min_u64(min_u64(*count, pile->rows), max_u64(2, room / row_size));
+    /* The rows that it meets may be far larger than the mean. */
+    for (;; *count = max_u64(2, *count / 2)) {
+        object_t *sample = take_sample(job, pile, source, *count);
+        if (*count <= 2 || (sample ? sample->size <= room : call->fault->status != GDRT_ERR_MEMORY))
+            return sample;
+        object_release(sample);
+    }
 }
 
 typedef struct election {

@@ -1,6 +1,6 @@
-/* Cutting rows into ranges of their keys. Each source gives a sample, splitters are picked among the
- * samples, and the sources are cut at those. Equal keys are told apart by their source and row, so a
- * sort stays stable and balanced however many there are. */
+/* Cutting rows into ranges of their keys. Each source gives a sample, splitters are picked among
+ * the samples, and the sources are cut at those. Equal keys are told apart by their source and row,
+ * so a sort stays stable and balanced however many there are. */
 #ifndef GDRT_TABLE_TASKS_SPLITTERS_H
 #define GDRT_TABLE_TASKS_SPLITTERS_H
 
@@ -15,10 +15,10 @@ typedef struct ranging {
 /* Calls `body` with the operation's keys and orders. */
 bool with_ranging(operator_call_t *call, bool (*body)(const ranging_t *job));
 
-/* How many rows of a pile to sample, if `n_sources` samples are to fit in a step together. */
-uint64_t splitters_sample_size(const ranging_t *job, const pile_t *pile, uint64_t wanted,
-                               uint64_t n_sources);
-object_t *splitters_sample(const ranging_t *job, const pile_t *pile, uint32_t source, uint64_t count);
+/* Of `*count` rows at most, which then says how many: fewer, if that is needed for `n_sources`
+ * samples to fit in memory together. */
+object_t *splitters_sample(const ranging_t *job, const pile_t *pile, uint32_t source,
+                           uint64_t n_sources, uint64_t *count);
 /* There is a sample for each source. If they are all empty, so are the splitters. */
 object_t *splitters_elect(const ranging_t *job, object_t *const *samples, uint32_t n_sources,
                           uint32_t n_ranges);

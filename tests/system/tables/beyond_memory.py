@@ -285,3 +285,10 @@ def case_several_operations_at_once(case):
     rejoined = joined.join(grouped, ["k"], "left")
     check_sort(left, ["amount"])
     check(rejoined)
+
+
+@spills
+def case_sort_by_huge_keys(case):
+    """Memory does not hold a splitter for each step."""
+    text = f"(id * 37 % 40) || repeat('x', {BUDGET // 8})"
+    check_sort(load(case, 40, "id", 2, text=text), ["text"], None, 2)
