@@ -71,8 +71,7 @@ static landing_t find_place(fetch_t *fetch, fault_t *fault)
         spec.size <= pool_capacity(store_pool(store, spec.on_device)) / 2 &&
         start_making_room(fetch))
         return LANDING_LATER;
-    /* The host never refuses a small object, and never spills one. */
-    if (spec.on_device && can_go_down && (spec.size > WIRE_MAX_INLINE || !store->disk)) {
+    if (spec.on_device && can_go_down) {
         spec.on_device = false;
         if (take_room(fetch, spec, fault))
             return LANDING_FOUND;
@@ -109,7 +108,7 @@ object_t *landing_take(fetch_t *fetch, fault_t *fault)
     } else if (fetch->on_disk) {
         landed = shelf_from_disk(store, fetch->on_disk, spec_of(fetch, PATIENCE_NONE), fault);
     } else {
-        landed = fetch->into ? fetch->object : object_shelve(store, fetch->object);
+        landed = fetch->into ? fetch->object : object_shelve_part(store, fetch->object);
     }
     hold_memory(fetch, false);
     return landed;

@@ -292,3 +292,9 @@ def case_sort_by_huge_keys(case):
     """Memory does not hold a splitter for each step."""
     text = f"(id * 37 % 40) || repeat('x', {BUDGET // 8})"
     check_sort(load(case, 40, "id", 2, text=text), ["text"], None, 2)
+
+
+@spills
+def case_narrow_rows_in_257_partitions(case):
+    """A step's share of each partition is a few hundred bytes, which its receiver fetches."""
+    check(load(case, BUDGET // 4, "0", text="''").select(["id"]).repartition(["id"], 257))
