@@ -243,12 +243,26 @@ static bool steal(sched_t *sched)
     return true;
 }
 
-static void make_way(sched_t *sched, const task_t *task)
+/* A worker orders its own queue, so lesser tasks stay there while a few urgent ones go by.
+ * Recalled for each, they would only be sent back to fill the rest of the room. */
+static void overtake(sched_t *sched, worker_state_t *worker, const queue_t *queue)
 {
-    for (size_t i = 0; task && i < min_u64(VICTIMS_PER_STEP, sched->n_workers); i++) {
-        worker_state_t *worker = sched->workers[sched->next_to_displace++ % sched->n_workers];
-        if (!worker->n_recalls && worker_may_run(sched, worker, task))
+    for (task_t *task; (task = task_of_ticket(queue_first(queue))) &&
+                       worker_is_outranked(worker, task) && worker_may_run(sched, worker, task);) {
+        if (!worker_has_room_ahead(worker, task_rank(task))) {
             balance_displace(sched, worker, task_rank(task));
+            return;
+        }
+        dispatch_send(sched, task, worker);
+    }
+}
+
+static void make_way(sched_t *sched, const queue_t *ready)
+{
+    for (size_t i = 0; ready->count && i < min_u64(VICTIMS_PER_STEP, sched->n_workers); i++) {
+        worker_state_t *worker = sched->workers[sched->next_to_displace++ % sched->n_workers];
+        if (!worker->n_recalls)
+            overtake(sched, worker, ready);
     }
 }
 
@@ -293,11 +307,17 @@ void balance_run(sched_t *sched)
 {
     if (sched->has_ranks) {
         rescue_urgent(sched, sched->last_finisher);
-        make_way(sched, task_of_ticket(queue_first(&sched->ready[true])));
-        make_way(sched, task_of_ticket(queue_first(&sched->ready[false])));
+        make_way(sched, &sched->ready[true]);
+        make_way(sched, &sched->ready[false]);
     }
     sched->last_finisher = NULL;
     /* A victim's overrun grows without any message, so look again, less and less often. */
     const uint64_t pause = min_u64((sched->now - sched->last_news) / 2 + MOVE_TIME, LONGEST_PAUSE);
     sched->alarm = steal(sched) ? sched->now + pause : NEVER;
+    /* Last, since an idle worker may have taken the urgent task. */
+    for (list_t *link; (link = list_pop_front(&sched->outranked));) {
+        worker_state_t *worker = CONTAINER_OF(link, worker_state_t, urgent_link);
+        overtake(sched, worker, &worker->pinned);
+        overtake(sched, worker, &worker->nearby);
+    }
 }

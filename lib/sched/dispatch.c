@@ -61,8 +61,9 @@ static void push(sched_t *sched, queue_t *queue, task_t *task, bool first)
         return;
     if (worker->presence == PRESENCE_AWAY && queue->count == 1) /* it may be about to wait */
         worker->last_change = sched->now;
-    if (!task->missing && !worker_has_room(worker) && worker_may_run(sched, worker, task))
-        balance_displace(sched, worker, task_rank(task));
+    if (!task->missing && !worker_has_room(worker) && worker_is_outranked(worker, task) &&
+        list_is_empty(&worker->urgent_link))
+        list_push_back(&sched->outranked, &worker->urgent_link);
     worker_refile(sched, worker);
 }
 

@@ -29,6 +29,7 @@ sched_t *sched_new(const sched_config_t *config)
     queue_init(&sched->ready_gangs, NULL);
     list_init(&sched->due);
     list_init(&sched->overloaded);
+    list_init(&sched->outranked);
     return sched;
 }
 

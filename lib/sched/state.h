@@ -143,6 +143,7 @@ typedef struct worker_state {
     uint64_t tally;            /* scratch space for choosing a task's worker */
     list_t room_link;          /* in `takers` or `due`, if it has room */
     list_t surplus_link;       /* in `overloaded` */
+    list_t urgent_link;        /* in `outranked` */
 } worker_state_t;
 
 typedef struct peer_state {
@@ -204,6 +205,7 @@ struct sched {
     list_t takers[TIER_COUNT][2]; /* without and with a GPU */
     list_t due;                   /* workers with room, and with tasks of their own to fill it */
     list_t overloaded;       /* workers that have, or lately had, tasks for an idle one to take */
+    list_t outranked;        /* full workers for which a more urgent task has just come */
     bool has_ranks;          /* some task has had a priority, or been awaited */
     size_t next_to_displace; /* a worker */
     worker_state_t *last_taker;
@@ -240,6 +242,12 @@ static inline void task_prefetch_inputs(const task_t *task)
 static inline int64_t task_rank(const task_t *task)
 {
     return rank_of(task->awaited, task->depth, task->run.priority);
+}
+
+/* Whether it has a task of lower rank that is not taken to be running. */
+static inline bool worker_is_outranked(const worker_state_t *worker, const task_t *task)
+{
+    return worker->n_sent > 1 && wire_run_rank(&task_of(worker->sent.prev)->run) < task_rank(task);
 }
 
 static inline bool worker_suits(const sched_t *sched, const worker_state_t *worker, uint32_t kind)
@@ -357,6 +365,8 @@ task_t *workers_find_task(sched_t *sched, uint32_t peer, uint64_t id);
 /* The most urgent of the tasks that wait for this worker, if it may run that now. */
 task_t *worker_own_task(const sched_t *sched, const worker_state_t *worker);
 bool worker_has_room(const worker_state_t *worker);
+/* Whether it would have room but for the tasks below `rank`, and has under twice its fill. */
+bool worker_has_room_ahead(const worker_state_t *worker, int64_t rank);
 bool worker_has_surplus(const worker_state_t *worker);
 /* Moves a worker to the lists that its load now calls for. */
 void worker_refile(sched_t *sched, worker_state_t *worker);

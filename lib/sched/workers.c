@@ -38,6 +38,7 @@ static worker_state_t *worker_new(sched_t *sched, uint32_t peer, const sched_pee
     list_init(&worker->sent);
     list_init(&worker->suspended);
     list_init(&worker->surplus_link);
+    list_init(&worker->urgent_link);
     list_init(&worker->room_link);
     if (worker_is_open(worker))
         list_push_back(&sched->takers[TIER_IDLE][worker->has_gpu], &worker->room_link);
@@ -117,14 +118,32 @@ task_t *workers_find_task(sched_t *sched, uint32_t peer, uint64_t id)
     return task && task->worker == worker->index ? task : NULL;
 }
 
-bool worker_has_room(const worker_state_t *worker)
+static bool leaves_room(const worker_state_t *worker, size_t n_tasks, uint64_t load)
 {
-    if (!worker_is_open(worker))
-        return false;
     /* A waiting task may resume at any time, and nothing should be left behind it. */
     const size_t least = worker->floor == NO_FLOOR || worker->has_gpu ? worker->least_sent : 1;
-    return worker->n_sent < least ||
-           (worker->backlog + worker->backlog_bytes < HORIZON && worker->n_sent < MAX_SENT);
+    return n_tasks < least || (load < HORIZON && n_tasks < MAX_SENT);
+}
+
+bool worker_has_room(const worker_state_t *worker)
+{
+    return worker_is_open(worker) &&
+           leaves_room(worker, worker->n_sent, worker->backlog + worker->backlog_bytes);
+}
+
+bool worker_has_room_ahead(const worker_state_t *worker, int64_t rank)
+{
+    size_t n_tasks = worker->n_sent;
+    uint64_t load = worker->backlog + worker->backlog_bytes;
+    if (n_tasks >= MAX_SENT || !leaves_room(worker, n_tasks / 2, load / 2))
+        return false;
+    for (list_t *link = worker->sent.prev;
+         link != worker->sent.next && wire_run_rank(&task_of(link)->run) < rank;
+         link = link->prev) {
+        n_tasks--;
+        load -= task_of(link)->expected_time + task_of(link)->expected_bytes;
+    }
+    return leaves_room(worker, n_tasks, load);
 }
 
 task_t *worker_own_task(const sched_t *sched, const worker_state_t *worker)

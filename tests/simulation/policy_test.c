@@ -194,6 +194,23 @@ TEST(urgent_tasks_leave_a_stuck_worker_for_one_that_runs_lesser_tasks)
     sim_free(sim);
 }
 
+TEST(urgent_tasks_that_come_one_by_one_overtake_without_a_recall)
+{
+    for (uint32_t where = 0; where <= 1; where++) {
+        sim_t *sim = SMALL(.n_workers = 1, .gpu_every = 1);
+        run_until_started(sim, SUBMIT(.duration = 10 * MILLISECOND));
+        const sim_task_t *lesser = SUBMIT(.duration = 10 * MILLISECOND);
+        for (int i = 0; i < 10; i++)
+            SUBMIT(.duration = 10 * MILLISECOND);
+        for (int i = 0; i < 200; i++)
+            run_until_started(sim,
+                              SUBMIT(.duration = 10 * MILLISECOND, .priority = 1, .where = where));
+        assert_int_equal(lesser->n_runs, 0);
+        assert_int_equal(sim_totals(sim)->n_returned, 0);
+        sim_free(sim);
+    }
+}
+
 TEST(a_retry_goes_to_another_worker)
 {
     sim_t *sim = SMALL(.n_workers = 3);
@@ -292,6 +309,7 @@ int main(void)
         cmocka_unit_test(the_other_input_of_a_pair_is_made_next),
         cmocka_unit_test(a_higher_priority_overtakes_what_a_worker_has_queued),
         cmocka_unit_test(urgent_tasks_leave_a_stuck_worker_for_one_that_runs_lesser_tasks),
+        cmocka_unit_test(urgent_tasks_that_come_one_by_one_overtake_without_a_recall),
         cmocka_unit_test(a_retry_goes_to_another_worker),
         cmocka_unit_test(an_input_that_many_read_goes_once_to_each_host_down_a_tree),
         cmocka_unit_test(device_memory_that_many_read_goes_down_a_tree_of_workers),
