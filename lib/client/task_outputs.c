@@ -152,7 +152,7 @@ static bool append(gdrt_task_t *task, uint32_t index, const object_t *from, faul
 {
     if (!check_output_index(task, index, true, fault))
         return false;
-    if (from->size > INT64_MAX)
+    if (from->size > LARGEST_COPY)
         return FAIL(fault, GDRT_ERR_INVALID, "the size is %zu; is it negative?", from->size);
     if (from->size && !from->data)
         return FAIL(fault, GDRT_ERR_INVALID, "the data is NULL, but its size is %zu", from->size);

@@ -116,10 +116,13 @@ static inline bool store_can_spill(const store_t *store, bool on_device)
     return on_device && store->gpu ? store->reach >= SPILL_TO_HOST : store->disk != NULL;
 }
 
+/* No process has so much to copy from: such a size is a mistake, and is refused unread. */
+#define LARGEST_COPY (UINT64_C(1) << 46)
+
 /* Whether a copy that nobody needs in one piece had better be made in steps. */
 static inline bool store_is_large(const store_t *store, uint64_t size, bool on_device)
 {
-    return store->disk && size > store_step_size(store, on_device) && size <= INT64_MAX;
+    return store->disk && size > store_step_size(store, on_device) && size <= LARGEST_COPY;
 }
 
 typedef struct store_usage {
