@@ -340,7 +340,8 @@ static bool finish_oldest(window_t *window, fault_t *fault)
 static bool start_next(window_t *window, const gdrt_future_t *future, void *out, fault_t *fault)
 {
     const uint64_t size = future->value->size;
-    while (window->count == GATHER_WINDOW || window->bytes + size > window->most_bytes)
+    while (window->count == GATHER_WINDOW ||
+           (window->count && window->bytes + size > window->most_bytes))
         if (!finish_oldest(window, fault))
             return false;
     const size_t slot = (window->first + window->count) % GATHER_WINDOW;

@@ -95,7 +95,8 @@ static uint64_t chunk_size(const gdrt_exchange_t *exchange, uint64_t size)
     if (size <= (uint64_t)2 * NET_EAGER_MAX && !exchange->step.on_device)
         return NET_EAGER_MAX;
     /* The receiver may stage it, even if this rank does not. */
-    return exchange->plan.has_gpus && !exchange->plan.is_direct ? store_of(exchange)->chunk_size : size;
+    return exchange->plan.has_gpus && !exchange->plan.is_direct ? store_of(exchange)->chunk_size
+                                                                : size;
 }
 
 void send_range(gdrt_exchange_t *exchange, uint32_t rank, uint64_t offset, const char *data,

@@ -20,7 +20,6 @@
 
 #include <pthread.h>
 
-
 struct hub {
     hub_config_t config;
     net_t *net;

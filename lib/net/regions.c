@@ -15,7 +15,8 @@ static kept_region_t *add_region(net_t *net, const net_region_t *region)
     fault_t fault;
     kept_region_t *kept = &net->regions[net->n_regions++];
     *kept = (kept_region_t){
-        region->number, net_register(net, region->start, region->size, region->on_device, &fault), 0};
+        region->number, net_register(net, region->start, region->size, region->on_device, &fault),
+        0};
     if (!kept->registration)
         log_line(LOG_LEVEL_DEBUG, "%s", fault.text);
     return kept;

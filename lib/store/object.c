@@ -65,7 +65,7 @@ object_t *object_new_shared(store_t *store, size_t size, const void *meta, size_
     if (size > most)
         return NULL;
     object_t *object = NULL;
-    if ((store->shared_bytes += size) <= most &&
+    if (atomic_fetch_add(&store->shared_bytes, size) + size <= most &&
         room_charge(store, &(object_spec_t){size, .patience = patience}, &ignored)) {
         object = object_allocate(size, meta, meta_size, 0, &ignored);
         if (object && (object->data = segment_create(size, &object->segment))) {

@@ -152,7 +152,7 @@ static size_t next_arena_size(const pool_t *pool, size_t block)
                        max_u64(max_u64(LAZY_ARENA, 8 * block), arena_bytes(pool)));
     /* More blocks like this one are likely, and should leave nothing over. */
     const uint64_t size = max_u64(LAZY_ARENA, arena_bytes(pool) / 8);
-    return size - size % block;
+    return size - size % max_u64(block, KERNEL_ALIGNMENT);
 }
 
 static arena_t *grow(pool_t *pool, size_t size, pool_effort_t effort, fault_t *fault)

@@ -1,5 +1,5 @@
-/* Scattered objects, whose bytes lie in other memory, in several spans. A peer that fetches one gets
- * an ordinary object. */
+/* Scattered objects, whose bytes lie in other memory, in several spans. A peer that fetches one
+ * gets an ordinary object. */
 #ifndef GDRT_STORE_SPANS_H
 #define GDRT_STORE_SPANS_H
 

@@ -80,10 +80,10 @@ static bool link_column(const cutting_t *job, value_type_t type, const column_la
 }
 
 static object_t *make_chain(const part_t *part, const schema_t *result, slab_shape_t shape,
-                            chain_link_t *links, fault_t *fault)
+                            chain_link_t *links, bool on_device, fault_t *fault)
 {
     frame_t frame;
-    object_t *chain = frame_chain(result, &shape, links, part->object->on_device, &frame, fault);
+    object_t *chain = frame_chain(result, &shape, links, on_device, &frame, fault);
     for (uint32_t i = 0; chain && shape.bucket_bits && i <= 1U << shape.bucket_bits; i++)
         frame.bucket_starts[i] = part->frame.bucket_starts[part->first_bucket + i] - part->first;
     return chain;
@@ -92,6 +92,7 @@ static object_t *make_chain(const part_t *part, const schema_t *result, slab_sha
 object_t *part_frame(store_t *store, const part_t *part, const schema_t *schema,
                      const uint32_t *columns, const schema_t *result, fault_t *fault)
 {
+    const bool on_device = part->object->on_device;
     if (!columns && part->is_alone && part->rows == part->frame.rows &&
         part->bucket_bits == part->frame.bucket_bits)
         return object_hold(part->object);
@@ -112,7 +113,7 @@ object_t *part_frame(store_t *store, const part_t *part, const schema_t *schema,
         if (links[i].object != part->object)
             links[i].object = object_shelve(store, links[i].object);
     const slab_shape_t shape = {part->rows, columns ? 0 : part->bucket_bits, shapes};
-    object_t *chain = ok ? make_chain(part, result, shape, links, fault) : NULL;
+    object_t *chain = ok ? make_chain(part, result, shape, links, on_device, fault) : NULL;
     for (size_t i = 0; links && i < n_links; i++)
         object_release(links[i].object);
     free(layouts);

@@ -43,8 +43,8 @@ bool pile_add_buckets(pile_t *pile, const pile_t *from, uint32_t bits, uint32_t 
 /* The fewest of any part, or KERNEL_MAX_BUCKET_BITS if there is none. */
 uint32_t pile_bucket_bits(const pile_t *pile);
 
-/* How many rows from `first` on take about `bytes`; at least one, if any is left. With `keeps_apart`
- * they end where a large part begins or ends. */
+/* How many rows from `first` on take about `bytes`; at least one, if any is left. With
+ * `keeps_apart` they end where a large part begins or ends. */
 uint64_t pile_rows_within(const pile_t *pile, uint64_t first, uint64_t bytes, bool keeps_apart);
 
 /* An object of one frame with the part's rows and buckets, and no notes unless it is the part's own

@@ -19,8 +19,9 @@ typedef struct chunk {
 
 void transfer_fetch(transfer_t *transfer, fetch_t *fetch)
 {
-    *fetch = (fetch_t){fetch->source,   fetch->offset,         fetch->size,     fetch->into,
-                       fetch->to_share, fetch->is_needed_soon, fetch->finished, .transfer = transfer};
+    *fetch =
+        (fetch_t){fetch->source,   fetch->offset,         fetch->size,     fetch->into,
+                  fetch->to_share, fetch->is_needed_soon, fetch->finished, .transfer = transfer};
     list_push_back(&transfer->fetches, &fetch->link);
     transfer->n_fetches++;
 }

@@ -188,13 +188,15 @@ bool transfer_on_fetch(transfer_t *transfer, uint32_t from, reader_t *body, faul
         refuse(transfer, from, request->ticket, fault);
         return true;
     }
-    *serve = (serve_t){
-        .transfer = transfer,
-        .object = object_hold(object),
-        .offset = request->offset,
-        .bulk = {.peer = from, .ticket = request->ticket, .size = request->size, .finished = on_sent},
-        .download.finished = on_downloaded,
-        .reading = {.work = read_chunk, .done = on_read}};
+    *serve = (serve_t){.transfer = transfer,
+                       .object = object_hold(object),
+                       .offset = request->offset,
+                       .bulk = {.peer = from,
+                                .ticket = request->ticket,
+                                .size = request->size,
+                                .finished = on_sent},
+                       .download.finished = on_downloaded,
+                       .reading = {.work = read_chunk, .done = on_read}};
     start(serve, request->staged);
     return true;
 }

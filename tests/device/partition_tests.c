@@ -162,7 +162,8 @@ static void each_salt_spreads_what_the_ones_before_kept_together(void **state)
 {
     enum { WAYS = 4 };
     suite_t *suite = *state;
-    sample_t rows = sample_make(&(sample_spec_t){.rows = 1 << 16, .types = "i8", .key_range = 1 << 24}, 1);
+    sample_t rows =
+        sample_make(&(sample_spec_t){.rows = 1 << 16, .types = "i8", .key_range = 1 << 24}, 1);
     for (uint32_t salt = 0; salt < 4; salt++) {
         sample_t parts = {0};
         const partition_spec_t spec = {.n_partitions = WAYS, .salt = salt};

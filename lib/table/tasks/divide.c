@@ -65,7 +65,7 @@ bool spread_open(operator_call_t *call, spread_t *spread, uint32_t count, const 
 {
     *spread = (spread_t){count, array_new(count, sizeof(object_t *)),
                          like ? array_new(count, sizeof(pile_t)) : NULL};
-    for (uint32_t i = 0; spread->piles && i < count; i++)
+    for (uint32_t i = 0; like && spread->piles && i < count; i++)
         spread->piles[i] = pile_like(like);
     return (spread->outputs && (!like || spread->piles)) || FAIL_NO_HEAP(call->fault);
 }

@@ -26,12 +26,13 @@ typedef bool (*operator_fn)(operator_call_t *call);
 /* The function of every kind whose state is an operator_fn. */
 gdrt_status_t operator_run(gdrt_task_t *task);
 
-/* Makes `inputs[side]` of the task's inputs from `first` to `end`. Pieces that no split has made are
- * left out. `keys` may be NULL. */
+/* Makes `inputs[side]` of the task's inputs from `first` to `end`. Pieces that no split has made
+ * are left out. `keys` may be NULL. */
 const pile_t *operator_pile(operator_call_t *call, size_t side, const schema_t *schema,
                             const keys_t *keys, uint32_t first, uint32_t end);
 
-/* Adds a frame to the task's one output, and takes it over. NULL is a failure that has been noted. */
+/* Adds a frame to the task's one output, and takes it over. NULL is a failure that has been noted.
+ */
 bool operator_add_result(operator_call_t *call, object_t *frame);
 /* Gives the output its columns, if it has no rows. */
 bool operator_end_results(operator_call_t *call);

@@ -10,8 +10,9 @@ if have_cuda
   common_deps += cudart_dep
   common_args += '-DHAVE_CUDA'
 endif
+common_library = static_library('system-common', common_sources, c_args: common_args, dependencies: common_deps)
 common_dep = declare_dependency(
-  link_with: static_library('system-common', common_sources, c_args: common_args, dependencies: common_deps),
+  link_with: common_library,
   dependencies: common_deps, include_directories: include_directories('.'))
 
 api_suites = executable('api-suites',

@@ -11,7 +11,8 @@ heap_wraps = '-Wl,--wrap=' + ',--wrap='.join(heap_calls)
 
 heap_include = include_directories('.', '..')
 heap_sources = files('holdings.c', 'ledger.c', 'main.c', 'sample.c', 'stacks.c', 'verdicts.c', 'work_arrow.c',
-                     'work_mpi.c', 'work_tables.c', 'work_tasks.c', 'wrappers.c', '../common/process.c')
+                     'work_mpi.c', 'work_tables.c', 'work_tasks.c', 'wrappers.c')
+heap_objects = common_library.extract_objects('common/process.c')
 
 # A program with the library inside it looks for the plug-in in ../lib.
 subdir('bin')

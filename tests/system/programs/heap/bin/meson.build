@@ -1,2 +1,2 @@
 executable('heap', heap_sources, include_directories: heap_include, dependencies: gdrt_internal_dep,
-           link_args: heap_wraps, export_dynamic: true)
+           objects: heap_objects, link_args: heap_wraps, export_dynamic: true)
