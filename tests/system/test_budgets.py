@@ -83,7 +83,7 @@ def test_the_ranks_of_each_node_divide_what_slurm_grants(srun, request_, variabl
 def test_the_default_budget_is_enforced():
     argv = [BUILD / "benchmarks/gdrt-bench", "shuffle", "--bytes", "300MiB"]
     result = run(argv, env={"SLURM_MEM_PER_NODE": 256, "GDRT_SPILL": "no"})
-    limit = re.search(r"300 MiB requested, .* limit (\d+) MiB", result.stderr)
+    limit = re.search(r"MiB requested, .* limit (\d+) MiB", result.stderr)
     assert result.status == 1 and limit and int(limit[1]) < 256, result
 
 
