@@ -55,6 +55,11 @@ class Result:
         """The runtime's lines on stderr, without the launcher's."""
         return [line for line in self.stderr.splitlines() if line.startswith("gdrt: ")]
 
+    @property
+    def cause(self):
+        """The first of them, but for another rank's abort, which a launcher may pass on sooner."""
+        return next((line for line in self.messages if "MPI_Finalize would wait" not in line), "")
+
     def succeeded(self):
         __tracebackhide__ = True
         if self.status != 0:

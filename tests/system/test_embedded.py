@@ -78,5 +78,5 @@ def test_the_survivors_phase_and_stop_fail(flags, srun):
 def test_a_rank_that_goes_back_to_mpi_after_a_loss_does_not_hang():
     env = {"GDRT_LIVENESS_TIMEOUT": "1s"}
     result = run([ENDINGS, "silent", 1], ranks=2, env=env, timeout=2 * PROMPTLY)
-    assert result.status != 0 and "rank 1" in result.messages[0], result
-    assert "silent" in result.messages[0], result
+    assert result.status != 0 and "rank 1" in result.cause, result
+    assert "silent" in result.cause, result

@@ -34,8 +34,8 @@ def test_a_member_that_fails_while_the_others_wait_in_mpi_ends_the_job(scenario)
     env = {"GDRT_LIVENESS_TIMEOUT": "1s"}
     result = run([ENDINGS, scenario], ranks=3, env=env, timeout=PROMPTLY)
     assert result.status != 0 and not result.records("met"), result
-    assert "the job is lost" in result.messages[0], result
-    assert "'desert'" in result.messages[0] and "the solver diverged" in result.messages[0], result
+    assert "the job is lost" in result.cause, result
+    assert "'desert'" in result.cause and "the solver diverged" in result.cause, result
 
 
 def test_a_driver_that_gives_up_cancels_a_running_team_and_drops_the_others(flags):

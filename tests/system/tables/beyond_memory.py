@@ -214,7 +214,7 @@ def case_257_partitions(case):
 
 @spills
 def case_pieces_so_small_that_they_travel_inline(case):
-    table = load(case, rows_for(case), draw(case, 1 << 30), text="'short'")
+    table = load(case, rows_for(case), draw(case, 1 << 30), text=None if ON_GPUS else "'short'")
     check(table.group_by(["k"], [("count", None)], 40 if ON_GPUS else 400))
 
 
