@@ -214,8 +214,12 @@ def case_257_partitions(case):
 
 @spills
 def case_pieces_so_small_that_they_travel_inline(case):
-    table = load(case, rows_for(case), draw(case, 1 << 30), text=None if ON_GPUS else "'short'")
-    check(table.group_by(["k"], [("count", None)], 40 if ON_GPUS else 400))
+    """A GPU's never do, and its partial groups would fit: there they are merely small."""
+    if ON_GPUS:
+        check_sort(load(case, rows_for(case), draw(case, 1 << 30)), ["k"], None, 40)
+    else:
+        table = load(case, rows_for(case), draw(case, 1 << 30), text="'short'")
+        check(table.group_by(["k"], [("count", None)], 400))
 
 
 @spills
