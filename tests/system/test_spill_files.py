@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from launch import MPIRUN, PROMPTLY, SANITIZED, TIMEOUT, program, run, start
+from launch import MPIRUN, PROMPTLY, SANITIZED, STAGED, TIMEOUT, program, run, start
 
 SPILL_FILES = program("jobs/spill_files")
 ODD_DISK = program("jobs/libodd_disk.so")
@@ -164,6 +164,14 @@ def test_a_damaged_file_gives_errors_and_no_wrong_bytes(flags, env, scratch, ran
 @pytest.mark.parametrize(("ranks", "damage"), [(1, truncate), (3, flip_bits)])
 def test_a_damaged_file_gives_errors_and_no_wrong_rows(flags, env, scratch, ranks, damage):
     result = run_with_damage([SPILL_FILES, "rows"], damage, flags, scratch, ranks=ranks, env=env)
+    assert statuses(result, "table", "sorted") == [SYSTEM_ERROR] * 2, result
+
+
+@pytest.mark.parametrize(("ranks", "damage"), [(1, flip_bits), (2, truncate)])
+def test_rows_from_a_gpu_are_checked_too(flags, env, scratch, ranks, damage):
+    env |= {"GDRT_DEVICE_MEMORY": "4MiB", "GDRT_HOST_MEMORY": "8MiB"}
+    how = {"ranks": ranks, "env": env, "backend": STAGED}
+    result = run_with_damage([SPILL_FILES, "rows"], damage, flags, scratch, **how)
     assert statuses(result, "table", "sorted") == [SYSTEM_ERROR] * 2, result
 
 
