@@ -24,7 +24,9 @@ typedef struct settings {
     bool device_direct;
     amount_t host_memory;
     amount_t device_memory;
+    amount_t lineage_memory;
     uint64_t pending_memory;
+    uint64_t allowed_deaths;
     uint64_t gpu_streams;
     uint64_t workers_per_gpu;
     uint64_t liveness_timeout;

@@ -74,6 +74,11 @@ const setting_t settings_table[] = {
     {"GDRT_LIVENESS_TIMEOUT", SETTING_DURATION, FIELD(liveness_timeout), "30s",
      .meaning = "how long a rank may be silent before the job is lost; 0 for ever, as under a "
                 "debugger. Set it on every rank"},
+    {"GDRT_ALLOWED_DEATHS", SETTING_COUNT, FIELD(allowed_deaths), "2",
+     .meaning = "on rank 0: how often a task is run again after its worker has died, from 1 to 16"},
+    {"GDRT_LINEAGE_MEMORY", SETTING_AMOUNT, FIELD(lineage_memory), "25%",
+     .meaning = "on rank 0: the most that is kept for rebuilding lost results; a share is of that "
+                "rank's part of the memory"},
     {"GDRT_LOG", SETTING_CHOICE, FIELD(log), "info", .choices = log_levels,
      .meaning =
          "off, warn, info or debug, on stderr. The reason for a failed job is always printed"},

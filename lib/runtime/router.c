@@ -9,7 +9,7 @@ static bool to_scheduler(runtime_t *runtime, uint32_t from, uint32_t type, const
 {
     if (!runtime->sched)
         return reject_message(fault);
-    const sched_event_t event = {SCHED_MESSAGE, runtime->now, from, type, *body, NULL};
+    const sched_event_t event = {SCHED_MESSAGE, runtime->now, from, type, .body = *body};
     runtime->dispatch_due = true;
     return sched_step(runtime->sched, &event, loop_mailbag(runtime->loop), fault);
 }

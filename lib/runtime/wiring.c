@@ -86,8 +86,8 @@ static bool wire_scheduler(runtime_t *runtime, const uint32_t *node_numbers, fau
     for (uint32_t i = 0; needs_gpu && i < kinds->count; i++)
         needs_gpu[i] = !kinds->items[i].host;
     if (needs_gpu)
-        runtime->sched =
-            sched_new(&(sched_config_t){kinds->count, needs_gpu, runtime->settings.pending_memory});
+        runtime->sched = sched_new(&(sched_config_t){
+            kinds->count, needs_gpu, .pending_limit = runtime->settings.pending_memory});
     free(needs_gpu);
     if (!runtime->sched)
         return FAIL_NO_HEAP(fault);
@@ -97,7 +97,8 @@ static bool wire_scheduler(runtime_t *runtime, const uint32_t *node_numbers, fau
                                     : joins_gangs(runtime, peer) ? PRESENCE_FULL
                                                                  : PRESENCE_NO_MPI;
         const sched_peer_t joined = {node_numbers[member->node_leader] - 1, member->works,
-                                     member->gpu_streams, presence, member->joins_phases};
+                                     member->gpu_streams, presence,
+                                     .joins_phases = member->joins_phases};
         const sched_event_t event = {.kind = SCHED_PEER_JOINED, .peer = peer, .joined = &joined};
         if (!sched_step(runtime->sched, &event, loop_mailbag(runtime->loop), fault))
             return false;

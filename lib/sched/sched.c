@@ -116,6 +116,10 @@ static bool handle(sched_t *sched, const sched_event_t *event, fault_t *fault)
         if (event->joined->works)
             shuffles_tell_newcomer(sched, event->peer);
         return true;
+    case SCHED_PEER_LOST:
+    case SCHED_NO_HEIR:
+    case SCHED_DRAIN:
+        break;
     case SCHED_DISPATCH:
         gangs_dispatch(sched);
         dispatch_run(sched);

@@ -12,11 +12,24 @@ typedef struct sched_config {
     uint32_t n_kinds;
     const bool *needs_gpu;  /* by kind; copied. NULL if none does. */
     uint64_t pending_limit; /* bytes of one submitter's tasks, above which it is paused */
+
+    /* The rest are for a job whose peers can be lost. */
+    bool survives;
+    bool may_grow;           /* so tasks that no worker can run wait for one, and do not fail */
+    uint64_t lineage_limit;  /* bytes of records, and of data that was put, kept for rebuilding */
+    uint32_t allowed_deaths; /* of workers while they run one task, before that task fails */
+    const char *const *kind_names; /* copied, but not the names; may be NULL */
+    /* A number on which two runs of a task must agree, or 0 where they need not. May be NULL. */
+    uint64_t (*measure)(void *owner, uint32_t kind, const wire_object_t *output);
+    void *owner;
 } sched_config_t;
 
 typedef enum sched_event_kind {
     SCHED_MESSAGE,
     SCHED_PEER_JOINED, /* workers are numbered in the order in which they join */
+    SCHED_PEER_LOST,   /* nothing more may come from it, and mail to it can be dropped */
+    SCHED_NO_HEIR,     /* nobody will come after all for the worker that the lost `peer` was */
+    SCHED_DRAIN,       /* from now on no task starts */
     SCHED_DISPATCH,    /* hand out work: after a run of other events, and at sched_alarm */
 } sched_event_kind_t;
 
@@ -26,7 +39,16 @@ typedef struct sched_peer {
     uint32_t gpu_streams; /* 0 without a GPU */
     presence_t presence;  /* one that joins with PRESENCE_NO_MPI stays so */
     bool joins_phases;
+    /* It takes this number, of a worker that was lost and that had a GPU just if this one has. */
+    bool is_heir;
+    uint32_t worker;
 } sched_peer_t;
+
+typedef struct sched_loss {
+    const char *what;  /* for errors: "rank 3 (node2) has died" */
+    bool expects_heir; /* tasks that are pinned to its worker wait, until SCHED_NO_HEIR */
+    bool is_blameless; /* its task cannot have caused this */
+} sched_loss_t;
 
 typedef struct sched_event {
     sched_event_kind_t kind;
@@ -35,6 +57,7 @@ typedef struct sched_event {
     uint32_t type;
     reader_t body;
     const sched_peer_t *joined;
+    const sched_loss_t *loss;
 } sched_event_t;
 
 sched_t *sched_new(const sched_config_t *config);
@@ -52,12 +75,16 @@ uint64_t sched_alarm(const sched_t *sched);
 bool sched_would_wake(const sched_t *sched, uint32_t kind);
 /* Tasks that were submitted and have not ended. */
 size_t sched_task_count(const sched_t *sched);
+/* Whether some worker has a task that is not waiting for others. It looks at every worker. */
+bool sched_is_busy(const sched_t *sched);
 /* The kind of the task that a worker is taken to be running. False if it has none. */
 bool sched_current_kind(const sched_t *sched, uint32_t peer, uint32_t *kind);
 /* Of the gangs that have failed, or else only been cancelled, and that some members have left and
  * others not, the oldest: its cause, and the id of its first member. NULL if there is none. */
 const char *sched_broken_gang(const sched_t *sched, bool has_failed, uint64_t *id);
-/* Objects that a client or a task still needs. */
+/* Objects that a client or a task still needs, or that others may have to be rebuilt from. */
 size_t sched_object_count(const sched_t *sched);
+/* What counts against `lineage_limit`. */
+uint64_t sched_lineage_bytes(const sched_t *sched);
 
 #endif

@@ -61,6 +61,7 @@ static void ask_keeper(sched_t *sched, node_t *node, site_t *site, uint32_t sour
     spread_t *spread = node->copies->spread;
     writer_t *batch = mailbag_to(sched->actions, site->keeper);
     const size_t begun = message_begin(batch, MSG_KEEP);
+    write_u64(batch, 0);
     copies_describe(node, source == NO_SITE ? node->value->owner : spread->sites[source].keeper,
                     batch);
     message_end(batch, begun);

@@ -190,6 +190,7 @@ bool replicas_claim(replicas_t *replicas, uint64_t id, const wire_object_t *desc
 
 bool replicas_on_keep(replicas_t *replicas, reader_t *body, fault_t *fault)
 {
+    read_u64(body);
     const wire_object_t *description = read_object(body);
     if (!description || description->home == HOME_INLINE)
         return reject_message(fault);

@@ -32,6 +32,9 @@ typedef enum message_type {
     MSG_RENEGE,     /* a failure, with the id of one that will not be */
     MSG_BROADCAST,  /* the id of an object that was put */
     MSG_RELEASE,    /* an object id */
+    MSG_WITHDRAW,   /* the same for a lent buffer, which may not be kept for rebuilding */
+    MSG_LOCATE,     /* the id of a result that was not where it was said to be; it is told again */
+    MSG_SAVED,      /* wire_saved_t, args */
     MSG_CANCEL,     /* text to fail with, and the ids of objects whose makers are to fail */
     MSG_WAITING,    /* a running task's id, then those of the objects that it waits for */
     MSG_RESUMED,    /* that task's id */
@@ -46,7 +49,9 @@ typedef enum message_type {
     MSG_READY,    /* the id of a gang's member, whose thread now waits for MSG_GO or MSG_ABANDON */
     MSG_QUARANTINE, /* text: how its GPU has failed for good */
     /* To the scheduler, from any peer. */
-    MSG_KEPT, /* wire_kept_t */
+    MSG_KEPT,    /* wire_kept_t */
+    MSG_ADOPTED, /* the serial of a MSG_ADOPT, and if that has succeeded, the object as it is now */
+    MSG_LEAVE,   /* it wants no more tasks, and its data handed over; answered by MSG_DISMISS */
     /* To a client. */
     MSG_RESULT, /* an object */
     MSG_ERROR,  /* a failure, with the object's id */
@@ -59,12 +64,13 @@ typedef enum message_type {
     MSG_RECALL,   /* task ids: return those that have not started */
     MSG_ABANDON,  /* a task id: return it, or tell it that it is cancelled */
     MSG_GO,       /* a member's id, then the peer of each member, as uint64_t */
-    MSG_OPEN,     /* wire_open_t, the peer id of each receiver */
+    MSG_OPEN,     /* wire_open_t, each receiver's peer id, and unless all are, the wanted as bits */
     MSG_CLOSE,    /* a shuffle attempt */
     MSG_ANNOUNCE, /* wire_announce_t, then a partition and an object for each piece */
     /* To any peer that holds objects. */
     MSG_FREE,      /* an object id */
-    MSG_KEEP,      /* an object, to fetch from its owner and to hold for others */
+    MSG_KEEP,      /* a serial, and an object, to fetch from its owner and to hold for others */
+    MSG_ADOPT,     /* likewise, to become its owner */
     MSG_ATTACH,    /* wire_segment_t, and an object that a neighbour keeps */
     MSG_FETCH,     /* wire_fetch_t; the answer is bulk data or one of the next two */
     MSG_IN_CHUNKS, /* the fetch's ticket: the owner must gather it, so ask again in chunks */
@@ -76,6 +82,7 @@ typedef enum message_type {
     MSG_STOPPED, /* done so */
     MSG_EXIT,    /* everyone has */
     MSG_LOST,    /* text: why the job cannot go on */
+    MSG_DISMISS, /* nothing depends any longer on a peer that has asked to leave */
 } message_type_t;
 
 /* Each peer makes ids of its own, so naming a task or object takes no round trip. */
@@ -146,7 +153,7 @@ typedef struct wire_segment {
 } wire_segment_t;
 
 typedef struct wire_kept {
-    uint64_t id;
+    uint64_t id, serial;
     uint64_t succeeded;
     wire_segment_t segment;
 } wire_kept_t;
@@ -175,6 +182,14 @@ typedef struct wire_gang {
     wire_submit_t first;
     uint64_t size;
 } wire_gang_t;
+
+/* From now on, the outputs of a task that has ended can be had from one like this, with no inputs.
+ * Its client still holds them all. */
+typedef struct wire_saved {
+    uint64_t id;
+    uint32_t kind, n_outputs;
+    uint64_t args_size;
+} wire_saved_t;
 
 /* What a worker's threads are at hand for, from most to least. */
 typedef enum presence {

@@ -140,6 +140,7 @@ void objects_on_message(sim_t *sim, peer_t *peer, uint32_t type, reader_t *body)
     } else if (type == MSG_ATTACH) {
         attach(sim, peer, body);
     } else {
+        read_u64(body);
         const wire_object_t *source = read_object(body);
         CHECK(type == MSG_KEEP && source);
         keep(sim, peer, source);

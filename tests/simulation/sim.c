@@ -194,7 +194,8 @@ static sched_t *new_scheduler(const sim_config_t *config)
 {
     static const bool needs_gpu[SIM_KINDS] = {[SIM_GPU_KIND] = true};
     sched_t *sched = sched_new(&(sched_config_t){
-        SIM_KINDS, needs_gpu, config->pending_limit ? config->pending_limit : UINT64_MAX});
+        SIM_KINDS, needs_gpu,
+        .pending_limit = config->pending_limit ? config->pending_limit : UINT64_MAX});
     CHECK(sched);
     return sched;
 }

@@ -58,7 +58,8 @@ enum { N_PEERS = 3 };
  * if `has_gpu`. It must accept all the messages before the last. */
 static bool accepts_last_with(bool has_gpu, const message_t *messages, size_t count)
 {
-    sched_t *sched = sched_new(&(sched_config_t){2, (bool[]){false, true}, UINT64_MAX});
+    sched_t *sched =
+        sched_new(&(sched_config_t){2, (bool[]){false, true}, .pending_limit = UINT64_MAX});
     mailbag_t actions = {0};
     fault_t fault;
     for (uint32_t peer = 0; peer < N_PEERS; peer++) {
