@@ -23,6 +23,23 @@ GDRT_API gdrt_status_t gdrt_configure(const char *name, const char *value);
  *  and MPI_Finalize, which would wait for ever, aborts. */
 GDRT_API int gdrt_main(int argc, char **argv, gdrt_driver_fn driver);
 
+/** Become a client of the running job that wrote `scheduler_file` (GDRT_SCHEDULER_FILE), waiting up
+ *  to GDRT_JOIN_TIMEOUT for that to appear. This starts neither MPI nor a worker, and the process
+ *  need not register kinds. It can have one runtime at a time. `*rt` is NULL on failure.
+ *  Fails with GDRT_ERR_TIMEOUT if no such job is running, and with GDRT_ERR_INVALID if the file is
+ *  damaged or the job refuses it. */
+GDRT_API gdrt_status_t gdrt_attach(const char *scheduler_file, gdrt_t **rt);
+
+/** Leave that job, once the tasks that were submitted through `rt` have ended. The job goes on, and
+ *  frees their results. Any thread. Accepts NULL. Futures can only be released afterwards.
+ *  Fails with GDRT_ERR_LOST if the job was lost; the process is detached all the same. */
+GDRT_API gdrt_status_t gdrt_detach(gdrt_t *rt);
+
+/** Wait until at least `count` workers are at hand: those that have died or are leaving do not
+ *  count. Any thread. `timeout` is in seconds, or GDRT_FOREVER.
+ *  Fails with GDRT_ERR_TIMEOUT, or at once with GDRT_ERR_INVALID if so many can never come. */
+GDRT_API gdrt_status_t gdrt_wait_for_workers(gdrt_t *rt, uint32_t count, double timeout);
+
 /** How many workers the job has. They are numbered from 0. Any thread. */
 GDRT_API uint32_t gdrt_worker_count(const gdrt_t *rt);
 

@@ -30,6 +30,9 @@ typedef struct settings {
     uint64_t gpu_streams;
     uint64_t workers_per_gpu;
     uint64_t liveness_timeout;
+    uint64_t join_timeout;
+    char scheduler_file[SETTING_TEXT_MAX];
+    char join[SETTING_TEXT_MAX];
     char interface[SETTING_TEXT_MAX];
     char scheduler_interface[SETTING_TEXT_MAX];
     char scratch_dir[SETTING_TEXT_MAX];

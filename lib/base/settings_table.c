@@ -79,6 +79,14 @@ const setting_t settings_table[] = {
     {"GDRT_LINEAGE_MEMORY", SETTING_AMOUNT, FIELD(lineage_memory), "25%",
      .meaning = "on rank 0: the most that is kept for rebuilding lost results; a share is of that "
                 "rank's part of the memory"},
+    {"GDRT_SCHEDULER_FILE", SETTING_TEXT, FIELD(scheduler_file), .unset = "nobody can join",
+     .meaning = "on rank 0: publish the job in this file, so that workers and clients can join it"},
+    {"GDRT_JOIN", SETTING_TEXT, FIELD(join), .unset = "a job of its own",
+     .meaning = "another job's scheduler file: every rank becomes a worker of that job, and no "
+                "driver runs"},
+    {"GDRT_JOIN_TIMEOUT", SETTING_DURATION, FIELD(join_timeout), "600s",
+     .meaning = "how long GDRT_JOIN and gdrt_attach wait for the file of a running job; 0 for no "
+                "wait"},
     {"GDRT_LOG", SETTING_CHOICE, FIELD(log), "info", .choices = log_levels,
      .meaning =
          "off, warn, info or debug, on stderr. The reason for a failed job is always printed"},
