@@ -8,6 +8,9 @@ cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE',
                       cc.get_supported_arguments('-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla'),
                       language: 'c')
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
 
 # The compiler wrapper comes first, so that a loaded module's MPICC wins over the system's MPI.
 mpi_dep = dependency('mpi', language: 'c', method: 'config-tool', required: false, include_type: 'system')
@@ -38,4 +41,7 @@ if cmocka_dep.found()
   openmp_dep = dependency('openmp', language: 'c', required: get_option('tests'))
   subdir('docs/examples')
   subdir('tests')
+endif
+if cmocka_dep.found() or get_option('fuzz')
+  subdir('tests/fuzz')
 endif

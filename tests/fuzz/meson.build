@@ -1,0 +1,15 @@
+# Each target is NAME.c, with the number of mutations that the ordinary tests try in a second or two.
+fuzz_targets = {
+}
+
+fuzz_support = static_library('fuzz-support', 'fuzz.c')
+fuzz_replay = static_library('fuzz-replay', 'replay.c', include_directories: lib_include)
+foreach name, mutations : fuzz_targets
+  replay = executable('replay-' + name, name + '.c', link_with: [fuzz_replay, fuzz_support],
+                      dependencies: gdrt_internal_dep)
+  test('fuzz-' + name, replay, args: ['--mutations', mutations.to_string()], suite: 'fuzz', timeout: 120)
+  if get_option('fuzz')
+    executable('fuzz-' + name, name + '.c', link_with: fuzz_support, dependencies: gdrt_internal_dep,
+               link_args: '-fsanitize=fuzzer')
+  endif
+endforeach
