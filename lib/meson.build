@@ -34,6 +34,7 @@ lib_sources = files(
   'client/task_outputs.c',
   'client/task_scratch.c',
   'client/wait.c',
+  'client/workers.c',
   'exchange/calls.c',
   'exchange/census.c',
   'exchange/chunk.c',

@@ -62,11 +62,12 @@ bool overhead_run_empty(gdrt_t *rt, uint32_t count, submission_t submission)
 
 bool overhead_check_empty(gdrt_t *rt, uint64_t count)
 {
-    uint64_t *tallies = words_per_worker(rt, "tasks.tally", 0);
+    uint32_t n_workers;
+    uint64_t *tallies = words_per_worker(rt, "tasks.tally", 0, &n_workers);
     if (!tallies)
         return false;
     uint64_t total = 0;
-    for (uint32_t i = 0; i < gdrt_worker_count(rt); i++)
+    for (uint32_t i = 0; i < n_workers; i++)
         total += tallies[i];
     free(tallies);
     return word_check("the count of empty tasks that ran", total, count);

@@ -67,7 +67,8 @@ static bool time_kernel(gdrt_t *rt, uint64_t iterations, double *seconds)
     *seconds = INFINITY;
     for (int i = 0; i < 3; i++) {
         const double start = seconds_now();
-        uint64_t *results = words_per_worker(rt, "tasks.kernel", iterations);
+        uint32_t n_workers;
+        uint64_t *results = words_per_worker(rt, "tasks.kernel", iterations, &n_workers);
         if (!results)
             return false;
         *seconds = fmin(*seconds, seconds_now() - start);

@@ -45,11 +45,14 @@ uint64_t *words_gather(gdrt_future_t *const *futures, uint32_t count, const char
     return gather(futures, count, count, doing);
 }
 
-uint64_t *words_per_worker(gdrt_t *rt, const char *kind, uint64_t argument)
+uint64_t *words_per_worker(gdrt_t *rt, const char *kind, uint64_t argument, uint32_t *count)
 {
     gdrt_future_t *all = gdrt_run_per_worker(
         rt, &GDRT_TASK_DESC(.kind = kind, .args = &argument, .args_size = sizeof argument));
-    uint64_t *words = gather(&all, 1, gdrt_worker_count(rt), kind);
+    size_t size = 0;
+    const bool ok = console_check(gdrt_get_size(all, &size), kind);
+    *count = (uint32_t)(size / sizeof(uint64_t));
+    uint64_t *words = ok ? gather(&all, 1, *count, kind) : NULL;
     gdrt_release(all);
     return words;
 }

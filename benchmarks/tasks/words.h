@@ -22,6 +22,6 @@ bool word_check(const char *what, uint64_t found, uint64_t expected);
 
 /* These wait for the results and give them as an array to free, or NULL. */
 uint64_t *words_gather(gdrt_future_t *const *futures, uint32_t count, const char *doing);
-uint64_t *words_per_worker(gdrt_t *rt, const char *kind, uint64_t argument);
+uint64_t *words_per_worker(gdrt_t *rt, const char *kind, uint64_t argument, uint32_t *count);
 
 #endif

@@ -12,7 +12,8 @@ GDRT_API gdrt_future_t *gdrt_put(gdrt_t *rt, const void *data, size_t size);
 GDRT_API gdrt_future_t *gdrt_broadcast(gdrt_t *rt, const void *data, size_t size);
 
 /** Cut an array, in order, into `n_pieces` whose item counts differ by at most one, and move piece
- *  i to worker i modulo the worker count. Writes each piece's future to `pieces`. */
+ *  i to worker i modulo the worker count. Workers that have gone for good are skipped. Writes each
+ * piece's future to `pieces`. */
 GDRT_API gdrt_status_t gdrt_scatter(gdrt_t *rt, const void *items, size_t item_size, size_t count,
                                     uint32_t n_pieces, gdrt_future_t **pieces);
 

@@ -40,10 +40,12 @@ GDRT_API gdrt_status_t gdrt_detach(gdrt_t *rt);
  *  Fails with GDRT_ERR_TIMEOUT, or at once with GDRT_ERR_INVALID if so many can never come. */
 GDRT_API gdrt_status_t gdrt_wait_for_workers(gdrt_t *rt, uint32_t count, double timeout);
 
-/** How many workers the job has. They are numbered from 0. Any thread. */
+/** How many workers the job has had. They are numbered from 0. Any thread.
+ *  It rises when workers join, and never falls: one that has gone keeps its number, which only its
+ *  replacement can take. */
 GDRT_API uint32_t gdrt_worker_count(const gdrt_t *rt);
 
-/** How many nodes have workers. They are numbered from 0. Any thread. */
+/** How many nodes have had workers. They are numbered from 0, and it never falls. Any thread. */
 GDRT_API uint32_t gdrt_node_count(const gdrt_t *rt);
 
 #endif

@@ -55,6 +55,8 @@ typedef struct gdrt_worker_stats {
     uint64_t own_start_bytes; /* before the first task */
     uint32_t n_growths;
     const gdrt_growth_stats_t *const *growths; /* the largest few of 1 MiB or more, in order */
+
+    uint32_t worker; /* its number, which is its index unless workers have gone */
 } gdrt_worker_stats_t;
 
 typedef struct gdrt_stats {
@@ -63,7 +65,8 @@ typedef struct gdrt_stats {
 } gdrt_stats_t;
 
 /** Ask every worker for its figures, and wait; each answers between two tasks. Links and staged
- *  bytes count from the previous call. Any thread. Free with gdrt_stats_free. */
+ *  bytes count from the previous call. Workers that have gone are left out. Any thread. Free with
+ * gdrt_stats_free. */
 GDRT_API gdrt_status_t gdrt_stats_collect(gdrt_t *rt, gdrt_stats_t **stats);
 
 /** Accepts NULL. */

@@ -70,7 +70,8 @@ GDRT_API gdrt_status_t gdrt_map_futures(gdrt_t *rt, const gdrt_task_desc_t *desc
                                         gdrt_future_t **outputs);
 
 /** Run a task of one output on every worker. The future is ready when all have ended, and holds
- *  their results end to end, in the order of the workers. It fails if any of them does. */
+ *  their results end to end, in the order of the workers. It fails if any of them does.
+ *  Workers that have gone for good, or that join after the call, have no part in it. */
 GDRT_API gdrt_future_t *gdrt_run_per_worker(gdrt_t *rt, const gdrt_task_desc_t *desc);
 
 /** The same, on one worker of each node: to stage files into gdrt_task_folder, for instance. */

@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 
-#include <gdrt/runtime.h>
 #include <pthread.h>
 #include <sched.h>
 
@@ -22,19 +21,6 @@ client_t *client_new(const client_config_t *config)
     newest_client = client;
     pthread_mutex_unlock(&clients_lock);
     return client;
-}
-
-bool client_add_worker(client_t *client, client_worker_t worker)
-{
-    if (!ARRAY_RESERVE(client->workers, client->workers_capacity, (size_t)client->n_workers + 1))
-        return false;
-    client->workers[client->n_workers] = worker;
-    client->n_workers++;
-    client->n_nodes = (uint32_t)max_u64(client->n_nodes, (uint64_t)worker.node + 1);
-    client->n_gpu_workers += worker.has_gpu;
-    client->widest_gang[false] += worker.joins_gangs;
-    client->widest_gang[true] += worker.joins_gangs && worker.has_gpu;
-    return true;
 }
 
 void client_end(client_t *client, const fault_t *reason)
@@ -128,16 +114,6 @@ void client_leave(client_t *client, bool at_once)
     else
         loop_turn_soon(loop, clock_now());
     loop_unlock(loop);
-}
-
-uint32_t gdrt_worker_count(const gdrt_t *rt)
-{
-    return rt ? rt->client->n_workers : 0;
-}
-
-uint32_t gdrt_node_count(const gdrt_t *rt)
-{
-    return rt ? rt->client->n_nodes : 0;
 }
 
 /* A future that has been released meanwhile is no longer there. */

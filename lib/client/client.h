@@ -45,10 +45,17 @@ struct gdrt_future {
     uint64_t declared_by; /* the last task that the scheduler knows to have waited for it */
 };
 
+typedef enum attendance {
+    ATTENDANCE_PRESENT,
+    ATTENDANCE_VACANT, /* an heir is expected, so it is still given its share of work */
+    ATTENDANCE_CLOSED, /* it has left, or is lost for good */
+} attendance_t;
+
 typedef struct client_worker {
     uint32_t node;
     bool has_gpu;
     bool joins_gangs;
+    attendance_t attendance;
 } client_worker_t;
 
 /* How this process's worker puts a waiting thread to use. All need the lock. */
@@ -79,6 +86,9 @@ typedef struct client_config {
     /* Whether a new task should leave at once, and not wait a moment for others to join it. */
     bool (*is_urgent)(void *owner, uint32_t kind);
     void *owner;
+    bool survives;        /* results can be lost, and rebuilt */
+    bool may_grow;        /* so a kind that no worker can run yet is not refused */
+    const char *no_gangs; /* if multi-rank tasks are refused: why, and what to do instead */
 } client_config_t;
 
 struct client {
@@ -87,9 +97,10 @@ struct client {
     deputy_t deputy;
     client_worker_t *workers;
     size_t workers_capacity;
-    _Atomic uint32_t n_workers, n_nodes;
-    uint32_t n_gpu_workers;
-    uint32_t widest_gang[2]; /* of any kind, and of one that needs GPUs */
+    _Atomic uint32_t n_workers, n_nodes; /* numbers that have been given out */
+    _Atomic uint32_t n_present, n_open;  /* the second counts vacant workers too */
+    uint32_t n_gpu_workers;              /* of the open ones, as is the next */
+    uint32_t widest_gang[2];             /* of any kind, and of one that needs GPUs */
 
     bool needs_phase; /* its own threads may submit only within one */
     bool is_in_phase;
@@ -118,8 +129,6 @@ struct client {
 /* client.c */
 
 client_t *client_new(const client_config_t *config);
-/* In the order of their numbers. False when out of memory. */
-bool client_add_worker(client_t *client, client_worker_t worker);
 /* Without the lock, once the loop has closed. The client itself is kept, so that a late call gets
  * an error. Accepts NULL. */
 void client_close(client_t *client);
@@ -151,6 +160,21 @@ static inline writer_t *client_mail(const client_t *client)
 {
     return mailbag_to(loop_mailbag(client->config.loop), SCHEDULER_PEER);
 }
+
+/* workers.c. Once other threads run, the first four need the lock. */
+
+/* Gives it the next number. False when out of memory. */
+bool client_add_worker(client_t *client, client_worker_t worker);
+/* For a new worker or an heir, in any order; numbers that are skipped count as closed. */
+bool client_set_worker(client_t *client, uint32_t number, client_worker_t worker);
+/* Ignores a number that it does not know. */
+void client_set_attendance(client_t *client, uint32_t number, attendance_t attendance);
+/* Goes round those that are not closed. ANY_WORKER comes before the first, and means none. */
+uint32_t client_next_worker(const client_t *client, uint32_t previous);
+/* The same, but it takes the lock. */
+uint32_t client_deal(const gdrt_t *rt, uint32_t previous);
+/* How many parts to cut work into by default; at least 1. It can differ from call to call. */
+uint32_t client_width(const gdrt_t *rt);
 
 /* handles.c; all but the first need the lock. */
 
@@ -258,8 +282,8 @@ bool client_shuffle(gdrt_t *rt, const gdrt_shuffle_desc_t *desc, gdrt_future_t *
                     fault_t *fault);
 /* data.c. This needs the lock. Tells the scheduler of a borrowed object, under the next id. */
 gdrt_future_t *client_post_object(gdrt_t *rt, object_t *object);
-/* Moves a borrowed host object to a worker, as the input of a task whose future it gives.
- */
+/* Moves a borrowed host object to a worker, or ANY_WORKER, as the input of a task whose future it
+ * gives. */
 gdrt_future_t *client_send(gdrt_t *rt, object_t *object, const char *kind, uint32_t worker,
                            fault_t *fault);
 

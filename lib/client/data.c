@@ -42,8 +42,9 @@ gdrt_future_t *client_send(gdrt_t *rt, object_t *object, const char *kind, uint3
                            fault_t *fault)
 {
     gdrt_future_t *here = put_object(rt, object, false, fault), *there = NULL;
-    const gdrt_task_desc_t desc = GDRT_TASK_DESC(.kind = kind, .inputs = &here, .n_inputs = 1,
-                                                 .where = GDRT_ON_WORKER(worker));
+    const gdrt_task_desc_t desc =
+        GDRT_TASK_DESC(.kind = kind, .inputs = &here, .n_inputs = 1,
+                       .where = worker == ANY_WORKER ? 0 : GDRT_ON_WORKER(worker));
     if (here && !client_submit(rt, &desc, &there, fault)) {
         gdrt_release(there);
         there = NULL;
@@ -115,11 +116,11 @@ static uint32_t scatter(gdrt_t *rt, const char *items, size_t item_size, size_t 
                         uint32_t n_pieces, gdrt_future_t **pieces, fault_t *fault)
 {
     size_t offset = 0;
-    for (uint32_t i = 0; i < n_pieces; i++) {
+    for (uint32_t i = 0, worker = ANY_WORKER; i < n_pieces; i++) {
+        worker = client_deal(rt, worker);
         const size_t size = (count / n_pieces + (i < count % n_pieces)) * item_size;
         object_t *piece = copy_in(rt, size ? items + offset : NULL, size, false, fault);
-        pieces[i] =
-            piece ? client_send(rt, piece, KIND_KEEP, i % rt->client->n_workers, fault) : NULL;
+        pieces[i] = piece ? client_send(rt, piece, KIND_KEEP, worker, fault) : NULL;
         object_release(piece);
         if (!pieces[i])
             return i;

@@ -3,25 +3,37 @@
 #include "client/own_kinds.h"
 #include "client/request.h"
 
-/* Of a node's workers, the first that can run the kind, if any can. */
-static void choose_on_nodes(const client_t *client, const kind_t *kind, uint32_t *chosen)
+/* On a node, one that can run the kind is chosen, and then one that need not be waited for. */
+static int fitness(const client_worker_t *worker, const kind_t *kind)
 {
-    for (uint32_t i = client->n_workers; i--;)
-        chosen[client->workers[i].node] = i;
-    for (uint32_t i = client->n_workers; !kind->host && i--;)
-        if (client->workers[i].has_gpu)
-            chosen[client->workers[i].node] = i;
+    return 2 * (kind->host || worker->has_gpu) + (worker->attendance == ATTENDANCE_PRESENT);
 }
 
-static bool choose_workers(const client_t *client, request_t *request, bool per_node,
-                           uint32_t *chosen, uint32_t count, fault_t *fault)
+/* A place is a worker or a node. One with no worker left gets ANY_WORKER. */
+static void choose_workers(const client_t *client, const kind_t *kind, bool per_node,
+                           uint32_t *chosen, uint32_t n_places)
 {
-    if (per_node) {
-        choose_on_nodes(client, &client->config.kinds->items[request->head.kind], chosen);
-        request->head.pin = PIN_NODE;
+    const client_worker_t *workers = client->workers;
+    for (uint32_t i = 0; i < n_places; i++)
+        chosen[i] = ANY_WORKER;
+    for (uint32_t i = 0; i < client->n_workers; i++) {
+        if (workers[i].attendance == ATTENDANCE_CLOSED)
+            continue;
+        uint32_t *best = &chosen[per_node ? workers[i].node : i];
+        if (*best == ANY_WORKER || fitness(&workers[i], kind) > fitness(&workers[*best], kind))
+            *best = i;
     }
-    for (uint32_t i = 0; i < count; i++) {
-        request->head.worker = chosen[i] = per_node ? chosen[i] : i;
+}
+
+static bool place_parts(const client_t *client, request_t *request, bool per_node, uint32_t *chosen,
+                        uint32_t n_places, fault_t *fault)
+{
+    choose_workers(client, &client->config.kinds->items[request->head.kind], per_node, chosen,
+                   n_places);
+    if (per_node)
+        request->head.pin = PIN_NODE;
+    for (uint32_t i = 0; i < n_places; i++) {
+        request->head.worker = chosen[i];
         if (!request_check_worker(client, request, fault))
             return false;
     }
@@ -29,32 +41,40 @@ static bool choose_workers(const client_t *client, request_t *request, bool per_
 }
 
 static gdrt_future_t *post_parts(gdrt_t *rt, request_t *request, const uint32_t *workers,
-                                 gdrt_future_t **parts, uint32_t count, fault_t *fault)
+                                 gdrt_future_t **parts, uint32_t n_places, fault_t *fault)
 {
-    uint32_t n_posted = 0;
-    for (; n_posted < count; n_posted++) {
-        request->head.index = n_posted;
-        request->head.worker = workers[n_posted];
-        if (!request_post(rt, request, &parts[n_posted], fault))
+    uint32_t count = 0, place = 0;
+    for (; place < n_places; place++) {
+        if (workers[place] == ANY_WORKER)
+            continue;
+        request->head.index = place;
+        request->head.worker = workers[place];
+        if (!request_post(rt, request, &parts[count], fault))
             break;
+        count++;
     }
     const gdrt_task_desc_t join = GDRT_TASK_DESC(.kind = KIND_CONCAT, .inputs = parts,
                                                  .n_inputs = count, .priority = INT32_MAX);
     request_t joining;
     gdrt_future_t *whole = NULL;
-    if (n_posted == count && request_make(rt->client, &join, &joining, fault) &&
+    if (place == n_places && request_make(rt->client, &join, &joining, fault) &&
         request_post(rt, &joining, &whole, fault)) {
         whole->kind = request->head.kind;
         whole->n_parts = count;
     }
-    while (n_posted)
-        future_forget(parts[--n_posted]);
+    while (count)
+        future_forget(parts[--count]);
     return whole;
 }
 
 static gdrt_future_t *post(gdrt_t *rt, const gdrt_task_desc_t *desc, bool per_node, fault_t *fault)
 {
     const client_t *client = rt->client;
+    if (!client->n_open) {
+        FAIL(fault, GDRT_ERR_INVALID,
+             "the job has no worker now; wait for some with gdrt_wait_for_workers");
+        return NULL;
+    }
     const uint32_t count = per_node ? client->n_nodes : client->n_workers;
     uint32_t *workers = array_new(count, sizeof *workers);
     gdrt_future_t **parts = array_new(count, sizeof(gdrt_future_t *)), *whole = NULL;
@@ -62,7 +82,7 @@ static gdrt_future_t *post(gdrt_t *rt, const gdrt_task_desc_t *desc, bool per_no
     if (!workers || !parts)
         FAIL_NO_HEAP(fault);
     else if (request_make(client, desc, &request, fault) &&
-             choose_workers(client, &request, per_node, workers, count, fault))
+             place_parts(client, &request, per_node, workers, count, fault))
         whole = post_parts(rt, &request, workers, parts, count, fault);
     free(workers);
     free(parts);

@@ -86,7 +86,9 @@ void future_forget(gdrt_future_t *future)
 {
     client_t *client = future->rt->client;
     if (client->ended.status == GDRT_OK && !future->is_local) {
-        message_write(client_mail(client), MSG_RELEASE, &future->id, sizeof future->id);
+        message_write(client_mail(client),
+                      future->is_published && client->config.survives ? MSG_WITHDRAW : MSG_RELEASE,
+                      &future->id, sizeof future->id);
         if (future->is_published)
             loans_recall(client, future->id);
     }

@@ -7,7 +7,7 @@ static bool check_width(const client_t *client, const kind_t *kind, uint32_t n_r
 {
     const bool needs_gpu = !kind->host;
     const uint32_t widest = client->widest_gang[needs_gpu];
-    const uint32_t suited = needs_gpu ? client->n_gpu_workers : client->n_workers;
+    const uint32_t suited = needs_gpu ? client->n_gpu_workers : client->n_open;
     return n_ranks <= widest ||
            FAIL(fault, GDRT_ERR_INVALID,
                 "task '%s' needs %u worker%s at once, but the job has %u%s%s; lower n_ranks, or "
@@ -19,6 +19,9 @@ static bool check_width(const client_t *client, const kind_t *kind, uint32_t n_r
 bool gang_check(const client_t *client, const request_t *request, fault_t *fault)
 {
     const kind_t *kind = &client->config.kinds->items[request->head.kind];
+    if (client->config.no_gangs)
+        return FAIL(fault, GDRT_ERR_INVALID, "task '%s' has n_ranks, but %s", kind->name,
+                    client->config.no_gangs);
     if (request->head.worker != ANY_WORKER || request->head.retries)
         return FAIL(fault, GDRT_ERR_INVALID, "task '%s' has n_ranks, so its `%s` must be 0",
                     kind->name, request->head.retries ? "retries" : "where");

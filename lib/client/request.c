@@ -119,7 +119,7 @@ bool request_find_kind(const client_t *client, const char *name, uint32_t *kind,
 {
     const kinds_t *kinds = client->config.kinds;
     return kinds_find(kinds, name, kind, fault) &&
-           (kinds->items[*kind].host || client->n_gpu_workers ||
+           (kinds->items[*kind].host || client->n_gpu_workers || client->config.may_grow ||
             FAIL(fault, GDRT_ERR_INVALID,
                  "kind '%s' has only a CUDA function, and no worker has a GPU; give it a host "
                  "function, or give the job GPUs",

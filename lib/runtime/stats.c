@@ -167,15 +167,39 @@ static gdrt_worker_stats_t *read_report(gdrt_future_t *future, fault_t *fault)
     return NULL;
 }
 
-static bool collect(gdrt_t *rt, uint32_t count, gdrt_worker_stats_t **workers, fault_t *fault)
+/* Of the first `count` workers, those that are not closed. */
+static bool ask_workers(gdrt_t *rt, uint32_t count, gdrt_future_t **reports, fault_t *fault)
 {
+    for (uint32_t i = client_deal(rt, ANY_WORKER); i < count && !reports[i]; i = client_deal(rt, i))
+        if (!client_submit(rt, &GDRT_TASK_DESC(.kind = KIND_STATS, .where = GDRT_ON_WORKER(i)),
+                           &reports[i], fault))
+            return false;
+    return true;
+}
+
+/* A worker that goes before it has answered is left out, unless the whole job has gone. */
+static bool is_excused(gdrt_t *rt, fault_t *fault)
+{
+    if (fault->status != GDRT_ERR_LOST || !rt->client->config.survives || !client_enter(rt, fault))
+        return false;
+    client_leave(rt->client, false);
+    return true;
+}
+
+static bool collect(gdrt_t *rt, uint32_t count, gdrt_stats_t *stats, fault_t *fault)
+{
+    gdrt_worker_stats_t **workers = (gdrt_worker_stats_t **)(stats + 1);
+    stats->workers = (const gdrt_worker_stats_t *const *)workers;
     gdrt_future_t **reports = array_new(count, sizeof(gdrt_future_t *));
-    bool ok = reports || FAIL_NO_HEAP(fault);
-    for (uint32_t i = 0; ok && i < count; i++)
-        ok = client_submit(rt, &GDRT_TASK_DESC(.kind = KIND_STATS, .where = GDRT_ON_WORKER(i)),
-                           &reports[i], fault);
+    bool ok = reports ? ask_workers(rt, count, reports, fault) : FAIL_NO_HEAP(fault);
     for (uint32_t i = 0; reports && i < count; i++) {
-        ok = ok && (workers[i] = read_report(reports[i], fault));
+        gdrt_worker_stats_t *worker = ok && reports[i] ? read_report(reports[i], fault) : NULL;
+        if (worker) {
+            worker->worker = i;
+            workers[stats->n_workers++] = worker;
+        } else if (ok && reports[i]) {
+            ok = is_excused(rt, fault);
+        }
         gdrt_release(reports[i]);
     }
     free(reports);
@@ -194,9 +218,7 @@ gdrt_status_t gdrt_stats_collect(gdrt_t *rt, gdrt_stats_t **result)
     gdrt_stats_t *stats = calloc(1, sizeof *stats + count * sizeof(gdrt_worker_stats_t *));
     if (!stats)
         return fault_report(GDRT_ERR_MEMORY, "gdrt_stats_collect: out of heap memory");
-    gdrt_worker_stats_t **workers = (gdrt_worker_stats_t **)(stats + 1);
-    *stats = (gdrt_stats_t){count, (const gdrt_worker_stats_t *const *)workers};
-    if (!collect(rt, count, workers, &fault)) {
+    if (!collect(rt, count, stats, &fault)) {
         gdrt_stats_free(stats);
         return fault_publish(&fault);
     }

@@ -39,15 +39,17 @@ static void set_phase_rules(const runtime_t *runtime)
 
 static bool wire_client(runtime_t *runtime, const uint32_t *node_numbers)
 {
-    runtime->client = client_new(&(client_config_t){
-        runtime->loop, runtime->store, runtime->transfer, &runtime->kinds, is_urgent, runtime});
+    runtime->client =
+        client_new(&(client_config_t){runtime->loop, runtime->store, runtime->transfer,
+                                      &runtime->kinds, is_urgent, .owner = runtime});
     bool ok = runtime->client;
     if (ok)
         set_phase_rules(runtime);
     for (uint32_t peer = 0; ok && peer < runtime->group.size; peer++) {
         const member_t *member = &runtime->members[peer];
         const client_worker_t worker = {node_numbers[member->node_leader] - 1,
-                                        member->gpu_streams > 0, joins_gangs(runtime, peer)};
+                                        member->gpu_streams > 0, joins_gangs(runtime, peer),
+                                        ATTENDANCE_PRESENT};
         ok = !member->works || client_add_worker(runtime->client, worker);
     }
     return ok;

@@ -5,8 +5,6 @@
 #include "table/intake.h"
 #include "table/kinds.h"
 
-#include <gdrt/runtime.h>
-
 /* Smaller frames are put together, since each has its metadata and the smallest cannot be spilled.
  */
 enum { SMALL_FRAME = 64 << 10 };
@@ -35,13 +33,13 @@ static bool send_partitions(gdrt_table_t *table, arrow_source_t *source, const p
     const uint32_t count = table->n_partitions;
     const uint64_t total = source->rows;
     uint64_t first = 0;
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = 0, worker = ANY_WORKER; i < count; i++) {
+        worker = client_deal(rt, worker);
         const uint64_t rows = total / count + (i < total % count);
         object_t *partition = stored ? cut_partition(source->store, stored, first, rows, fault)
                                      : intake_rows(source, rows, fault);
         if (partition)
-            table->partitions[i] =
-                client_send(rt, partition, KIND_TABLE_UPLOAD, i % gdrt_worker_count(rt), fault);
+            table->partitions[i] = client_send(rt, partition, KIND_TABLE_UPLOAD, worker, fault);
         object_release(partition);
         if (!table->partitions[i])
             return false;

@@ -6,8 +6,6 @@
 #include "client/request.h"
 #include "table/batch.h"
 
-#include <gdrt/runtime.h>
-
 #define FAILED_PLAN "failed"
 
 /* Stands in for a failed table that there is no memory for. */
@@ -29,7 +27,7 @@ gdrt_table_t *table_new(gdrt_t *rt, schema_t *schema, uint32_t n_partitions, fau
 {
     gdrt_table_t *table = NULL;
     if (!n_partitions)
-        n_partitions = gdrt_worker_count(rt);
+        n_partitions = client_width(rt);
     if (schema && n_partitions > WIRE_MAX_FAN)
         FAIL(fault, GDRT_ERR_INVALID, "a table has at most %d partitions, not %u", WIRE_MAX_FAN,
              n_partitions);

@@ -1,7 +1,5 @@
 #include "table/plans/plan.h"
 
-#include <gdrt/runtime.h>
-
 bool plan_begin(plan_t *plan, const gdrt_table_t *table)
 {
     *plan = (plan_t){0};
@@ -81,7 +79,7 @@ bool plan_shuffle(plan_t *plan, gdrt_shuffle_desc_t desc)
 
 uint32_t plan_partitions(const plan_t *plan, uint32_t wanted)
 {
-    return wanted ? wanted : gdrt_worker_count(plan->rt);
+    return wanted ? wanted : client_width(plan->rt);
 }
 
 partitioning_t partitioning_renumber(const partitioning_t *given, const uint32_t *old_columns,

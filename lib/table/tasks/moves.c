@@ -1,10 +1,9 @@
 /* The tasks that move or choose columns and rows, and compute nothing. */
 #include "base/log.h"
 #include "base/text.h"
+#include "client/client.h"
 #include "store/access.h"
 #include "table/tasks/divide.h"
-
-#include <gdrt/runtime.h>
 
 /* Skew matters once a partition is this large, and this many times the mean of the others, and has
  * this share of the table; the last also bounds the number of warnings. */
@@ -71,7 +70,7 @@ static bool send_to_all(const operator_call_t *call)
 static uint32_t nearby_partition(const operator_call_t *call, uint32_t source)
 {
     const uint32_t count = call->task->n_outputs, worker = call->task->place->worker;
-    const bool is_here = source % count % gdrt_worker_count(call->task->rt) == worker;
+    const bool is_here = source % count % client_width(call->task->rt) == worker;
     return is_here || worker >= count ? source % count : worker;
 }
 
