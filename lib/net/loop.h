@@ -32,6 +32,8 @@ typedef struct loop_hooks {
     void (*packet)(void *owner, packet_t *packet);
     /* As the progress thread starts, without the lock. May be NULL. */
     void (*thread_start)(void *owner);
+    /* Takes it over. With NULL, all are refused. */
+    void (*hello)(void *owner, hello_t *hello);
 } loop_hooks_t;
 
 /* `net` is borrowed. */

@@ -17,15 +17,20 @@ typedef struct net_token {
     uint64_t words[2];
 } net_token_t;
 
+#define NET_NO_ID UINT32_MAX
+
 typedef struct net_config {
-    uint32_t self;
+    uint32_t self; /* NET_NO_ID for a process that is going to knock */
     net_token_t token;
     const char *devices; /* from interfaces_choose */
     uint32_t expected_peers;
     bool avoids_tcp; /* as a second rail beside an RDMA card */
+    /* The job outlives its peers. Local messages then avoid UCX's shared-memory queue, which a
+     * dying sender can wedge, and a peer fails with any of its transfers. */
+    bool survives;
 } net_config_t;
 
-/* Starts every active message. */
+/* Starts every active message, and is the same in every version of the protocol. */
 typedef struct net_header {
     net_token_t token;
     uint32_t version;
@@ -69,6 +74,7 @@ typedef struct bulk {
 
     const char *error;    /* NULL on success */
     uint64_t nanoseconds; /* that an expected transfer took; zero it first */
+    bool is_exposed;      /* its peer has been free to write to the buffer */
 
     list_t link;
     net_t *net;
@@ -90,10 +96,60 @@ const void *net_address(const net_t *net, size_t *size);
 /* Whether UCX can be given CUDA pointers. */
 bool net_moves_device_memory(const net_t *net);
 
-/* The address is copied. A connection is made by net_connect, or by the first send. */
+bool net_survives(const net_t *net);
+
+/* At any time, and once for each id. The address is copied. A connection is made by net_connect, or
+ * by the first send. In a job that survives, letters that have come before this are now delivered.
+ */
 bool net_add_peer(net_t *net, uint32_t peer, const void *address, size_t size, fault_t *fault);
 bool net_connect(net_t *net, uint32_t peer, fault_t *fault);
+/* It has been added, and has not been cut off. */
 bool net_knows(const net_t *net, uint32_t peer);
+
+/* For good: closes the link, drops the peer's letters and those to it, now and later, and makes its
+ * transfers finish with an error. Its failure is not reported any more. It need not have been
+ * added, and may have been cut off already. False when out of memory, for one that was not added.
+ */
+bool net_cut_off(net_t *net, uint32_t peer);
+/* The same, for a peer whose process is known to have ended. */
+bool net_bury(net_t *net, uint32_t peer);
+/* It has been cut off or, in a job that survives, its failure has been reported. */
+bool net_has_lost(const net_t *net, uint32_t peer);
+/* Changes whenever a peer is lost. */
+uint64_t net_loss_count(const net_t *net);
+/* Whether a lost peer could still write to a buffer that was exposed to it. It cannot once it has
+ * been buried, or has closed the link from its end. */
+bool net_may_write(const net_t *net, uint32_t peer);
+
+/* In a job that survives, a peer fails if mail or a transfer is waiting for it and it stays silent
+ * for so long; 0 for never. Links with rank 0 are left to the heartbeats. */
+void net_set_liveness_timeout(net_t *net, uint64_t timeout);
+/* The loop calls it in each turn. */
+void net_tick(net_t *net, uint64_t now);
+
+/* What a process without an id sends to rank 0. It has the job's token and protocol version: net
+ * refuses any other by itself. Answer it with net_welcome or net_refuse, which free it. */
+typedef struct hello {
+    list_t link;
+    const void *address;
+    size_t address_size;
+    reader_t body;
+    uint64_t data[];
+} hello_t;
+
+enum { NET_HELLO_MAX = 1 << 20 }; /* bytes of address and body */
+
+/* Sends a hello to rank 0's address and waits for the answer, without a loop. With a welcome, whose
+ * body is returned, this peer has taken its id and has added rank 0. Otherwise the net is only fit
+ * to be closed, and the status is GDRT_ERR_INVALID for a refusal, GDRT_ERR_LOST if nobody is at
+ * that address, or GDRT_ERR_TIMEOUT. */
+letter_t *net_knock(net_t *net, const void *address, size_t size, const writer_t *body,
+                    uint64_t deadline, fault_t *fault);
+hello_t *net_next_hello(net_t *net);
+/* Adds its sender as `peer`, and leaves `body` empty. If the sender has gone, that peer fails as
+ * any other does. False when out of memory, and then it has been refused. */
+bool net_welcome(net_t *net, hello_t *hello, uint32_t peer, writer_t *body, fault_t *fault);
+void net_refuse(net_t *net, hello_t *hello, const char *reason);
 
 /* Sends a batch, and leaves `batch` empty. A peer gets its batches in order. */
 void net_send_batch(net_t *net, uint32_t peer, writer_t *batch);
@@ -161,7 +217,7 @@ typedef enum net_tcp_use {
     NET_TCP_CARRIES,
 } net_tcp_use_t;
 
-/* Of a peer that is connected. */
+/* Of a peer that is connected. In a job that survives, messages beside CMA do not count. */
 net_tcp_use_t net_tcp_use(const net_t *net, uint32_t peer);
 /* The same, from what ucp_ep_print_info says. */
 net_tcp_use_t net_lanes_tcp_use(const char *info);

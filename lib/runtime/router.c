@@ -209,6 +209,11 @@ static void on_thread_start(void *owner)
 
 loop_hooks_t router_hooks(runtime_t *runtime)
 {
-    return (loop_hooks_t){runtime,    on_poll,   on_batch,       on_settle,
-                          on_failure, on_packet, on_thread_start};
+    return (loop_hooks_t){runtime,
+                          on_poll,
+                          on_batch,
+                          on_settle,
+                          on_failure,
+                          on_packet,
+                          .thread_start = on_thread_start};
 }

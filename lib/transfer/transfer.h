@@ -2,6 +2,16 @@
  * rendezvous start, straight into its pool. Device memory goes to UCX as it is where both ends can
  * do that. Anything else that cannot, such as what is spilled at one end or has no room at the
  * other, is pipelined through the transit pool, so a transfer never waits for memory.
+ *
+ * In a job that survives, a fetch fails with GDRT_ERR_LOST if its source is lost, unknown or this
+ * rank itself, or no longer has an object of that id and size. net_cut_off is all that it takes.
+ * A lost peer may only be stopped, and wake up to finish what it was writing. So:
+ * - `into` is never shown to a peer, but filled through the transit pool. It is the caller's again
+ *   as soon as the fetch has finished, however that went.
+ * - Any other buffer that a failed transfer has exposed is impounded until the peer cannot write
+ * any more. Host memory gives its pages and its share of the budget back at once, and only its
+ *   addresses stay out of use. GPU memory stays taken.
+ *
  * Everything here needs the loop's lock. */
 #ifndef GDRT_TRANSFER_TRANSFER_H
 #define GDRT_TRANSFER_TRANSFER_H
