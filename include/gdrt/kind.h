@@ -22,6 +22,9 @@ typedef struct gdrt_kind_desc {
     /* Runs at shutdown, with the GPU idle, on each worker where the kind was set up or has run. */
     gdrt_teardown_fn teardown;
     void *state; /* for gdrt_task_state */
+    /* Change it when the functions come to give other results, so that those which an earlier run
+     * has saved are not used; see <gdrt/checkpoint.h>. Every rank must give the same. */
+    uint64_t version;
 } gdrt_kind_desc_t;
 
 #define GDRT_KIND_DESC(...)                                                                        \

@@ -25,6 +25,7 @@ typedef struct gdrt_task_desc {
      * Such a task has no `where` or `retries`, and a task cannot submit one. Under
      * gdrt_main it cannot use a worker on rank 0, and so needs a launcher. */
     uint32_t n_ranks;
+    uint64_t flags; /* GDRT_SAVE, or 0 */
 } gdrt_task_desc_t;
 
 #define GDRT_TASK_DESC(...)                                                                        \
@@ -46,6 +47,7 @@ typedef struct gdrt_shuffle_desc {
     uint32_t n_partitions; /* dealt in turn to the workers that can run `combine` */
     int32_t priority;
     gdrt_future_t *shared; /* if given, input 1 of every split: where to cut, for instance */
+    uint64_t flags;        /* GDRT_SAVE, or 0 */
 } gdrt_shuffle_desc_t;
 
 #define GDRT_SHUFFLE_DESC(...)                                                                     \
