@@ -19,8 +19,9 @@ static uint64_t cost_of(const task_t *task)
 
 static uint64_t limit_of(const sched_t *sched, const account_t *account)
 {
-    return account->parent ? max_u64(sched->pending_limit / sched->n_workers, LEAST_TASK_LIMIT)
-                           : sched->pending_limit;
+    return account->parent
+               ? max_u64(sched->config.pending_limit / sched->n_workers, LEAST_TASK_LIMIT)
+               : sched->config.pending_limit;
 }
 
 static void set_paused(sched_t *sched, account_t *account, bool paused)
@@ -81,6 +82,8 @@ bool accounts_charge(sched_t *sched, task_t *task, uint64_t parent_id, fault_t *
 void accounts_refund(sched_t *sched, const task_t *task)
 {
     account_t *account = task->account;
+    if (!account)
+        return;
     account->bytes -= cost_of(task);
     if (account->paused && account->bytes <= limit_of(sched, account) / 16 * 15)
         set_paused(sched, account, false);
@@ -99,6 +102,11 @@ void accounts_close(sched_t *sched, const task_t *parent)
         account->is_closed = true;
         account->paused = false;
     }
+}
+
+bool accounts_has_tasks(const sched_t *sched, uint32_t peer)
+{
+    return map_get(&sched->accounts, id_first_piece(peer));
 }
 
 void accounts_free(sched_t *sched)

@@ -61,6 +61,15 @@ void balance_clear(sched_t *sched, worker_state_t *worker)
         dispatch_unqueue(sched, task_of_ticket(queue_first(&worker->followers)));
 }
 
+void balance_recall(sched_t *sched, worker_state_t *worker, const shuffle_t *shuffle)
+{
+    recall_t recall = {.sched = sched, .worker = worker};
+    for (list_t *link = worker->sent.prev; link != &worker->sent; link = link->prev)
+        if (shuffle ? task_of(link)->shuffle == shuffle : !task_of(link)->gang)
+            recall_add(&recall, task_of(link));
+    recall_end(&recall);
+}
+
 bool balance_recalled(sched_t *sched, uint32_t peer, fault_t *fault)
 {
     worker_state_t *worker = workers_find(sched, peer);
@@ -123,7 +132,7 @@ static void steal_if_worth_it(recall_t *recall, task_t *task, worker_state_t *th
         return;
     task->stolen = true;
     if (task->run.failures) /* any idle worker might be the one where it failed */
-        recall->worker->heir = thief;
+        recall->worker->thief = thief;
     recall_add(recall, task);
 }
 
@@ -136,7 +145,7 @@ static void steal_sent(sched_t *sched, worker_state_t *victim, worker_state_t *t
         return;
     recall_t recall = {.sched = sched, .worker = victim};
     /* Only an idle thief is sure to be offered them before the victim is. */
-    victim->heir = thief->floor == NO_FLOOR ? NULL : thief;
+    victim->thief = thief->floor == NO_FLOOR ? NULL : thief;
     task_t *first = task_of(victim->sent.next);
     for (list_t *link = victim->sent.prev;
          victim->n_movable > first->movable && link != victim->sent.next &&
@@ -164,7 +173,7 @@ static bool is_stranded(const sched_t *sched, const task_t *task, const worker_s
 static void steal_from_absent(sched_t *sched, worker_state_t *victim, worker_state_t *thief)
 {
     recall_t recall = {.sched = sched, .worker = victim};
-    victim->heir = NULL;
+    victim->thief = NULL;
     LIST_EACH (link, &victim->sent) {
         task_t *task = task_of(link);
         steal_if_worth_it(&recall, task, thief);
@@ -296,7 +305,7 @@ static void rescue_urgent(sched_t *sched, worker_state_t *thief)
         task_t *task = task_of(link);
         if (task->movable && is_better_off(sched, task, victim, thief)) {
             task->stolen = true;
-            victim->heir = thief;
+            victim->thief = thief;
             recall_add(&recall, task);
         }
     }

@@ -48,7 +48,7 @@ worker_state_t *copies_home(const sched_t *sched, const node_t *node)
 uint64_t copies_distance(const sched_t *sched, const node_t *node, const worker_state_t *worker)
 {
     const wire_object_t *value = node->value;
-    if (copies_held_by(node, worker) ||
+    if (!value || copies_held_by(node, worker) ||
         (value->home == HOME_SHARED && sched->peers[value->owner].host == worker->host))
         return 0;
     const site_t *site = spread_site(node, worker);
@@ -119,22 +119,65 @@ void copies_write_input(const node_t *node, const worker_state_t *worker, writer
                     message);
 }
 
-void copies_drop(sched_t *sched, const node_t *node)
+static void tell_to_free(sched_t *sched, const node_t *node, size_t worker, uint32_t spared)
+{
+    if (sched->workers[worker]->peer != spared)
+        mailbag_post_id(sched->actions, sched->workers[worker]->peer, MSG_FREE, node->id);
+}
+
+void copies_recall(sched_t *sched, node_t *node, uint32_t spared)
 {
     const copies_t *copies = node->copies;
-    if (node->value->home != HOME_INLINE)
-        mailbag_post_id(sched->actions, node->value->owner, MSG_FREE, node->id);
     if (!copies)
         return;
     for (size_t i = 0; i < min_u64(copies->n_holders, FEW_HOLDERS); i++)
-        mailbag_post_id(sched->actions, sched->workers[copies->few[i]]->peer, MSG_FREE, node->id);
-    for (size_t word = 0; word < copies->n_words; word++) {
-        for (uint64_t bits = copies->bits[word]; bits; bits &= bits - 1) {
-            const worker_state_t *holder = sched->workers[64 * word + __builtin_ctzll(bits)];
-            mailbag_post_id(sched->actions, holder->peer, MSG_FREE, node->id);
+        tell_to_free(sched, node, copies->few[i], spared);
+    for (size_t word = 0; word < copies->n_words; word++)
+        for (uint64_t bits = copies->bits[word]; bits; bits &= bits - 1)
+            tell_to_free(sched, node, 64 * word + (size_t)__builtin_ctzll(bits), spared);
+    if (copies->spread)
+        spread_end(sched, node);
+    copies_free(sched, node);
+}
+
+void copies_drop(sched_t *sched, node_t *node)
+{
+    if (node->value->home != HOME_INLINE && !sched->peers[node->value->owner].is_lost)
+        mailbag_post_id(sched->actions, node->value->owner, MSG_FREE, node->id);
+    copies_recall(sched, node, NO_INDEX);
+}
+
+/* Any of those beyond the few. There must be one. */
+static uint32_t take_further_holder(copies_t *copies)
+{
+    size_t word = 0;
+    while (!copies->bits[word])
+        word++;
+    const uint32_t worker = (uint32_t)(64 * word + (size_t)__builtin_ctzll(copies->bits[word]));
+    copies->bits[word] &= copies->bits[word] - 1;
+    return worker;
+}
+
+static void remove_holder(copies_t *copies, uint32_t worker)
+{
+    const size_t n_few = min_u64(copies->n_holders--, FEW_HOLDERS);
+    for (size_t i = 0; i < n_few; i++) {
+        if (copies->few[i] == worker) {
+            copies->few[i] = copies->n_holders < FEW_HOLDERS ? copies->few[n_few - 1]
+                                                             : take_further_holder(copies);
+            return;
         }
     }
-    sched->n_spreads -= copies->spread != NULL;
+    copies->bits[worker / 64] &= ~(UINT64_C(1) << worker % 64);
+}
+
+void copies_do_without(sched_t *sched, node_t *node, const worker_state_t *worker)
+{
+    if (!node->copies || !copies_held_by(node, worker))
+        return;
+    remove_holder(node->copies, worker->index);
+    if (node->copies->spread)
+        spread_do_without(sched, node, worker);
 }
 
 void copies_free(sched_t *sched, node_t *node)
@@ -144,4 +187,5 @@ void copies_free(sched_t *sched, node_t *node)
     spread_free(node->copies->spread);
     free(node->copies->bits);
     records_give(&sched->records, node->copies, sizeof *node->copies);
+    node->copies = NULL;
 }

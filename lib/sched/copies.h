@@ -30,6 +30,8 @@ typedef enum site_state {
 typedef struct site {
     site_state_t state;
     bool is_asked;   /* its keeper owes a MSG_KEPT */
+    bool is_orphan;  /* the keeper of its source was lost meanwhile */
+    bool is_sending; /* scratch space */
     uint32_t keeper; /* a peer */
     uint32_t source; /* the site that it is fetching from, if any */
     uint32_t n_sends;
@@ -49,6 +51,10 @@ void spread_begin(sched_t *sched, node_t *node);
 const site_t *spread_site(const node_t *node, const worker_state_t *worker);
 /* Before the worker is noted as a holder. */
 void spread_to(sched_t *sched, node_t *node, const worker_state_t *worker);
+/* For a holder that is gone, and is no longer noted as one. */
+void spread_do_without(sched_t *sched, node_t *node, const worker_state_t *worker);
+/* Answers that keepers still owe will be ignored. */
+void spread_end(sched_t *sched, node_t *node);
 void spread_free(struct spread *spread);
 
 #endif

@@ -76,7 +76,8 @@ void dispatch_enqueue_near(sched_t *sched, task_t *task, worker_state_t *worker,
         queue = &sched->ready_gangs;
     else if (task->pinned != ANY_WORKER)
         queue = &sched->workers[task->pinned]->pinned;
-    else if (worker && !worker->quarantine && worker_suits(sched, worker, task->run.kind))
+    else if (worker && !worker->quarantine && worker->closure == CLOSURE_NONE &&
+             worker_suits(sched, worker, task->run.kind))
         queue = &worker->nearby;
     push(sched, queue, task, first);
 }

@@ -1,6 +1,19 @@
 /* Objects and tasks as clients submit them, and the edges between them. */
 #include "sched/state.h"
 
+node_t *node_allocate(sched_t *sched, uint64_t id)
+{
+    node_t *node = records_take(&sched->records, sizeof *node);
+    if (!node || !idmap_add(&sched->nodes, id, node)) {
+        if (node)
+            records_give(&sched->records, node, sizeof *node);
+        return NULL;
+    }
+    *node = (node_t){.id = id};
+    list_init(&node->readers);
+    return node;
+}
+
 /* Held by its client. */
 static node_t *node_new(sched_t *sched, uint64_t id, fault_t *fault)
 {
@@ -8,15 +21,13 @@ static node_t *node_new(sched_t *sched, uint64_t id, fault_t *fault)
         reject_message(fault);
         return NULL;
     }
-    node_t *node = records_take(&sched->records, sizeof *node);
-    if (!node || !idmap_add(&sched->nodes, id, node)) {
-        if (node)
-            records_give(&sched->records, node, sizeof *node);
+    node_t *node = node_allocate(sched, id);
+    if (!node) {
         FAIL_NO_HEAP(fault);
         return NULL;
     }
-    *node = (node_t){.id = id, .refs = 1, .client_holds = true};
-    list_init(&node->readers);
+    node->refs = 1;
+    node->client_holds = true;
     return node;
 }
 
@@ -30,14 +41,24 @@ static void node_free(void *value, void *sched)
     records_give(records, node, sizeof *node);
 }
 
+void node_end(sched_t *sched, node_t *node)
+{
+    if (node->value)
+        copies_drop(sched, node);
+    if (node->recipe)
+        lineage_drop_recipe(sched, node);
+    idmap_remove(&sched->nodes, node->id);
+    node_free(node, sched);
+}
+
 void node_release(sched_t *sched, node_t *node)
 {
     if (--node->refs)
         return;
-    if (node->value)
-        copies_drop(sched, node);
-    idmap_remove(&sched->nodes, node->id);
-    node_free(node, sched);
+    if (node->kept_by)
+        lineage_shelve(sched, node);
+    else
+        node_end(sched, node);
 }
 
 bool node_set_value(sched_t *sched, node_t *node, const wire_object_t *value, uint32_t owner,
@@ -49,20 +70,34 @@ bool node_set_value(sched_t *sched, node_t *node, const wire_object_t *value, ui
     return node->value || FAIL_NO_HEAP(fault);
 }
 
+void task_link_inputs(task_t *task)
+{
+    for (edge_t *input = task->inputs; input < task->inputs + task->run.n_inputs; input++) {
+        if (!input->node->value && !input->node->cause && list_is_empty(&input->link)) {
+            list_push_back(&input->node->readers, &input->link);
+            task->missing++;
+        }
+    }
+}
+
+void task_unlink_inputs(task_t *task)
+{
+    for (uint32_t i = 0; i < task->run.n_inputs; i++)
+        list_remove(&task->inputs[i].link);
+    task->missing = 0;
+}
+
 static bool link_task(sched_t *sched, task_t *task, const uint64_t *input_ids, fault_t *fault)
 {
     for (uint32_t i = 0; i < task->run.n_inputs; i++) {
         node_t *node = idmap_get(&sched->nodes, input_ids[i]);
-        if (!node)
+        if (!node || !node->refs)
             return reject_message(fault);
         node->refs++;
         task->inputs[i] = (edge_t){.node = node, .task = task};
         list_init(&task->inputs[i].link);
-        if (!node->value && !node->cause) {
-            list_push_back(&node->readers, &task->inputs[i].link);
-            task->missing++;
-        }
     }
+    task_link_inputs(task);
     for (uint32_t i = 0; i < task->run.n_outputs; i++) {
         node_t *output = task_outputs(task)[i] = node_new(sched, task->run.id + i, fault);
         if (!output)
@@ -78,7 +113,7 @@ static size_t own_args_size(const wire_run_t *run)
     return run->role == ROLE_SPLIT || run->role == ROLE_COMBINE ? 0 : run->args_size;
 }
 
-static size_t task_size(const wire_run_t *run)
+size_t task_size(const wire_run_t *run)
 {
     return sizeof(task_t) + run->n_inputs * sizeof(edge_t) + run->n_outputs * sizeof(node_t *) +
            own_args_size(run);
@@ -90,6 +125,17 @@ void task_free(sched_t *sched, task_t *task)
     records_give(&sched->records, task, task_size(&task->run));
 }
 
+task_t *task_allocate(sched_t *sched, const wire_run_t *run, const void *args)
+{
+    task_t *task = records_take(&sched->records, task_size(run));
+    if (!task)
+        return NULL;
+    *task = (task_t){.run = *run, .pinned = ANY_WORKER, .worker = ANY_WORKER};
+    list_init(&task->ticket.link);
+    copy_bytes(task_outputs(task) + run->n_outputs, args, own_args_size(run));
+    return task;
+}
+
 task_t *task_new(sched_t *sched, const wire_run_t *run, const uint64_t *input_ids, const void *args,
                  fault_t *fault)
 {
@@ -97,17 +143,14 @@ task_t *task_new(sched_t *sched, const wire_run_t *run, const uint64_t *input_id
         reject_message(fault);
         return NULL;
     }
-    task_t *task = records_take(&sched->records, task_size(run));
+    task_t *task = task_allocate(sched, run, args);
     if (!task || !idmap_add(&sched->tasks, run->id, task)) {
         if (task)
-            records_give(&sched->records, task, task_size(run));
+            task_free(sched, task);
         FAIL_NO_HEAP(fault);
         return NULL;
     }
-    *task = (task_t){.run = *run, .pinned = ANY_WORKER, .worker = ANY_WORKER};
-    list_init(&task->ticket.link);
     sched->has_ranks |= run->priority != 0;
-    copy_bytes(task_outputs(task) + run->n_outputs, args, own_args_size(run));
     return link_task(sched, task, input_ids, fault) ? task : NULL;
 }
 
@@ -122,20 +165,24 @@ static void outrank_follower(sched_t *sched, const task_t *task, const node_t *i
 void task_admit(sched_t *sched, task_t *task)
 {
     for (uint32_t i = 0; i < task->run.n_inputs; i++) {
-        const node_t *input = task->inputs[i].node;
+        node_t *input = task->inputs[i].node;
+        if (node_is_absent(input))
+            lineage_demand(sched, input);
         if (input->cause) {
             task_doom(sched, task, input->cause);
             return;
         }
-        if (input->maker)
+        if (input->maker && task->awaited)
+            nesting_await(sched, input->maker, task->depth);
+        if (input->maker && !list_is_empty(&input->readers))
             outrank_follower(sched, task, input);
     }
-    if (quarantine_dooms(sched, task))
+    if (task->cause || quarantine_dooms(sched, task))
         return;
     if (task->missing)
         dispatch_offer_follower(sched, task);
     else
-        dispatch_enqueue(sched, task, false);
+        dispatch_enqueue(sched, task, task->is_rerun);
 }
 
 static bool may_pin(const sched_t *sched, const wire_submit_t *submit)
@@ -189,7 +236,8 @@ bool graph_put(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault)
     node_t *node = idmap_get(&sched->nodes, value->id);
     if (node)
         return outcomes_fulfil(sched, node, value, fault);
-    node = node_new(sched, value->id, fault);
+    if ((node = node_new(sched, value->id, fault)))
+        node->origin = ORIGIN_PUT;
     return node && node_set_value(sched, node, value, client, fault);
 }
 
@@ -199,17 +247,22 @@ bool graph_promise(sched_t *sched, uint32_t client, reader_t *body, fault_t *fau
     if (id_peer(id) != client)
         return reject_message(fault);
     node_t *node = node_new(sched, id, fault);
-    if (node)
-        node->refs++; /* as a maker would */
-    return node;
+    if (!node)
+        return false;
+    node->refs++; /* as a maker would */
+    node->is_promised = true;
+    node->origin = ORIGIN_LENT;
+    return true;
 }
 
-bool graph_release(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault)
+bool graph_release(sched_t *sched, uint32_t client, reader_t *body, bool was_lent, fault_t *fault)
 {
     node_t *node = idmap_get(&sched->nodes, read_u64(body));
     if (!node || !node->client_holds || id_peer(node->id) != client)
         return reject_message(fault);
     node->client_holds = false;
+    if (was_lent)
+        node->origin = ORIGIN_LENT;
     node_release(sched, node);
     return true;
 }

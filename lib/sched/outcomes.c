@@ -4,6 +4,11 @@
  * the worker may still be reading its inputs. */
 #include "sched/state.h"
 
+#include "base/text.h"
+
+/* Each loss or handover may cause one, but endless ones would be a hang. */
+enum { MOST_MISSES = 1000 };
+
 cause_t *cause_hold(cause_t *cause)
 {
     cause->refs++;
@@ -42,15 +47,13 @@ cause_t *cause_new(gdrt_status_t status, const char *text)
     return cause;
 }
 
-static bool doom_for(sched_t *sched, task_t *task, gdrt_status_t status, const char *text,
-                     fault_t *fault)
+void task_doom_for(sched_t *sched, task_t *task, gdrt_status_t status, const char *text)
 {
     cause_t *cause = cause_new(status, text);
-    if (!cause)
-        return FAIL_NO_HEAP(fault);
-    task_doom(sched, task, cause);
+    sched->out_of_memory |= !cause;
+    if (cause)
+        task_doom(sched, task, cause);
     cause_release(cause);
-    return true;
 }
 
 /* The input that has just been made takes up memory until the others have been. */
@@ -81,36 +84,41 @@ static void count_off_input(sched_t *sched, task_t *reader, const node_t *input)
     }
 }
 
+void node_tell_client(sched_t *sched, const node_t *node)
+{
+    if (!node->client_holds)
+        return;
+    if (node->value)
+        message_write(mailbag_to(sched->actions, id_peer(node->id)), MSG_RESULT, node->value,
+                      wire_object_extent(node->value));
+    else if (node->cause)
+        write_failure(mailbag_to(sched->actions, id_peer(node->id)), MSG_ERROR,
+                      &(wire_failure_t){node->id, node->cause->status, node->cause->text});
+}
+
 static void announce_value(sched_t *sched, node_t *node)
 {
     node->maker = NULL;
-    if (node->client_holds)
-        message_write(mailbag_to(sched->actions, id_peer(node->id)), MSG_RESULT, node->value,
-                      wire_object_extent(node->value));
+    node->is_promised = false;
+    node_tell_client(sched, node);
     /* Readers go to the front, to finish chains before new ones start; last first keeps order. */
     for (list_t *link; (link = list_pop_back(&node->readers));)
         count_off_input(sched, CONTAINER_OF(link, edge_t, link)->task, node);
 }
 
-static void announce_cause(sched_t *sched, node_t *node, cause_t *cause)
+void node_fail(sched_t *sched, node_t *node, cause_t *cause)
 {
     node->maker = NULL;
+    node->is_promised = false;
     node->cause = cause_hold(cause);
-    if (node->client_holds)
-        write_failure(mailbag_to(sched->actions, id_peer(node->id)), MSG_ERROR,
-                      &(wire_failure_t){node->id, cause->status, cause->text});
+    node_tell_client(sched, node);
     for (list_t *link; (link = list_pop_front(&node->readers));)
         task_doom(sched, CONTAINER_OF(link, edge_t, link)->task, cause);
 }
 
-static bool is_promised(const node_t *node)
-{
-    return node && !node->value && !node->cause && !node->maker;
-}
-
 bool outcomes_fulfil(sched_t *sched, node_t *node, const wire_object_t *value, fault_t *fault)
 {
-    if (!is_promised(node))
+    if (!node->is_promised)
         return reject_message(fault);
     if (!node_set_value(sched, node, value, id_peer(node->id), fault))
         return false;
@@ -123,12 +131,12 @@ bool outcomes_renege(sched_t *sched, uint32_t client, reader_t *body, fault_t *f
 {
     wire_failure_t failure;
     node_t *node = read_failure(body, &failure) ? idmap_get(&sched->nodes, failure.id) : NULL;
-    if (!is_promised(node) || id_peer(node->id) != client)
+    if (!node || !node->is_promised || id_peer(node->id) != client)
         return reject_message(fault);
     cause_t *cause = cause_new(failure.status, failure.text);
     if (!cause)
         return FAIL_NO_HEAP(fault);
-    announce_cause(sched, node, cause);
+    node_fail(sched, node, cause);
     cause_release(cause);
     node_release(sched, node);
     return true;
@@ -137,6 +145,7 @@ bool outcomes_renege(sched_t *sched, uint32_t client, reader_t *body, fault_t *f
 /* Its outputs have been announced, and no worker has it. */
 static void task_end(sched_t *sched, task_t *task)
 {
+    const bool is_kept = sched->config.survives && lineage_keep(sched, task);
     for (uint32_t i = 0; i < task->run.n_inputs; i++)
         node_release(sched, task->inputs[i].node);
     for (uint32_t i = 0; i < task->run.n_outputs; i++)
@@ -146,8 +155,10 @@ static void task_end(sched_t *sched, task_t *task)
     if (task->gang)
         gangs_member_ended(sched, task);
     accounts_refund(sched, task);
+    task->account = NULL;
     idmap_remove(&sched->tasks, task->run.id);
-    task_free(sched, task);
+    if (!is_kept)
+        task_free(sched, task);
 }
 
 void task_abandon(sched_t *sched, task_t *task)
@@ -166,7 +177,8 @@ void outcomes_end_doomed(sched_t *sched)
         if (task->gang)
             gang_doom(sched, task->gang, task->cause);
         for (uint32_t i = 0; i < task->run.n_outputs; i++)
-            announce_cause(sched, task_outputs(task)[i], task->cause);
+            if (task_outputs(task)[i]->maker == task)
+                node_fail(sched, task_outputs(task)[i], task->cause);
         if (task->worker == ANY_WORKER)
             task_end(sched, task);
         else
@@ -174,29 +186,45 @@ void outcomes_end_doomed(sched_t *sched)
     }
 }
 
-static bool discard_outputs(sched_t *sched, const task_t *task, uint32_t peer, reader_t *body,
-                            fault_t *fault)
+/* So that nothing is changed for a message that is then rejected. */
+static bool check_outputs(const task_t *task, uint32_t peer, reader_t body)
 {
     for (uint32_t i = 0; i < task->run.n_outputs; i++) {
-        const wire_object_t *output = read_object(body);
-        if (!output)
-            return reject_message(fault);
-        if (output->home != HOME_INLINE)
-            mailbag_post_id(sched->actions, peer, MSG_FREE, task->run.id + i);
+        const wire_object_t *output = read_object(&body);
+        if (!output || output->id != task->run.id + i || output->owner != peer)
+            return false;
     }
     return true;
 }
 
-static bool accept_outputs(sched_t *sched, const task_t *task, uint32_t peer, reader_t *body,
-                           uint64_t *stored, fault_t *fault)
+/* Nobody wants those of a doomed task, nor those of a rerun that have kept their value. */
+static bool take_outputs(sched_t *sched, const task_t *task, bool is_wanted, reader_t *body,
+                         uint64_t *stored, fault_t *fault)
 {
     for (uint32_t i = 0; i < task->run.n_outputs; i++) {
         const wire_object_t *output = read_object(body);
-        if (!node_set_value(sched, task_outputs(task)[i], output, peer, fault))
+        node_t *node = task_outputs(task)[i];
+        const uint64_t size = output->home == HOME_INLINE ? 0 : output->size;
+        if (!is_wanted || node->maker != task) {
+            if (size)
+                mailbag_post_id(sched->actions, output->owner, MSG_FREE, output->id);
+        } else if (node_set_value(sched, node, output, output->owner, fault)) {
+            *stored += size;
+        } else {
             return false;
-        *stored += output->home == HOME_INLINE ? 0 : output->size;
+        }
     }
     return true;
+}
+
+static void doom_as_changed(sched_t *sched, task_t *task)
+{
+    char text[FAULT_TEXT_MAX] = "";
+    text_append(text, sizeof text,
+                "task '%s' was run again to rebuild a lost result, and has given another; to be "
+                "rebuilt, a task must give the same outputs for the same arguments and inputs",
+                sched->kinds[task->run.kind].name);
+    task_doom_for(sched, task, GDRT_ERR_LOST, text);
 }
 
 static void prefetch_neighbours(const task_t *task)
@@ -215,21 +243,27 @@ bool outcomes_done(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault
 {
     const wire_done_t *done = READ(body, wire_done_t);
     task_t *task = done ? workers_find_task(sched, peer, done->id) : NULL;
-    if (!task || (task->missing && !task->cause) || (task->gang && !task->gang->has_started))
+    if (!task || (task->missing && !task->cause) || (task->gang && !task->gang->has_started) ||
+        !check_outputs(task, peer, *body))
         return reject_message(fault);
     prefetch_neighbours(task);
+    const bool has_changed = task->is_rerun && !task->cause && !lineage_agrees(sched, task, *body);
     uint64_t stored = 0;
-    if (!(task->cause ? discard_outputs(sched, task, peer, body, fault)
-                      : accept_outputs(sched, task, peer, body, &stored, fault)))
+    if (!take_outputs(sched, task, !task->cause && !has_changed, body, &stored, fault))
         return false;
     worker_state_t *worker = sched->last_finisher = sched->workers[task->worker];
     worker->has_stored = stored > 0;
     worker->last_change = sched->now;
     worker_drop_task(sched, task);
+    if (has_changed) {
+        doom_as_changed(sched, task);
+        return true;
+    }
     if (!task->cause) {
         dispatch_learn(sched, task->run.kind, done->nanoseconds, stored);
         for (uint32_t i = 0; i < task->run.n_outputs; i++)
-            announce_value(sched, task_outputs(task)[i]);
+            if (task_outputs(task)[i]->maker == task)
+                announce_value(sched, task_outputs(task)[i]);
     }
     task_end(sched, task);
     return true;
@@ -261,12 +295,37 @@ bool outcomes_failed(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fau
         task_end(sched, task);
         return true;
     }
-    if (task->run.failures == task->retries || !quarantine_allows_retry(sched, task, worker))
-        return doom_for(sched, task, failure.status, failure.text, fault);
-    task->run.failures++;
-    task->failed_on = worker->index;
-    dispatch_enqueue_near(sched, task, next_worker(sched, task), true);
+    if (failure.status == GDRT_ERR_LOST && sched->config.survives && !task->gang &&
+        task->misses++ < MOST_MISSES) { /* it has not started, for want of an input */
+        if (task->run.role == ROLE_COMBINE)
+            attempts_restart(sched, task->shuffle);
+        task_take_back(sched, task, NULL);
+    } else if (task->run.failures == task->retries ||
+               !quarantine_allows_retry(sched, task, worker)) {
+        task_doom_for(sched, task, failure.status, failure.text);
+    } else {
+        task->run.failures++;
+        task->failed_on = worker->index;
+        if (!losses_intercept(sched, task))
+            dispatch_enqueue_near(sched, task, next_worker(sched, task), true);
+    }
     return true;
+}
+
+void task_take_back(sched_t *sched, task_t *task, worker_state_t *thief)
+{
+    if (task->cause)
+        task_end(sched, task);
+    else if (losses_intercept(sched, task) || quarantine_dooms(sched, task))
+        return;
+    else if (task->gang)
+        gangs_member_returned(sched, task);
+    else if (task->missing)
+        dispatch_offer_follower(sched, task);
+    else if (task->stolen)
+        dispatch_enqueue_near(sched, task, thief, true);
+    else
+        dispatch_enqueue(sched, task, true);
 }
 
 bool outcomes_returned(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault)
@@ -274,20 +333,9 @@ bool outcomes_returned(sched_t *sched, uint32_t peer, reader_t *body, fault_t *f
     task_t *task = workers_find_task(sched, peer, read_u64(body));
     if (!task || task->suspended)
         return reject_message(fault);
-    worker_state_t *heir = sched->workers[task->worker]->heir;
+    worker_state_t *thief = sched->workers[task->worker]->thief;
     worker_drop_task(sched, task);
-    if (!task->cause && quarantine_dooms(sched, task))
-        return true;
-    if (task->cause)
-        task_end(sched, task);
-    else if (task->gang)
-        gangs_member_returned(sched, task);
-    else if (task->missing)
-        dispatch_offer_follower(sched, task);
-    else if (task->stolen)
-        dispatch_enqueue_near(sched, task, heir, true);
-    else
-        dispatch_enqueue(sched, task, true);
+    task_take_back(sched, task, thief);
     return true;
 }
 
@@ -298,8 +346,8 @@ bool outcomes_cancel(sched_t *sched, uint32_t client, reader_t *body, fault_t *f
         const node_t *node = idmap_get(&sched->nodes, read_u64(body));
         if (node && id_peer(node->id) != client)
             return reject_message(fault);
-        if (node && node->maker && !doom_for(sched, node->maker, GDRT_ERR_CANCELLED, reason, fault))
-            return false;
+        if (node && node->maker && !node->maker->is_rerun)
+            task_doom_for(sched, node->maker, GDRT_ERR_CANCELLED, reason);
     }
     return !body->failed || reject_message(fault);
 }

@@ -1,6 +1,6 @@
 /* Workers whose GPU has failed for good. Such a worker returns what it has not started and fails
  * the rest by itself. Here it is kept from getting more, and tasks that then have nowhere to run
- * are failed, so that nobody waits for them. */
+ * are failed, so that nobody waits for them. The same goes for a worker that is gone for good. */
 #include "sched/state.h"
 
 typedef enum obstacle {
@@ -22,23 +22,30 @@ static const char *const explanations[OBSTACLE_COUNT] = {
 
 struct quarantine {
     cause_t *causes[OBSTACLE_COUNT];
+    quarantine_t *older;
 };
 
-void quarantine_free(quarantine_t *quarantine)
+static void free_one(quarantine_t *quarantine)
 {
-    for (size_t i = 0; quarantine && i < OBSTACLE_COUNT; i++)
+    for (size_t i = 0; i < OBSTACLE_COUNT; i++)
         cause_release(quarantine->causes[i]);
     free(quarantine);
 }
 
-static quarantine_t *quarantine_new(const char *reason)
+void quarantine_free(sched_t *sched)
+{
+    for (quarantine_t *quarantine; (quarantine = sched->last_quarantine); free_one(quarantine))
+        sched->last_quarantine = quarantine->older;
+}
+
+static quarantine_t *quarantine_new(gdrt_status_t status, const char *reason)
 {
     quarantine_t *quarantine = calloc(1, sizeof *quarantine);
     for (size_t i = 0; quarantine && i < OBSTACLE_COUNT; i++) {
         fault_t fault;
-        FAIL(&fault, GDRT_ERR_DEVICE, "%s: %s", explanations[i], reason);
+        FAIL(&fault, status, "%s: %s", explanations[i], reason);
         if (!(quarantine->causes[i] = cause_new(fault.status, fault.text))) {
-            quarantine_free(quarantine);
+            free_one(quarantine);
             return NULL;
         }
     }
@@ -58,9 +65,11 @@ static worker_state_t *find_neighbour(const sched_t *sched, const task_t *task)
     return worker;
 }
 
-/* By turns, so that what was dealt evenly still is. Some sound worker must suit the task. */
+/* By turns, so that what was dealt evenly still is. NULL if no sound worker suits the task. */
 static worker_state_t *next_stand_in(sched_t *sched, const task_t *task)
 {
+    if (!sched->n_sound[sched->kinds[task->run.kind].needs_gpu])
+        return NULL;
     worker_state_t *worker;
     do
         worker = sched->workers[sched->next_stand_in++ % sched->n_workers];
@@ -73,11 +82,11 @@ static bool move_pin(sched_t *sched, task_t *task)
     const worker_state_t *stand_in = task->pin == PIN_LOOSE  ? next_stand_in(sched, task)
                                      : task->pin == PIN_NODE ? find_neighbour(sched, task)
                                                              : NULL;
-    if (!stand_in)
+    if (!stand_in && task->pin != PIN_LOOSE)
         return false;
     const bool was_ready = task->ticket.queue && !task->missing;
     dispatch_unqueue(sched, task);
-    task->pinned = stand_in->index;
+    task->pinned = stand_in ? stand_in->index : ANY_WORKER;
     if (was_ready)
         dispatch_enqueue(sched, task, false);
     return true;
@@ -87,8 +96,9 @@ static bool move_pin(sched_t *sched, task_t *task)
 static const quarantine_t *quarantine_of_parent(const sched_t *sched, const task_t *task)
 {
     const account_t *account = task->account;
-    return account->parent && !account->is_closed ? workers_find(sched, account->peer)->quarantine
-                                                  : NULL;
+    return account && account->parent && !account->is_closed
+               ? workers_find(sched, account->peer)->quarantine
+               : NULL;
 }
 
 /* NULL if it can still run, perhaps now with another pin. */
@@ -98,15 +108,15 @@ static cause_t *find_obstacle(sched_t *sched, task_t *task)
     const quarantine_t *parents = quarantine_of_parent(sched, task);
     if (parents)
         return parents->causes[SUBMITTED_THERE];
-    if (task->pin == PIN_DEVICELESS)
+    const worker_state_t *pinned = task->pinned == ANY_WORKER ? NULL : sched->workers[task->pinned];
+    if (task->pin == PIN_DEVICELESS && !(pinned && pinned->is_gone))
         return NULL;
-    if (!sched->n_sound[needs_gpu])
+    if (!sched->n_sound[needs_gpu] && !sched->config.may_grow)
         return sched->last_quarantine->causes[NO_WORKER_LEFT];
     if (task->gang && !task->gang->has_started &&
         task->gang->size > sched->n_sound_for_gangs[needs_gpu])
         return sched->last_quarantine->causes[TOO_FEW_FOR_GANG];
-    const quarantine_t *there =
-        task->pinned == ANY_WORKER ? NULL : sched->workers[task->pinned]->quarantine;
+    const quarantine_t *there = pinned ? pinned->quarantine : NULL;
     if (!there || move_pin(sched, task))
         return NULL;
     return there->causes[task->shuffle ? RECEIVED_THERE : PINNED_THERE];
@@ -138,14 +148,20 @@ static void review(void *value, void *arg)
         quarantine_dooms(sched, task);
 }
 
-static void empty_queues(sched_t *sched, worker_state_t *worker)
+static bool impose(sched_t *sched, worker_state_t *worker, gdrt_status_t status, const char *reason,
+                   fault_t *fault)
 {
-    for (task_t *task; (task = task_of_ticket(queue_first(&worker->followers)));)
-        dispatch_unqueue(sched, task);
-    for (task_t *task; (task = task_of_ticket(queue_first(&worker->nearby)));) {
-        dispatch_unqueue(sched, task);
-        dispatch_enqueue_near(sched, task, NULL, false);
-    }
+    quarantine_t *quarantine = quarantine_new(status, reason);
+    if (!quarantine)
+        return FAIL_NO_HEAP(fault);
+    quarantine->older = sched->last_quarantine;
+    sched->last_quarantine = quarantine;
+    worker_set_quarantine(sched, worker, quarantine);
+    worker_empty_queues(sched, worker);
+    idmap_each(&sched->tasks, review, sched);
+    if (worker->gang)
+        gang_recall(sched, worker->gang);
+    return true;
 }
 
 bool quarantine_begin(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault)
@@ -154,14 +170,10 @@ bool quarantine_begin(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fa
     const char *reason = read_text(body);
     if (!worker || worker->quarantine || body->failed)
         return reject_message(fault);
-    quarantine_t *quarantine = quarantine_new(reason);
-    if (!quarantine)
-        return FAIL_NO_HEAP(fault);
-    sched->last_quarantine = quarantine;
-    worker_set_quarantine(sched, worker, quarantine);
-    empty_queues(sched, worker);
-    idmap_each(&sched->tasks, review, sched);
-    if (worker->gang)
-        gang_recall(sched, worker->gang);
-    return true;
+    return impose(sched, worker, GDRT_ERR_DEVICE, reason, fault);
+}
+
+bool quarantine_close(sched_t *sched, worker_state_t *worker, const char *reason, fault_t *fault)
+{
+    return impose(sched, worker, GDRT_ERR_LOST, reason, fault);
 }

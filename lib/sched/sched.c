@@ -11,12 +11,16 @@ sched_t *sched_new(const sched_config_t *config)
     }
     *sched = (sched_t){.kinds = kinds,
                        .n_kinds = config->n_kinds,
-                       .pending_limit = config->pending_limit,
+                       .config = *config,
                        .bar = NO_BAR,
                        .deserter = NO_INDEX,
                        .alarm = NEVER};
-    for (uint32_t i = 0; config->needs_gpu && i < config->n_kinds; i++)
-        kinds[i].needs_gpu = config->needs_gpu[i];
+    sched->config.needs_gpu = NULL;
+    sched->config.kind_names = NULL;
+    for (uint32_t i = 0; i < config->n_kinds; i++) {
+        kinds[i].needs_gpu = config->needs_gpu && config->needs_gpu[i];
+        kinds[i].name = config->kind_names ? config->kind_names[i] : "";
+    }
     for (size_t gpu = 0; gpu < 2; gpu++) {
         queue_init(&sched->ready[gpu], NULL);
         for (size_t tier = 0; tier < TIER_COUNT; tier++)
@@ -24,6 +28,11 @@ sched_t *sched_new(const sched_config_t *config)
     }
     list_init(&sched->all_accounts);
     list_init(&sched->shuffles);
+    list_init(&sched->closed_shuffles);
+    list_init(&sched->stalled_shuffles);
+    list_init(&sched->recipes);
+    list_init(&sched->forgotten);
+    list_init(&sched->to_admit);
     list_init(&sched->gangs);
     list_init(&sched->broken_gangs);
     queue_init(&sched->ready_gangs, NULL);
@@ -39,6 +48,10 @@ void sched_free(sched_t *sched)
         return;
     graph_free(sched);
     shuffles_free(sched);
+    lineage_free(sched);
+    departures_free(sched);
+    quarantine_free(sched);
+    cause_release(sched->last_loss);
     gangs_free(sched);
     accounts_free(sched);
     workers_free(sched);
@@ -53,7 +66,8 @@ static bool handle_message(sched_t *sched, const sched_event_t *event, fault_t *
 {
     const uint32_t peer = event->peer;
     reader_t body = event->body;
-    if (peer >= sched->peers_capacity || !sched->peers[peer].has_joined)
+    if (peer >= sched->peers_capacity || !sched->peers[peer].has_joined ||
+        sched->peers[peer].is_lost)
         return reject_message(fault);
     switch (event->type) {
     case MSG_SUBMIT:
@@ -71,7 +85,12 @@ static bool handle_message(sched_t *sched, const sched_event_t *event, fault_t *
     case MSG_BROADCAST:
         return copies_broadcast(sched, peer, &body, fault);
     case MSG_RELEASE:
-        return graph_release(sched, peer, &body, fault);
+    case MSG_WITHDRAW:
+        return graph_release(sched, peer, &body, event->type == MSG_WITHDRAW, fault);
+    case MSG_LOCATE:
+        return lineage_locate(sched, peer, &body, fault);
+    case MSG_SAVED:
+        return lineage_saved(sched, peer, &body, fault);
     case MSG_CANCEL:
         return outcomes_cancel(sched, peer, &body, fault);
     case MSG_WAITING:
@@ -99,6 +118,10 @@ static bool handle_message(sched_t *sched, const sched_event_t *event, fault_t *
         return quarantine_begin(sched, peer, &body, fault);
     case MSG_KEPT:
         return spread_kept(sched, peer, &body, fault);
+    case MSG_ADOPTED:
+        return departures_on_adopted(sched, peer, &body, fault);
+    case MSG_LEAVE:
+        return departures_on_leave(sched, peer, &body, fault);
     default:
         return reject_message(fault);
     }
@@ -114,13 +137,25 @@ static bool handle(sched_t *sched, const sched_event_t *event, fault_t *fault)
         if (!workers_add(sched, event->peer, event->joined, fault))
             return false;
         if (event->joined->works)
-            shuffles_tell_newcomer(sched, event->peer);
+            attempts_tell_newcomer(sched, event->peer);
         return true;
     case SCHED_PEER_LOST:
+        return losses_on_lost(sched, event->peer, event->loss, fault);
     case SCHED_NO_HEIR:
+        return losses_on_no_heir(sched, event->peer, event->loss, fault);
     case SCHED_DRAIN:
-        break;
+        sched->is_draining = true;
+        for (size_t i = 0; i < sched->n_workers; i++)
+            worker_close(sched, sched->workers[i], CLOSURE_FULL);
+        return true;
     case SCHED_DISPATCH:
+        if (sched->n_leavers || !list_is_empty(&sched->stalled_shuffles)) {
+            departures_advance(sched);
+            attempts_advance(sched);
+            losses_settle(sched);
+        }
+        if (sched->out_of_memory)
+            return true;
         gangs_dispatch(sched);
         dispatch_run(sched);
         balance_run(sched);
@@ -136,7 +171,10 @@ bool sched_step(sched_t *sched, const sched_event_t *event, mailbag_t *actions, 
     sched->now = event->now;
     if (!handle(sched, event, fault))
         return false;
-    outcomes_end_doomed(sched);
+    if (sched->config.survives)
+        losses_settle(sched);
+    else
+        outcomes_end_doomed(sched);
     return !sched->out_of_memory || FAIL_NO_HEAP(fault);
 }
 
@@ -174,4 +212,17 @@ bool sched_current_kind(const sched_t *sched, uint32_t peer, uint32_t *kind)
 size_t sched_object_count(const sched_t *sched)
 {
     return sched->nodes.count;
+}
+
+uint64_t sched_lineage_bytes(const sched_t *sched)
+{
+    return sched->lineage_bytes;
+}
+
+bool sched_is_busy(const sched_t *sched)
+{
+    for (size_t i = 0; i < sched->n_workers; i++)
+        if (sched->workers[i]->n_sent)
+            return true;
+    return false;
 }

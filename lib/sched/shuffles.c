@@ -1,96 +1,103 @@
 /* A shuffle is a split task for each input and a combine task for each partition. The scheduler
  * never hears of the pieces between them, so its work grows with their sum and not their product.
- */
+ * Its tasks are parked until attempts.c opens an attempt for them. */
 #include "sched/state.h"
 
-static void tell_open(sched_t *sched, const shuffle_t *shuffle, uint32_t peer)
+static void shuffle_free(sched_t *sched, shuffle_t *shuffle)
 {
-    writer_t *batch = mailbag_to(sched->actions, peer);
-    const size_t begun = message_begin(batch, MSG_OPEN);
-    write_bytes(batch, &shuffle->open, sizeof shuffle->open);
-    write_bytes(batch, shuffle->receivers, shuffle->open.n_receivers * sizeof *shuffle->receivers);
-    message_end(batch, begun);
-}
-
-static void shuffle_free(shuffle_t *shuffle)
-{
+    for (list_t *link; (link = list_pop_front(&shuffle->done_splits));) {
+        task_of(link)->shuffle = NULL;
+        list_push_back(&sched->forgotten, link);
+    }
     list_remove(&shuffle->link);
+    list_remove(&shuffle->stall_link);
+    cause_release(shuffle->cause);
     free(shuffle->receivers);
+    free(shuffle->wanted);
+    free(shuffle->involves);
     free(shuffle->args);
     free(shuffle);
 }
 
-/* With only workers in quarantine, the shuffle opens all the same, and its tasks then fail. */
-static bool may_receive(const sched_t *sched, const worker_state_t *worker, uint32_t kind)
+static shuffle_t *shuffle_new(sched_t *sched, const wire_shuffle_t *request, const void *args)
 {
-    return worker_suits(sched, worker, kind) &&
-           (!worker->quarantine || !sched->n_sound[sched->kinds[kind].needs_gpu]);
-}
-
-static shuffle_t *shuffle_open(sched_t *sched, const wire_shuffle_t *request, const void *args)
-{
-    shuffle_t *shuffle = calloc(1, sizeof *shuffle);
+    shuffle_t *shuffle = malloc(sizeof *shuffle);
     if (!shuffle)
         return NULL;
-    list_push_back(&sched->shuffles, &shuffle->link);
+    *shuffle = (shuffle_t){
+        .first_split = request->id + request->n_partitions,
+        .combine_kind = request->combine_kind,
+        .args = duplicate_bytes(args, request->args_size),
+        .splits_left = request->n_inputs,
+        .open = {.n_sources = request->n_inputs, .n_partitions = request->n_partitions}};
+    list_push_back(&sched->closed_shuffles, &shuffle->link);
+    list_init(&shuffle->stall_link);
     list_init(&shuffle->combines);
-    shuffle->open = (wire_open_t){.attempt = ++sched->last_attempt,
-                                  .n_sources = request->n_inputs,
-                                  .n_partitions = request->n_partitions};
-    shuffle->first_split = request->id + request->n_partitions;
-    shuffle->splits_left = request->n_inputs;
-    shuffle->combines_left = request->n_partitions;
-    shuffle->args = duplicate_bytes(args, request->args_size);
-    shuffle->receivers = array_new(sched->n_workers, sizeof *shuffle->receivers);
-    if (!shuffle->args || !shuffle->receivers)
-        return NULL;
-    for (size_t i = 0; i < sched->n_workers && shuffle->open.n_receivers < request->n_partitions;
-         i++)
-        if (may_receive(sched, sched->workers[i], request->combine_kind))
-            shuffle->receivers[shuffle->open.n_receivers++] = sched->workers[i]->peer;
-    for (size_t i = 0; i < sched->n_workers; i++)
-        tell_open(sched, shuffle, sched->workers[i]->peer);
-    return shuffle;
+    list_init(&shuffle->parked);
+    list_init(&shuffle->later);
+    list_init(&shuffle->done_splits);
+    return shuffle->args ? shuffle : NULL;
 }
 
-static task_t *add_task(sched_t *sched, shuffle_t *shuffle, const wire_run_t *run,
-                        const uint64_t *input_ids, fault_t *fault)
+static void stall(sched_t *sched, shuffle_t *shuffle)
+{
+    if (list_is_empty(&shuffle->stall_link))
+        list_push_back(&sched->stalled_shuffles, &shuffle->stall_link);
+}
+
+void shuffles_park(sched_t *sched, task_t *task)
+{
+    shuffle_t *shuffle = task->shuffle;
+    const bool is_combine = task->run.role == ROLE_COMBINE;
+    dispatch_unqueue(sched, task);
+    task_unlink_inputs(task);
+    list_remove(&task->ticket.link);
+    list_push_back(is_combine ? &shuffle->later : &shuffle->parked, &task->ticket.link);
+    shuffle->combines_left -= is_combine && task->run.attempt;
+    shuffle->n_later += is_combine;
+    task->run.attempt = 0;
+    task->pinned = ANY_WORKER;
+    if (shuffle->phase != SHUFFLE_OPEN)
+        stall(sched, shuffle);
+    if (shuffle->cause)
+        task_doom(sched, task, shuffle->cause);
+    else
+        quarantine_dooms(sched, task);
+}
+
+static bool add_task(sched_t *sched, shuffle_t *shuffle, const wire_run_t *run,
+                     const uint64_t *input_ids, uint64_t parent, fault_t *fault)
 {
     task_t *task = task_new(sched, run, input_ids, NULL, fault);
-    if (task)
-        task->shuffle = shuffle;
-    return task;
+    if (!task)
+        return false;
+    task->shuffle = shuffle;
+    if (!accounts_charge(sched, task, parent, fault))
+        return false;
+    shuffles_park(sched, task);
+    return true;
 }
 
 static bool add_tasks(sched_t *sched, shuffle_t *shuffle, const wire_shuffle_t *request,
                       const uint64_t *input_ids, fault_t *fault)
 {
     wire_run_t run = {.id = request->id,
-                      .attempt = shuffle->open.attempt,
                       .kind = request->combine_kind,
                       .role = ROLE_COMBINE,
                       .n_outputs = 1,
                       .args_size = request->args_size,
                       .priority = request->priority};
-    for (run.index = 0; run.index < request->n_partitions; run.index++, run.id++) {
-        task_t *combine = add_task(sched, shuffle, &run, NULL, fault);
-        if (!combine || !accounts_charge(sched, combine, request->parent, fault))
+    for (run.index = 0; run.index < request->n_partitions; run.index++, run.id++)
+        if (!add_task(sched, shuffle, &run, NULL, request->parent, fault))
             return false;
-        const uint32_t receiver = shuffle->receivers[run.index % shuffle->open.n_receivers];
-        combine->pinned = workers_find(sched, receiver)->index;
-        list_push_back(&shuffle->combines, &combine->ticket.link);
-        quarantine_dooms(sched, combine);
-    }
     run.kind = request->split_kind;
     run.role = ROLE_SPLIT;
     run.n_inputs = request->shared ? 2 : 1;
     run.n_outputs = 0;
     for (run.index = 0; run.index < request->n_inputs; run.index++, run.id++) {
         const uint64_t own_ids[] = {input_ids[run.index], request->shared};
-        task_t *split = add_task(sched, shuffle, &run, own_ids, fault);
-        if (!split || !accounts_charge(sched, split, request->parent, fault))
+        if (!add_task(sched, shuffle, &run, own_ids, request->parent, fault))
             return false;
-        task_admit(sched, split);
     }
     return true;
 }
@@ -114,21 +121,25 @@ bool shuffles_submit(sched_t *sched, uint32_t client, reader_t *body, fault_t *f
             return reject_message(fault);
     if (request->shared && !idmap_get(&sched->nodes, request->shared))
         return reject_message(fault);
-    shuffle_t *shuffle = shuffle_open(sched, request, args);
-    return shuffle ? add_tasks(sched, shuffle, request, input_ids, fault) : FAIL_NO_HEAP(fault);
+    shuffle_t *shuffle = shuffle_new(sched, request, args);
+    if (!(shuffle ? add_tasks(sched, shuffle, request, input_ids, fault) : FAIL_NO_HEAP(fault)))
+        return false;
+    attempts_open(sched, shuffle);
+    return true;
 }
 
 /* Nobody will read the pieces. */
 static void give_up(sched_t *sched, shuffle_t *shuffle, cause_t *cause)
 {
-    if (shuffle->has_failed)
+    if (shuffle->cause)
         return;
-    shuffle->has_failed = true;
-    for (list_t *link; (link = list_pop_front(&shuffle->combines));)
+    shuffle->cause = cause_hold(cause);
+    for (list_t *link;
+         (link = list_pop_front(&shuffle->combines)) || (link = list_pop_front(&shuffle->later));)
         task_doom(sched, task_of(link), cause);
     for (uint32_t i = 0; i < shuffle->open.n_sources; i++) {
         task_t *split = idmap_get(&sched->tasks, shuffle->first_split + i);
-        if (split)
+        if (split && split->shuffle == shuffle)
             task_doom(sched, split, cause);
     }
 }
@@ -142,29 +153,39 @@ static void split_ended(sched_t *sched, shuffle_t *shuffle, cause_t *cause)
             dispatch_enqueue(sched, task_of(link), true);
 }
 
+static void combine_ended(sched_t *sched, shuffle_t *shuffle, const task_t *combine)
+{
+    (*(combine->run.attempt ? &shuffle->combines_left : &shuffle->n_later))--;
+    if (combine->cause && shuffle->splits_left && !shuffle->combines_left && !shuffle->n_later)
+        give_up(sched, shuffle, combine->cause);
+}
+
+void shuffles_review(sched_t *sched, shuffle_t *shuffle)
+{
+    if (shuffle->splits_left || shuffle->combines_left)
+        return;
+    if (shuffle->phase != SHUFFLE_CLOSED)
+        attempts_close(sched, shuffle);
+    list_remove(&shuffle->stall_link);
+    if (shuffle->n_later)
+        stall(sched, shuffle);
+    else if (!shuffle->n_recipes)
+        shuffle_free(sched, shuffle);
+}
+
 void shuffles_task_ended(sched_t *sched, const task_t *task)
 {
     shuffle_t *shuffle = task->shuffle;
     if (task->run.role == ROLE_SPLIT)
         split_ended(sched, shuffle, task->cause);
-    else if (--shuffle->combines_left == 0 && task->cause)
-        give_up(sched, shuffle, task->cause);
-    if (shuffle->splits_left || shuffle->combines_left)
-        return;
-    for (size_t i = 0; i < sched->n_workers; i++)
-        mailbag_post_id(sched->actions, sched->workers[i]->peer, MSG_CLOSE, shuffle->open.attempt);
-    shuffle_free(shuffle);
-}
-
-/* It receives no partitions of these, but it may be given their splits. */
-void shuffles_tell_newcomer(sched_t *sched, uint32_t peer)
-{
-    LIST_EACH (link, &sched->shuffles)
-        tell_open(sched, CONTAINER_OF(link, shuffle_t, link), peer);
+    else
+        combine_ended(sched, shuffle, task);
+    shuffles_review(sched, shuffle);
 }
 
 void shuffles_free(sched_t *sched)
 {
-    for (list_t *link; (link = list_pop_front(&sched->shuffles));)
-        shuffle_free(CONTAINER_OF(link, shuffle_t, link));
+    for (list_t *link; (link = list_pop_front(&sched->shuffles)) ||
+                       (link = list_pop_front(&sched->closed_shuffles));)
+        shuffle_free(sched, CONTAINER_OF(link, shuffle_t, link));
 }

@@ -13,6 +13,7 @@ typedef struct spread {
     size_t capacity;
     line_t wanting, sources;
     size_t n_asked;
+    uint64_t serial;
     uint32_t most_sends; /* for one site, however slow the others are */
 } spread_t;
 
@@ -61,7 +62,7 @@ static void ask_keeper(sched_t *sched, node_t *node, site_t *site, uint32_t sour
     spread_t *spread = node->copies->spread;
     writer_t *batch = mailbag_to(sched->actions, site->keeper);
     const size_t begun = message_begin(batch, MSG_KEEP);
-    write_u64(batch, 0);
+    write_u64(batch, spread->serial);
     copies_describe(node, source == NO_SITE ? node->value->owner : spread->sites[source].keeper,
                     batch);
     message_end(batch, begun);
@@ -110,6 +111,7 @@ void spread_begin(sched_t *sched, node_t *node)
     const uint64_t n_sites = node->value->home == HOME_DEVICE ? sched->n_workers : sched->n_hosts;
     *spread = (spread_t){.wanting.first = NO_SITE,
                          .sources.first = NO_SITE,
+                         .serial = ++sched->last_serial,
                          .most_sends = 64 - (uint32_t)__builtin_clzll(n_sites)};
     site_t *origin = reach_site(sched, node, node->value->owner);
     if (!origin)
@@ -169,11 +171,16 @@ bool spread_kept(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault)
     const wire_kept_t *kept = READ(body, wire_kept_t);
     node_t *node = kept ? idmap_get(&sched->nodes, kept->id) : NULL;
     spread_t *spread = node && node->copies ? node->copies->spread : NULL;
+    if (kept && sched->config.survives && (!spread || spread->serial != kept->serial))
+        return true; /* its object has lost its value, or changed its owner, since */
     site_t *site = spread ? reach_site(sched, node, peer) : NULL;
     if (!site || !site->is_asked || site->keeper != peer)
         return reject_message(fault);
-    site->is_asked = false;
-    site->state = kept->succeeded ? SITE_READY : SITE_FAILED;
+    const bool tries_again = site->is_orphan && !kept->succeeded;
+    site->is_asked = site->is_orphan = false;
+    site->state = kept->succeeded ? SITE_READY : tries_again ? SITE_PENDING : SITE_FAILED;
+    if (tries_again)
+        line_join(spread, &spread->wanting, (uint32_t)(site - spread->sites));
     site->segment = kept->segment;
     if (kept->succeeded && peer != node->value->owner)
         line_join(spread, &spread->sources, (uint32_t)(site - spread->sites));
@@ -184,11 +191,67 @@ bool spread_kept(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault)
             line_join(spread, &spread->sources, site->source);
     }
     if (node->refs > spread->n_asked--) { /* somebody still wants it */
-        tell_site(sched, node, site);
+        if (!tries_again)
+            tell_site(sched, node, site);
         pair_sites(sched, node);
     }
     node_release(sched, node);
     return true;
+}
+
+static void form_lines_afresh(const node_t *node)
+{
+    spread_t *spread = node->copies->spread;
+    site_t *sites = spread->sites;
+    spread->wanting.first = spread->sources.first = NO_SITE;
+    for (size_t i = 0; i < spread->capacity; i++)
+        if (sites[i].is_asked && sites[i].source != NO_SITE)
+            sites[sites[i].source].is_sending = true;
+    for (uint32_t i = 0; i < spread->capacity; i++) {
+        const bool has_it = sites[i].state == SITE_READY ||
+                            (sites[i].state != SITE_EMPTY && sites[i].keeper == node->value->owner);
+        if (sites[i].state == SITE_PENDING && !sites[i].is_asked)
+            line_join(spread, &spread->wanting, i);
+        else if (has_it && !sites[i].is_sending && sites[i].n_sends < spread->most_sends)
+            line_join(spread, &spread->sources, i);
+        sites[i].is_sending = false;
+    }
+}
+
+/* A neighbour that has the copy attached, or waits for it, becomes its keeper. */
+static site_t succeed_keeper(const sched_t *sched, const node_t *node, uint32_t host)
+{
+    const worker_state_t *worker =
+        node->value->home == HOME_DEVICE ? NULL : sched->first_on_host[host];
+    while (worker && !copies_held_by(node, worker))
+        worker = worker->next_on_host;
+    return worker ? (site_t){.state = SITE_PENDING, .keeper = worker->peer} : (site_t){0};
+}
+
+void spread_do_without(sched_t *sched, node_t *node, const worker_state_t *worker)
+{
+    spread_t *spread = node->copies->spread;
+    const site_t *site = spread_site(node, worker);
+    if (!site || site->keeper != worker->peer)
+        return;
+    const uint32_t number = (uint32_t)(site - spread->sites);
+    spread->n_asked -= site->is_asked;
+    node->refs -= site->is_asked;
+    spread->sites[number] = succeed_keeper(sched, node, worker->host);
+    for (site_t *other = spread->sites; other < spread->sites + spread->capacity; other++) {
+        if (other->is_asked && other->source == number) {
+            other->source = NO_SITE;
+            other->is_orphan = true;
+        }
+    }
+    form_lines_afresh(node);
+    pair_sites(sched, node);
+}
+
+void spread_end(sched_t *sched, node_t *node)
+{
+    node->refs -= node->copies->spread->n_asked;
+    sched->n_spreads--;
 }
 
 void spread_free(spread_t *spread)

@@ -3,6 +3,7 @@
  *   graph.c       links tasks and objects
  *   outcomes.c    ends tasks, and follows their dependencies
  *   shuffles.c    makes the tasks of a shuffle
+ *   attempts.c    deals a shuffle's partitions to workers, and again after a loss
  *   gangs.c       starts the members of a multi-rank task together
  *   meetings.c    ends phases
  *   accounts.c    pauses whoever submits too much
@@ -10,7 +11,10 @@
  *   dispatch.c    chooses a worker for each task, and sends it
  *   balance.c     takes tasks back, for an idle worker or for more urgent ones
  *   nesting.c     serves tasks that wait for tasks
- *   quarantine.c  does without workers whose GPU has failed
+ *   quarantine.c  does without workers whose GPU has failed, or that are gone for good
+ *   losses.c      does without a peer that is lost
+ *   lineage.c     remembers how objects were made, and makes them again
+ *   departures.c  lets a peer go, once its data is elsewhere
  *   copies.c      knows who holds an object, and with spread.c, spreads those that many read */
 #ifndef GDRT_SCHED_STATE_H
 #define GDRT_SCHED_STATE_H
@@ -39,7 +43,11 @@ typedef struct cause {
 
 typedef struct quarantine quarantine_t;
 
-/* An object, which is pending until it has a value or a cause. */
+/* Why an object that has no recipe cannot be made again. */
+typedef enum origin { ORIGIN_FORGOTTEN, ORIGIN_PUT, ORIGIN_LENT, ORIGIN_GANG } origin_t;
+
+/* An object, which is pending until it has a value or a cause. Where peers can be lost, its value
+ * can go again; it is then *absent* until somebody needs it. */
 typedef struct node {
     uint64_t id;
     size_t refs; /* its client, its maker, each task that reads it, and each copy under way */
@@ -48,8 +56,17 @@ typedef struct node {
     struct task *maker;    /* while it is pending, unless its client has promised it */
     list_t readers;        /* edges that wait for it */
     struct copies *copies; /* NULL while only its owner has it */
-    bool client_holds;
+    struct task *recipe;   /* that has made it, and can again */
+    uint64_t measure;      /* of its last value, or 0 */
+    uint32_t kept_by;      /* resting tasks that have read it; they keep the node, not its data */
+    bool client_holds, is_promised;
+    uint8_t origin; /* an origin_t */
 } node_t;
+
+static inline bool node_is_absent(const node_t *node)
+{
+    return !node->value && !node->cause && !node->maker && !node->is_promised;
+}
 
 typedef struct edge {
     list_t link;
@@ -57,16 +74,36 @@ typedef struct edge {
     struct task *task;
 } edge_t;
 
+typedef enum shuffle_phase {
+    SHUFFLE_CLOSED,
+    SHUFFLE_OPEN,
+    SHUFFLE_RECALLED, /* its attempt is given up, and closes when no worker has a task of it */
+} shuffle_phase_t;
+
 typedef struct shuffle {
-    list_t link;
-    wire_open_t open;
+    list_t link;       /* in `shuffles`, or while it is closed in `closed_shuffles` */
+    list_t stall_link; /* in `stalled_shuffles` */
+    shuffle_phase_t phase;
     uint64_t first_split; /* an id */
-    uint32_t splits_left, combines_left;
-    uint32_t awaited_depth; /* 1 more than that which its splits were last awaited with */
-    list_t combines;        /* held back until every split is done */
-    bool has_failed;
-    uint32_t *receivers;
+    uint32_t combine_kind;
     void *args;
+    cause_t *cause; /* once it has failed */
+
+    /* Its tasks that have not ended: splits, and the combines of this attempt and of the next. */
+    uint32_t splits_left, combines_left, n_later;
+    uint32_t n_sent, n_recipes;
+    list_t combines;      /* held back until every split is done */
+    list_t parked, later; /* splits, and combines, that wait for an attempt */
+    list_t done_splits;   /* resting */
+
+    /* The rest are of its attempt. */
+    wire_open_t open;
+    uint32_t *receivers;
+    uint64_t *wanted; /* a bit for each partition; NULL if all are */
+    bool *involves;   /* by worker, if peers can be lost */
+    size_t involves_capacity;
+    bool has_begun;
+    uint32_t awaited_depth; /* 1 more than that which its splits were last awaited with */
 } shuffle_t;
 
 typedef struct gang {
@@ -100,7 +137,13 @@ typedef struct task {
     uint32_t failed_on;     /* the worker, if it has failed before */
     uint64_t expected_time; /* these two are its part of that worker's backlog */
     uint32_t expected_bytes;
+    uint32_t n_products; /* nodes whose recipe it is */
     uint16_t retries;
+    uint16_t misses;     /* how often its inputs were not where it was told */
+    uint8_t deaths;      /* of workers that it was taken to be running on */
+    bool is_resting : 1; /* it has ended, and is kept as a recipe */
+    bool is_rerun : 1;
+    bool runs_alone : 1; /* a worker has died with it, and the next death is to tell why */
     bool awaited : 1;
     bool recalled : 1;   /* its worker was asked for it */
     bool stolen : 1;     /* on behalf of an idle one */
@@ -114,16 +157,25 @@ typedef struct task {
     cause_t *cause; /* with which its outputs have failed, though its worker may still have it */
     shuffle_t *shuffle;
     gang_t *gang;
-    account_t *account;
-    struct task *next; /* on a stack of tasks to visit */
-    edge_t inputs[];   /* and then the outputs, and the arguments unless a shuffle has them */
+    account_t *account; /* NULL once it has ended, and so in a rerun */
+    struct task *next;  /* on a stack of tasks to visit */
+    edge_t inputs[];    /* and then the outputs, and the arguments unless a shuffle has them */
 } task_t;
 
+typedef enum closure {
+    CLOSURE_NONE,
+    CLOSURE_LEAVING, /* it takes only what its waiting tasks need */
+    CLOSURE_FULL,
+} closure_t;
+
+/* It outlives its peer, since a number stands for it, and an heir takes it over. */
 typedef struct worker_state {
     uint32_t index, peer, host;
     uint32_t least_sent; /* tasks that it is sent however long they are */
     bool has_gpu, joins_gangs;
-    quarantine_t *quarantine; /* once its GPU has failed */
+    bool is_gone;
+    closure_t closure;
+    const quarantine_t *quarantine; /* once its GPU has failed, or no heir is to come */
     presence_t presence;
     gang_t *gang; /* whose member it has been sent */
     struct worker_state *next_on_host;
@@ -131,31 +183,42 @@ typedef struct worker_state {
     /* Not sent yet. These must run here, had better, or can follow their last input's maker. */
     queue_t pinned, nearby, followers;
     list_t sent; /* the one that is taken to be running, and then the rest by rank */
-    size_t n_sent, n_movable;
+    size_t n_sent, n_movable, n_alone;
     uint64_t backlog, backlog_bytes;
     list_t suspended; /* innermost last */
     int64_t floor;    /* the lowest rank that may run on top of those, or NO_FLOOR */
 
-    uint64_t last_change;      /* when it last finished a task or stopped being idle */
-    uint32_t n_recalls;        /* that it has yet to answer */
-    struct worker_state *heir; /* that wants the tasks being stolen from it, or NULL for any */
-    bool has_stored;           /* its last task left data there */
-    uint64_t tally;            /* scratch space for choosing a task's worker */
-    list_t room_link;          /* in `takers` or `due`, if it has room */
-    list_t surplus_link;       /* in `overloaded` */
-    list_t urgent_link;        /* in `outranked` */
+    uint64_t last_change;       /* when it last finished a task or stopped being idle */
+    uint32_t n_recalls;         /* that it has yet to answer */
+    struct worker_state *thief; /* that wants the tasks being stolen from it, or NULL for any */
+    bool has_stored;            /* its last task left data there */
+    uint64_t tally;             /* scratch space for choosing a task's worker */
+    list_t room_link;           /* in `takers` or `due`, if it has room */
+    list_t surplus_link;        /* in `overloaded` */
+    list_t urgent_link;         /* in `outranked` */
 } worker_state_t;
 
+typedef enum departure {
+    DEPARTURE_NONE,
+    DEPARTURE_WISHED,
+    DEPARTURE_WINDING_UP,
+    DEPARTURE_HANDING_OVER,
+    DEPARTURE_DISMISSED,
+} departure_t;
+
 typedef struct peer_state {
-    worker_state_t *worker; /* NULL for one that only submits */
+    worker_state_t *worker; /* NULL for one that only submits, or is lost */
     uint32_t host;
-    bool has_joined, joins_phases;
+    bool has_joined, is_lost, joins_phases;
     meeting_t meeting; /* that it waits at */
+    departure_t departure;
+    uint32_t n_giving, n_taking; /* objects that are being adopted */
 } peer_state_t;
 
 typedef struct kind_state {
     uint64_t mean_time;  /* 0 until one has run */
     uint64_t mean_bytes; /* of outputs that stay on the worker */
+    const char *name;
     bool needs_gpu;
     bool waits; /* one has waited for other tasks */
 } kind_state_t;
@@ -175,10 +238,23 @@ struct sched {
 
     map_t accounts; /* those that are open */
     list_t all_accounts;
-    uint64_t pending_limit;
 
-    list_t shuffles;
+    list_t shuffles, closed_shuffles; /* the former in the order of their attempts */
+    list_t stalled_shuffles;          /* that need a new attempt */
     uint64_t last_attempt;
+
+    sched_config_t config; /* without its arrays */
+    list_t recipes;        /* oldest first */
+    list_t forgotten;      /* recipes that are about to be freed */
+    uint64_t lineage_bytes;
+    list_t to_admit;       /* tasks whose inputs are to be looked at afresh */
+    bool has_taken_values; /* that tasks in the queues may count on */
+    cause_t *last_loss;
+    uint64_t last_serial;
+    map_t adoptions; /* by object */
+    uint32_t *leavers;
+    size_t n_leavers, leavers_capacity;
+    bool is_draining;
 
     list_t gangs, broken_gangs;
     queue_t ready_gangs;
@@ -198,8 +274,8 @@ struct sched {
 
     /* Workers that are not in quarantine; of all, and of those with a GPU. */
     size_t n_sound[2], n_sound_for_gangs[2];
-    const quarantine_t *last_quarantine;
-    size_t next_stand_in; /* a worker */
+    quarantine_t *last_quarantine; /* which leads to the earlier ones */
+    size_t next_stand_in;          /* a worker */
 
     queue_t ready[2];             /* tasks for any worker, and for any that has a GPU */
     list_t takers[TIER_COUNT][2]; /* without and with a GPU */
@@ -266,13 +342,15 @@ static inline size_t workers_count_suited(const sched_t *sched, uint32_t kind)
 /* A gang's member may block in MPI, so nothing is queued behind one unless it waits for tasks. */
 static inline bool worker_is_open(const worker_state_t *worker)
 {
-    return worker->presence != PRESENCE_AWAY && (!worker->gang || worker->floor != NO_FLOOR);
+    return worker->presence != PRESENCE_AWAY && !worker->n_alone &&
+           (worker->floor == NO_FLOOR ? !worker->gang && worker->closure == CLOSURE_NONE
+                                      : worker->closure != CLOSURE_FULL);
 }
 
 static inline bool worker_is_free_for_gang(const worker_state_t *worker, bool needs_gpu)
 {
     return worker->presence == PRESENCE_FULL && !worker->gang && !worker->quarantine &&
-           (worker->has_gpu || !needs_gpu);
+           worker->closure == CLOSURE_NONE && (worker->has_gpu || !needs_gpu);
 }
 
 static inline bool worker_may_run(const sched_t *sched, const worker_state_t *worker,
@@ -280,6 +358,7 @@ static inline bool worker_may_run(const sched_t *sched, const worker_state_t *wo
 {
     return worker_suits(sched, worker, task->run.kind) && worker_is_open(worker) &&
            (!worker->quarantine || task->pin == PIN_DEVICELESS) &&
+           (!task->runs_alone || !worker->n_sent) &&
            (worker->floor == NO_FLOOR || task_rank(task) >= worker->floor) &&
            (sched->bar == NO_BAR || task_rank(task) >= sched->bar ||
             !worker_is_free_for_gang(worker, sched->bars_only_gpus));
@@ -289,11 +368,22 @@ static inline bool worker_may_run(const sched_t *sched, const worker_state_t *wo
 /* With `args`, which are copied, unless the task is to be a shuffle's. */
 task_t *task_new(sched_t *sched, const wire_run_t *run, const uint64_t *input_ids, const void *args,
                  fault_t *fault);
+/* The same, but linked to nothing; NULL when out of memory. */
+task_t *task_allocate(sched_t *sched, const wire_run_t *run, const void *args);
+size_t task_size(const wire_run_t *run);
+/* For a task that is in no queue, and on no worker: makes it wait for each input that has no
+ * value, or for none. */
+void task_link_inputs(task_t *task);
+void task_unlink_inputs(task_t *task);
 void task_admit(sched_t *sched, task_t *task);
 void task_free(sched_t *sched, task_t *task);
 bool node_set_value(sched_t *sched, node_t *node, const wire_object_t *value, uint32_t owner,
                     fault_t *fault);
+/* With no reference; NULL when out of memory. */
+node_t *node_allocate(sched_t *sched, uint64_t id);
 void node_release(sched_t *sched, node_t *node);
+/* For one that nothing refers to or keeps. */
+void node_end(sched_t *sched, node_t *node);
 /* What follows a wire_submit_t, of which there are to be `copies`. */
 typedef struct submission {
     wire_run_t run;
@@ -305,7 +395,7 @@ bool graph_read_submission(const wire_submit_t *submit, uint64_t copies, uint32_
 bool graph_submit(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
 bool graph_put(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
 bool graph_promise(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
-bool graph_release(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
+bool graph_release(sched_t *sched, uint32_t client, reader_t *body, bool was_lent, fault_t *fault);
 void graph_free(sched_t *sched);
 
 /* outcomes.c */
@@ -314,6 +404,14 @@ cause_t *cause_new(gdrt_status_t status, const char *text);
 cause_t *cause_hold(cause_t *cause);
 void cause_release(cause_t *cause);
 void task_doom(sched_t *sched, task_t *task, cause_t *cause);
+/* The same for a new cause, of which a lack of memory is noted in `sched`. */
+void task_doom_for(sched_t *sched, task_t *task, gdrt_status_t status, const char *text);
+/* For a task that has left its worker without a result: it ends, or is queued again. */
+void task_take_back(sched_t *sched, task_t *task, worker_state_t *thief);
+/* Fails a node that is pending or absent, and its readers. */
+void node_fail(sched_t *sched, node_t *node, cause_t *cause);
+/* Tells its client of its value or cause, if it has one. */
+void node_tell_client(sched_t *sched, const node_t *node);
 /* Asks its worker to return a task, or if that has started, to tell it that it is cancelled. */
 void task_abandon(sched_t *sched, task_t *task);
 /* These settle a node that was promised. */
@@ -328,8 +426,68 @@ bool outcomes_cancel(sched_t *sched, uint32_t client, reader_t *body, fault_t *f
 /* shuffles.c */
 bool shuffles_submit(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
 void shuffles_task_ended(sched_t *sched, const task_t *task);
-void shuffles_tell_newcomer(sched_t *sched, uint32_t peer);
+/* Keeps a task, which is on no worker, for the next attempt. */
+void shuffles_park(sched_t *sched, task_t *task);
+/* Frees a shuffle that has neither tasks nor recipes left. */
+void shuffles_review(sched_t *sched, shuffle_t *shuffle);
 void shuffles_free(sched_t *sched);
+
+/* attempts.c */
+/* Does nothing if no worker can receive it. */
+void attempts_open(sched_t *sched, shuffle_t *shuffle);
+void attempts_close(sched_t *sched, shuffle_t *shuffle);
+void attempts_note_sent(sched_t *sched, shuffle_t *shuffle, const worker_state_t *worker);
+/* Gives up an attempt that is open, for a new one. */
+void attempts_restart(sched_t *sched, shuffle_t *shuffle);
+/* Does that for each that a worker has a part in. */
+void attempts_do_without(sched_t *sched, const worker_state_t *worker);
+/* Whether that would waste work. */
+bool attempts_need(const sched_t *sched, const worker_state_t *worker);
+void attempts_tell_newcomer(sched_t *sched, uint32_t peer);
+/* Opens the attempts that are due. */
+void attempts_advance(sched_t *sched);
+
+/* lineage.c */
+/* For a task that has ended, before it lets go of its nodes. False unless it is now resting. */
+bool lineage_keep(sched_t *sched, task_t *task);
+/* For a node that is kept, and whose last reference has gone. */
+void lineage_shelve(sched_t *sched, node_t *node);
+/* For a node that is ending, or gets another recipe. */
+void lineage_drop_recipe(sched_t *sched, node_t *node);
+/* A new reference to any node, kept ones too. */
+void lineage_hold(sched_t *sched, node_t *node);
+/* Makes absent a node that has a reference, and whose value is not inline. */
+void lineage_take_value(sched_t *sched, node_t *node);
+/* Gives an absent node a maker, or else a cause. */
+void lineage_demand(sched_t *sched, node_t *node);
+/* Makes a resting task pending again, but does not admit it. False when out of memory. */
+bool lineage_wake(sched_t *sched, task_t *task);
+/* Whether a rerun's outputs, as in MSG_DONE, could be those of its first run. */
+bool lineage_agrees(const sched_t *sched, const task_t *task, reader_t outputs);
+bool lineage_locate(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
+bool lineage_saved(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
+/* Frees what is forgotten, and forgets what is over the limit. */
+void lineage_trim(sched_t *sched);
+void lineage_free(sched_t *sched);
+
+/* losses.c */
+bool losses_on_lost(sched_t *sched, uint32_t peer, const sched_loss_t *loss, fault_t *fault);
+bool losses_on_no_heir(sched_t *sched, uint32_t peer, const sched_loss_t *loss, fault_t *fault);
+/* For a task that has left its worker. True if a loss has changed what it waits for, and it has
+ * been seen to. */
+bool losses_intercept(sched_t *sched, task_t *task);
+/* Follows up all that has been doomed, woken or taken away in this step. */
+void losses_settle(sched_t *sched);
+
+/* departures.c */
+bool departures_on_leave(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault);
+bool departures_on_adopted(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault);
+/* Calls off the adoption of a node that has another reference, if any is under way. */
+void departures_call_off(sched_t *sched, node_t *node);
+/* The same, if this lost peer was to adopt it. */
+void departures_lose_adopter(sched_t *sched, node_t *node, uint32_t peer);
+void departures_advance(sched_t *sched);
+void departures_free(sched_t *sched);
 
 /* gangs.c */
 bool gangs_submit(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
@@ -353,6 +511,8 @@ bool accounts_charge(sched_t *sched, task_t *task, uint64_t parent, fault_t *fau
 void accounts_refund(sched_t *sched, const task_t *task);
 /* For a task that has ended or failed on its worker. */
 void accounts_close(sched_t *sched, const task_t *parent);
+/* Whether any that a peer has submitted outside a task is pending. */
+bool accounts_has_tasks(const sched_t *sched, uint32_t peer);
 void accounts_free(sched_t *sched);
 
 /* workers.c */
@@ -372,7 +532,14 @@ bool worker_has_surplus(const worker_state_t *worker);
 void worker_refile(sched_t *sched, worker_state_t *worker);
 /* Refile it afterwards. */
 void worker_set_gang(sched_t *sched, worker_state_t *worker, gang_t *gang);
-void worker_set_quarantine(sched_t *sched, worker_state_t *worker, quarantine_t *quarantine);
+/* NULL lifts it. */
+void worker_set_quarantine(sched_t *sched, worker_state_t *worker, const quarantine_t *quarantine);
+/* Sends elsewhere the tasks that wait for a worker, and need not run there. */
+void worker_empty_queues(sched_t *sched, worker_state_t *worker);
+/* Does that too, and asks for the tasks that it has not started. It never opens a worker again. */
+void worker_close(sched_t *sched, worker_state_t *worker, closure_t closure);
+/* Its peer is lost. It keeps the tasks that were sent. */
+void worker_set_gone(sched_t *sched, worker_state_t *worker);
 void worker_add_sent(sched_t *sched, worker_state_t *worker, task_t *task);
 void worker_set_movable(worker_state_t *worker, task_t *task, bool movable);
 void worker_set_suspended(sched_t *sched, task_t *task, bool suspended);
@@ -401,6 +568,8 @@ void dispatch_run(sched_t *sched);
 void balance_displace(sched_t *sched, worker_state_t *worker, int64_t rank);
 /* Asks for all that a worker cannot run while its task waits. */
 void balance_clear(sched_t *sched, worker_state_t *worker);
+/* Asks for the tasks of one shuffle, or with NULL for all. */
+void balance_recall(sched_t *sched, worker_state_t *worker, const shuffle_t *shuffle);
 bool balance_recalled(sched_t *sched, uint32_t peer, fault_t *fault);
 void balance_run(sched_t *sched);
 
@@ -412,22 +581,28 @@ bool nesting_resumed(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fau
 
 /* quarantine.c */
 bool quarantine_begin(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault);
+/* For a worker that is gone for good. */
+bool quarantine_close(sched_t *sched, worker_state_t *worker, const char *reason, fault_t *fault);
 /* For a task that is new or has come back. It may be pinned elsewhere instead. */
 bool quarantine_dooms(sched_t *sched, task_t *task);
 bool quarantine_allows_retry(sched_t *sched, task_t *task, const worker_state_t *failed_on);
-/* Accepts NULL. */
-void quarantine_free(quarantine_t *quarantine);
+void quarantine_free(sched_t *sched);
 
 /* copies.c; all but the last two are for objects that have a value. */
 /* The worker that a reader had better run on, or NULL. */
 worker_state_t *copies_home(const sched_t *sched, const node_t *node);
-/* What a worker would have to fetch to read an object. */
+/* What a worker would have to fetch to read an object; 0 for one that has lost its value. */
 uint64_t copies_distance(const sched_t *sched, const node_t *node, const worker_state_t *worker);
 /* Arranges for a worker to get an object, before the message that copies_write_input goes into. */
 void copies_prepare(sched_t *sched, node_t *node, const worker_state_t *worker);
 void copies_write_input(const node_t *node, const worker_state_t *worker, writer_t *message);
 /* Tells all who hold an object to free it. */
-void copies_drop(sched_t *sched, const node_t *node);
+void copies_drop(sched_t *sched, node_t *node);
+/* The same, but for its owner and one other peer, or NO_INDEX. Both end the copies under way, so
+ * the node needs another reference if there are any. */
+void copies_recall(sched_t *sched, node_t *node, uint32_t spared);
+/* For a worker that is gone, and was not its owner. The node needs a reference. */
+void copies_do_without(sched_t *sched, node_t *node, const worker_state_t *worker);
 void copies_free(sched_t *sched, node_t *node);
 bool copies_broadcast(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
 

@@ -19,19 +19,13 @@ static void count_as_sound(sched_t *sched, const worker_state_t *worker, int sig
     }
 }
 
-static worker_state_t *worker_new(sched_t *sched, uint32_t peer, const sched_peer_t *joined)
+/* With no peer yet, and in no count. */
+static worker_state_t *worker_new(sched_t *sched, bool has_gpu)
 {
     worker_state_t *worker = records_take(&sched->records, sizeof *worker);
     if (!worker)
         return NULL;
-    *worker = (worker_state_t){.index = (uint32_t)sched->n_workers,
-                               .peer = peer,
-                               .host = joined->host,
-                               .least_sent = (uint32_t)max_u64(LEAST_SENT, joined->gpu_streams),
-                               .has_gpu = joined->gpu_streams > 0,
-                               .joins_gangs = joined->presence != PRESENCE_NO_MPI,
-                               .presence = joined->presence,
-                               .next_on_host = sched->first_on_host[joined->host]};
+    *worker = (worker_state_t){.index = (uint32_t)sched->n_workers, .has_gpu = has_gpu};
     queue_init(&worker->pinned, worker);
     queue_init(&worker->nearby, worker);
     queue_init(&worker->followers, worker);
@@ -40,28 +34,62 @@ static worker_state_t *worker_new(sched_t *sched, uint32_t peer, const sched_pee
     list_init(&worker->surplus_link);
     list_init(&worker->urgent_link);
     list_init(&worker->room_link);
-    if (worker_is_open(worker))
-        list_push_back(&sched->takers[TIER_IDLE][worker->has_gpu], &worker->room_link);
+    sched->workers[sched->n_workers++] = worker;
+    sched->n_gpu_workers += has_gpu;
+    return worker;
+}
+
+static void occupy(sched_t *sched, worker_state_t *worker, uint32_t peer,
+                   const sched_peer_t *joined)
+{
+    if (worker->is_gone && !worker->quarantine)
+        count_as_sound(sched, worker, -1);
+    worker->peer = peer;
+    worker->host = joined->host;
+    worker->least_sent = (uint32_t)max_u64(LEAST_SENT, joined->gpu_streams);
+    worker->joins_gangs = joined->presence != PRESENCE_NO_MPI;
+    worker->presence = joined->presence;
+    worker->is_gone = worker->has_stored = false;
+    worker->quarantine = NULL;
+    worker->closure = sched->is_draining ? CLOSURE_FULL : CLOSURE_NONE;
+    worker->next_on_host = sched->first_on_host[joined->host];
+    sched->first_on_host[joined->host] = worker;
     count_for_gangs(sched, worker, 1);
     count_as_sound(sched, worker, 1);
-    sched->workers[sched->n_workers++] = sched->first_on_host[joined->host] = worker;
-    sched->n_gpu_workers += worker->has_gpu;
-    return worker;
+    if (worker->pinned.count)
+        worker_refile(sched, worker);
+    else if (worker_is_open(worker))
+        list_push_back(&sched->takers[TIER_IDLE][worker->has_gpu], &worker->room_link);
+}
+
+static bool may_inherit(const sched_t *sched, const sched_peer_t *joined)
+{
+    const worker_state_t *worker =
+        joined->worker < sched->n_workers ? sched->workers[joined->worker] : NULL;
+    return joined->works && worker && worker->is_gone &&
+           worker->has_gpu == (joined->gpu_streams > 0);
 }
 
 bool workers_add(sched_t *sched, uint32_t peer, const sched_peer_t *joined, fault_t *fault)
 {
     if (peer >= WIRE_MAX_PEERS || joined->host >= WIRE_MAX_PEERS ||
-        (peer < sched->peers_capacity && sched->peers[peer].has_joined))
+        (peer < sched->peers_capacity && sched->peers[peer].has_joined) ||
+        (joined->is_heir && !may_inherit(sched, joined)))
         return reject_message(fault);
     if (!ARRAY_RESERVE(sched->peers, sched->peers_capacity, (size_t)peer + 1) ||
         !ARRAY_RESERVE(sched->workers, sched->workers_capacity, sched->n_workers + 1) ||
         !ARRAY_RESERVE(sched->first_on_host, sched->hosts_capacity, (size_t)joined->host + 1))
         return FAIL_NO_HEAP(fault);
     sched->n_hosts = max_u64(sched->n_hosts, (size_t)joined->host + 1);
-    worker_state_t *worker = joined->works ? worker_new(sched, peer, joined) : NULL;
-    sched->peers[peer] =
-        (peer_state_t){worker, joined->host, true, joined->joins_phases, MEETING_NONE};
+    worker_state_t *worker = joined->is_heir ? sched->workers[joined->worker]
+                             : joined->works ? worker_new(sched, joined->gpu_streams > 0)
+                                             : NULL;
+    if (worker)
+        occupy(sched, worker, peer, joined);
+    sched->peers[peer] = (peer_state_t){.worker = worker,
+                                        .host = joined->host,
+                                        .has_joined = true,
+                                        .joins_phases = joined->joins_phases};
     sched->n_peers++;
     sched->n_in_phases += joined->joins_phases;
     return worker || !joined->works || FAIL_NO_HEAP(fault);
@@ -90,12 +118,46 @@ void worker_set_gang(sched_t *sched, worker_state_t *worker, gang_t *gang)
     count_for_gangs(sched, worker, 1);
 }
 
-void worker_set_quarantine(sched_t *sched, worker_state_t *worker, quarantine_t *quarantine)
+void worker_set_quarantine(sched_t *sched, worker_state_t *worker, const quarantine_t *quarantine)
 {
     count_for_gangs(sched, worker, -1);
-    count_as_sound(sched, worker, -1);
+    count_as_sound(sched, worker, (worker->quarantine != NULL) - (quarantine != NULL));
     worker->quarantine = quarantine;
+    count_for_gangs(sched, worker, 1);
     worker_refile(sched, worker);
+}
+
+void worker_empty_queues(sched_t *sched, worker_state_t *worker)
+{
+    for (task_t *task; (task = task_of_ticket(queue_first(&worker->followers)));)
+        dispatch_unqueue(sched, task);
+    for (task_t *task; (task = task_of_ticket(queue_first(&worker->nearby)));) {
+        dispatch_unqueue(sched, task);
+        dispatch_enqueue_near(sched, task, NULL, false);
+    }
+}
+
+void worker_close(sched_t *sched, worker_state_t *worker, closure_t closure)
+{
+    count_for_gangs(sched, worker, -1);
+    worker->closure = closure > worker->closure ? closure : worker->closure;
+    worker_refile(sched, worker);
+    worker_empty_queues(sched, worker);
+    if (!worker->is_gone)
+        balance_recall(sched, worker, NULL);
+    if (worker->gang)
+        gang_recall(sched, worker->gang);
+}
+
+void worker_set_gone(sched_t *sched, worker_state_t *worker)
+{
+    worker->is_gone = true;
+    worker->n_recalls = 0;
+    worker_state_t **place = &sched->first_on_host[worker->host];
+    while (*place != worker)
+        place = &(*place)->next_on_host;
+    *place = worker->next_on_host;
+    worker_close(sched, worker, CLOSURE_FULL);
 }
 
 worker_state_t *workers_find(const sched_t *sched, uint32_t peer)
@@ -205,6 +267,7 @@ static void count_in(sched_t *sched, worker_state_t *worker, const task_t *task)
 {
     if (worker->n_sent++ == 0)
         worker->last_change = sched->now;
+    worker->n_alone += task->runs_alone;
     worker->backlog += task->expected_time;
     worker->backlog_bytes += task->expected_bytes;
 }
@@ -220,6 +283,8 @@ void worker_add_sent(sched_t *sched, worker_state_t *worker, task_t *task)
     task->recalled = task->stolen = false;
     worker_set_movable(worker, task, task->pinned == ANY_WORKER && !task->missing && !task->gang);
     count_in(sched, worker, task);
+    if (task->shuffle)
+        attempts_note_sent(sched, task->shuffle, worker);
     worker_refile(sched, worker);
 }
 
@@ -235,6 +300,7 @@ static void unlink_task(worker_state_t *worker, task_t *task)
     }
     worker_set_movable(worker, task, false);
     worker->n_sent--;
+    worker->n_alone -= task->runs_alone;
     worker->backlog -= task->expected_time;
     worker->backlog_bytes -= task->expected_bytes;
 }
@@ -261,6 +327,8 @@ void worker_drop_task(sched_t *sched, task_t *task)
     worker_state_t *worker = sched->workers[task->worker];
     unlink_task(worker, task);
     accounts_close(sched, task);
+    if (task->shuffle)
+        task->shuffle->n_sent--;
     if (task->gang) {
         task->gang->n_sent--;
         worker_set_gang(sched, worker, NULL);
@@ -275,7 +343,6 @@ void workers_free(sched_t *sched)
         queue_free(&sched->workers[i]->pinned);
         queue_free(&sched->workers[i]->nearby);
         queue_free(&sched->workers[i]->followers);
-        quarantine_free(sched->workers[i]->quarantine);
         records_give(&sched->records, sched->workers[i], sizeof(worker_state_t));
     }
     free(sched->workers);

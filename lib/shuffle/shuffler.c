@@ -15,6 +15,7 @@ typedef struct attempt {
     shuffler_t *shuffler;
     wire_open_t open;
     uint32_t *receivers;
+    uint64_t *wanted; /* a bit for each partition; NULL if all are */
     uint64_t *offers; /* the id of piece 0 of each row that was offered here */
     size_t n_offers, offers_capacity;
 
@@ -79,6 +80,7 @@ static void attempt_free(attempt_t *attempt)
     free(attempt->brought);
     free(attempt->offers);
     free(attempt->receivers);
+    free(attempt->wanted);
     free(attempt);
 }
 
@@ -94,7 +96,7 @@ void shuffler_free(shuffler_t *shuffler)
     free(shuffler);
 }
 
-static bool attempt_prepare(attempt_t *attempt, const uint32_t *receivers)
+static bool attempt_prepare(attempt_t *attempt, const uint32_t *receivers, const uint64_t *wanted)
 {
     const wire_open_t *open = &attempt->open;
     const uint32_t n_receivers = (uint32_t)open->n_receivers;
@@ -108,7 +110,10 @@ static bool attempt_prepare(attempt_t *attempt, const uint32_t *receivers)
     attempt->heard = array_new(open->n_sources, sizeof *attempt->heard);
     attempt->brought = array_new(open->n_sources, sizeof *attempt->brought);
     attempt->partitions = array_new(attempt->n_partitions, sizeof *attempt->partitions);
-    return attempt->receivers && attempt->heard && attempt->brought && attempt->partitions;
+    if (wanted)
+        attempt->wanted = duplicate_bytes(wanted, wire_wanted_words(open) * sizeof *wanted);
+    return attempt->receivers && (attempt->wanted || !wanted) && attempt->heard &&
+           attempt->brought && attempt->partitions;
 }
 
 static bool replay_early(shuffler_t *shuffler, fault_t *fault)
@@ -132,9 +137,11 @@ bool shuffler_on_open(shuffler_t *shuffler, reader_t *body, fault_t *fault)
     const wire_open_t *open = READ(body, wire_open_t);
     const uint32_t *receivers =
         open ? read_array(body, open->n_receivers, sizeof *receivers) : NULL;
-    if (!receivers || open->attempt <= shuffler->last_opened || !open->n_receivers ||
-        open->n_receivers > open->n_partitions || open->n_partitions > WIRE_MAX_FAN ||
-        open->n_sources > WIRE_MAX_FAN)
+    const uint64_t *wanted =
+        receivers && body->left ? read_array(body, wire_wanted_words(open), sizeof *wanted) : NULL;
+    if (!receivers || body->failed || open->attempt <= shuffler->last_opened ||
+        !open->n_receivers || open->n_receivers > open->n_partitions ||
+        open->n_partitions > WIRE_MAX_FAN || open->n_sources > WIRE_MAX_FAN)
         return reject_message(fault);
     for (size_t i = 0; i < open->n_receivers; i++)
         if (receivers[i] >= WIRE_MAX_PEERS)
@@ -143,7 +150,7 @@ bool shuffler_on_open(shuffler_t *shuffler, reader_t *body, fault_t *fault)
     if (!attempt)
         return FAIL_NO_HEAP(fault);
     *attempt = (attempt_t){.shuffler = shuffler, .open = *open};
-    if (!attempt_prepare(attempt, receivers) ||
+    if (!attempt_prepare(attempt, receivers, wanted) ||
         !map_add(&shuffler->attempts, open->attempt, attempt)) {
         attempt_free(attempt);
         return FAIL_NO_HEAP(fault);
@@ -315,6 +322,14 @@ typedef struct offer {
     object_t *const *pieces;
 } offer_t;
 
+/* NULL if it is empty, or its partition is not made in this attempt. */
+static object_t *piece_of(const attempt_t *attempt, const offer_t *offer, uint64_t partition)
+{
+    const bool is_wanted =
+        !attempt->wanted || attempt->wanted[partition / 64] >> partition % 64 & 1;
+    return is_wanted ? offer->pieces[partition] : NULL;
+}
+
 static bool announce(attempt_t *attempt, uint32_t seat, const offer_t *offer)
 {
     shuffler_t *shuffler = attempt->shuffler;
@@ -322,7 +337,7 @@ static bool announce(attempt_t *attempt, uint32_t seat, const offer_t *offer)
     const size_t begun = message_begin(batch, MSG_ANNOUNCE);
     write_bytes(batch, &offer->head, sizeof offer->head);
     for (uint64_t p = seat; p < attempt->open.n_partitions; p += attempt->open.n_receivers) {
-        if (!offer->pieces[p])
+        if (!piece_of(attempt, offer, p))
             continue;
         write_u64(batch, p);
         if (!store_publish(shuffler->store, offer->first_id + p, offer->pieces[p], batch)) {
@@ -338,7 +353,7 @@ static void keep_own(attempt_t *attempt, const offer_t *offer)
 {
     fault_t fault;
     for (uint32_t i = 0; i < attempt->n_partitions; i++) {
-        object_t *piece = offer->pieces[attempt->seat + i * attempt->open.n_receivers];
+        object_t *piece = piece_of(attempt, offer, attempt->seat + i * attempt->open.n_receivers);
         share_t *share =
             piece ? shares_add(&attempt->partitions[i].shares, offer->head.source) : NULL;
         attempt->brought[offer->head.source] += piece ? piece->size : 0;

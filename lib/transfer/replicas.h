@@ -28,6 +28,9 @@ bool replicas_claim(replicas_t *replicas, uint64_t id, const wire_object_t *desc
 bool replicas_on_keep(replicas_t *replicas, reader_t *body, fault_t *fault);
 bool replicas_on_attach(replicas_t *replicas, reader_t *body, fault_t *fault);
 bool replicas_on_free(replicas_t *replicas, reader_t *body, fault_t *fault);
+bool replicas_on_adopt(replicas_t *replicas, reader_t *body, fault_t *fault);
+/* Fails at once the claims on what was to come from a peer that has been cut off. */
+void replicas_on_gone(replicas_t *replicas, uint32_t peer);
 
 /* Goes on moving objects into shared memory. */
 activity_t replicas_poll(replicas_t *replicas);

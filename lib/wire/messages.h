@@ -50,7 +50,7 @@ typedef enum message_type {
     MSG_QUARANTINE, /* text: how its GPU has failed for good */
     /* To the scheduler, from any peer. */
     MSG_KEPT,    /* wire_kept_t */
-    MSG_ADOPTED, /* the serial of a MSG_ADOPT, and if that has succeeded, the object as it is now */
+    MSG_ADOPTED, /* the id and serial of a MSG_ADOPT, and on success the object as it is now */
     MSG_LEAVE,   /* it wants no more tasks, and its data handed over; answered by MSG_DISMISS */
     /* To a client. */
     MSG_RESULT, /* an object */
@@ -273,6 +273,11 @@ typedef struct wire_open {
     uint32_t n_sources, n_partitions;
     uint64_t n_receivers;
 } wire_open_t;
+
+static inline size_t wire_wanted_words(const wire_open_t *open)
+{
+    return ((size_t)open->n_partitions + 63) / 64;
+}
 
 /* A source's last is sent to every receiver, even with no pieces, since the end is known by
  * counting those. The others bring the first parts of pieces, while the split still runs. */
