@@ -110,7 +110,7 @@ bool departures_on_adopted(sched_t *sched, uint32_t peer, reader_t *body, fault_
 {
     const uint64_t id = read_u64(body), serial = read_u64(body);
     const wire_object_t *value = body->left ? read_object(body) : NULL;
-    if (body->failed || !id)
+    if (body->failed || !id || !sched->config.survives)
         return reject_message(fault);
     adoption_t *adoption = map_get(&sched->adoptions, id);
     if (!adoption || adoption->serial != serial) /* it has been called off */
