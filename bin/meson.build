@@ -38,6 +38,13 @@ cli_sources = files(
   'cli/plan/show_json.c',
   'cli/plan/show_text.c',
   'cli/plan/visible.c',
+  'cli/run/channel.c',
+  'cli/run/child.c',
+  'cli/run/leftovers.c',
+  'cli/run/run.c',
+  'cli/run/signals.c',
+  'cli/run/verdict.c',
+  'cli/run/watch.c',
 )
 # It has its own copy of the library, to reach the planner and the settings.
 gdrt_cli = executable('gdrt', cli_sources, dependencies: [terminal_dep, gdrt_internal_dep, jansson_dep],

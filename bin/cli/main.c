@@ -1,7 +1,8 @@
-/* gdrt: what a job would get, and whether it would run. */
+/* gdrt: what a job would get, whether it would run, and ways to run it. */
 #include "cli/config.h"
 #include "cli/doctor/doctor.h"
 #include "cli/plan/plan.h"
+#include "cli/run/run.h"
 #include "terminal/commands.h"
 #include "terminal/console.h"
 
@@ -11,6 +12,7 @@ static const command_t commands[] = {
     {"plan", plan_main, "show the GPU, cores, memory and NIC that each rank gets"},
     {"config", config_main, "show every setting, its value and where that came from"},
     {"doctor", doctor_main, "start a job, check it, and say what to fix"},
+    {"run", run_main, "run a program so that it survives the death of a worker"},
     {0},
 };
 

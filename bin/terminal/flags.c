@@ -150,15 +150,32 @@ static bool read_flag(const flag_t *const *tables, int argc, char **argv, int *n
     return read_value(flag, text);
 }
 
+static flags_outcome_t read_next(const flag_t *const *tables, int argc, char **argv, int *next)
+{
+    if (strcmp(argv[*next], "--help") == 0 || strcmp(argv[*next], "-h") == 0)
+        return FLAGS_WANT_HELP;
+    return read_flag(tables, argc, argv, next) ? FLAGS_READ : FLAGS_REFUSED;
+}
+
 flags_outcome_t flags_read(const flag_t *const *tables, int argc, char **argv)
 {
-    for (int next = 2; next < argc;) {
-        if (strcmp(argv[next], "--help") == 0 || strcmp(argv[next], "-h") == 0)
-            return FLAGS_WANT_HELP;
-        if (!read_flag(tables, argc, argv, &next))
-            return FLAGS_REFUSED;
+    flags_outcome_t outcome = FLAGS_READ;
+    for (int next = 2; next < argc && outcome == FLAGS_READ;)
+        outcome = read_next(tables, argc, argv, &next);
+    return outcome;
+}
+
+flags_outcome_t flags_read_leading(const flag_t *const *tables, int argc, char **argv, int *rest)
+{
+    flags_outcome_t outcome = FLAGS_READ;
+    for (*rest = 2; *rest < argc && outcome == FLAGS_READ && argv[*rest][0] == '-';) {
+        if (strcmp(argv[*rest], "--") == 0) {
+            ++*rest;
+            break;
+        }
+        outcome = read_next(tables, argc, argv, rest);
     }
-    return FLAGS_READ;
+    return outcome;
 }
 
 static void print_flag(const flag_t *flag)

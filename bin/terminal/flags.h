@@ -33,6 +33,9 @@ typedef enum flags_outcome { FLAGS_READ, FLAGS_WANT_HELP, FLAGS_REFUSED } flags_
 /* Reads what follows the command's name in `argv`; of a repeated flag, the last one counts.
  * `tables` ends with NULL. A refusal has been printed on return. */
 flags_outcome_t flags_read(const flag_t *const *tables, int argc, char **argv);
+/* Likewise, as far as "--" or the first word that is no flag. `rest` is the index of what is left.
+ */
+flags_outcome_t flags_read_leading(const flag_t *const *tables, int argc, char **argv, int *rest);
 
 void flags_print_help(const flag_t *const *tables);
 

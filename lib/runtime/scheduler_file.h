@@ -48,6 +48,8 @@ typedef enum scheduler_file_state {
 size_t scheduler_file_encode(const scheduler_file_t *file, char text[SCHEDULER_FILE_MAX]);
 scheduler_file_state_t scheduler_file_decode(const void *text, size_t size, scheduler_file_t *file,
                                              fault_t *fault);
+/* Whether it is, or could be the start of, a scheduler file of any version. */
+bool scheduler_file_has_heading(const void *text, size_t size);
 
 /* Unless the file is sound, sets a fault that names it. It does not wait, and may be polled. */
 scheduler_file_state_t scheduler_file_read(const char *path, scheduler_file_t *file,

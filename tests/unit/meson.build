@@ -14,6 +14,7 @@ unit_tests = {
   'records': [],
   'resources': [],
   'sched': [],
+  'scheduler_file': [],
   'settings': [],
   'store': [],
 }
