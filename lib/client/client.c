@@ -1,6 +1,7 @@
 #include "client/client.h"
 
 #include "base/clock.h"
+#include "client/results.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -40,6 +41,7 @@ void client_free_if_unused(client_t *client)
 {
     if (client->is_dismantled && !client->futures.count) {
         idmap_free(&client->futures);
+        map_free(&client->trails);
         records_free(&client->records);
     }
 }
@@ -116,20 +118,16 @@ void client_leave(client_t *client, bool at_once)
     loop_unlock(loop);
 }
 
-/* A future that has been released meanwhile is no longer there. */
-static gdrt_future_t *find_pending(client_t *client, uint64_t id)
-{
-    gdrt_future_t *future = idmap_get(&client->futures, id);
-    return future && !future_is_settled(future) ? future : NULL;
-}
-
 bool client_on_result(client_t *client, reader_t *body, fault_t *fault)
 {
     const wire_object_t *value = read_object(body);
     if (!value)
         return reject_message(fault);
-    gdrt_future_t *future = find_pending(client, value->id);
-    if (!future)
+    gdrt_future_t *future =
+        idmap_get(&client->futures, value->id); /* unless it has been released */
+    if (future && future->value)
+        future_note_place(future, value);
+    if (!future || future_is_settled(future))
         return true;
     future->value = wire_object_record(&client->records, value);
     if (!future->value)
@@ -143,8 +141,10 @@ bool client_on_error(client_t *client, reader_t *body, fault_t *fault)
     wire_failure_t failure;
     if (!read_failure(body, &failure))
         return reject_message(fault);
-    gdrt_future_t *future = find_pending(client, failure.id);
-    if (!future)
+    gdrt_future_t *future = idmap_get(&client->futures, failure.id);
+    if (future && future->value)
+        future_note_loss(future, &failure);
+    if (!future || future_is_settled(future))
         return true;
     future->error = strdup(failure.text);
     if (future->error)
@@ -181,7 +181,7 @@ bool client_on_buried(client_t *client, reader_t *body, fault_t *fault)
     const wire_buried_t *buried = READ(body, wire_buried_t);
     if (!buried)
         return reject_message(fault);
-    gdrt_future_t *future = find_pending(client, buried->object);
+    gdrt_future_t *future = idmap_get(&client->futures, buried->object);
     if (future && future->declared_by == buried->waiter)
         future->is_buried = true;
     return true;

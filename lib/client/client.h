@@ -42,6 +42,7 @@ struct gdrt_future {
     bool is_published;
     bool is_local;        /* the scheduler never hears of it */
     bool is_buried;       /* it cannot end while that task waits */
+    bool has_trail;       /* see places.c */
     uint64_t declared_by; /* the last task that the scheduler knows to have waited for it */
 };
 
@@ -112,6 +113,7 @@ struct client {
     uint64_t next_id;
     records_t records; /* futures that were submitted, and their values */
     idmap_t futures;
+    map_t trails;         /* by id */
     uint64_t n_settled;   /* so that a waiter can tell when to look again */
     writer_t awaited_ids; /* scratch space */
     uint64_t bytes_since_ping;
@@ -265,15 +267,9 @@ bool future_wait_all(gdrt_future_t *const *futures, size_t count, uint64_t deadl
 /* queue.c. Needs the lock. */
 void queue_notice_settled(gdrt_future_t *future);
 
-/* read.c. Copies a range of a ready future's result to host memory. */
+/* get.c. Copies a range of a ready future's result to host memory, rebuilding it if it is lost. So
+ * two calls may read from different runs of its task; results.h has the means to tell. */
 bool future_read(gdrt_future_t *future, uint64_t offset, uint64_t size, void *out, fault_t *fault);
-/* The whole result, which may be scattered, to release. The caller has borrowed the client. */
-object_t *future_fetch(const gdrt_future_t *future, bool to_host, fault_t *fault);
-/* Likewise for these three. Fills an ordinary object, which is not empty, from `offset` on. */
-bool future_fill(const gdrt_future_t *future, uint64_t offset, object_t *into, fault_t *fault);
-/* Whether the result is in this rank's store, and if so that object, to release. */
-bool future_is_own(const gdrt_future_t *future);
-object_t *future_hold_own(const gdrt_future_t *future, fault_t *fault);
 
 /* As the public calls, but they leave gdrt_last_error alone. They always fill `outputs`. */
 bool client_submit(gdrt_t *rt, const gdrt_task_desc_t *desc, gdrt_future_t **outputs,

@@ -1,6 +1,6 @@
 /* Making futures, cancelling them and giving them up. */
 #include "base/text.h"
-#include "client/client.h"
+#include "client/results.h"
 
 static char no_heap[] = "out of heap memory";
 /* Stands in for a failed future that there is no memory for. */
@@ -75,6 +75,8 @@ void future_discard(gdrt_future_t *future)
     client_t *client = future->rt->client;
     idmap_remove(&client->futures, future->id);
     object_release(future->view);
+    if (future->has_trail)
+        future_forget_places(future);
     if (future->error != no_heap)
         free(future->error);
     if (!future->is_local)

@@ -1,6 +1,5 @@
 #include "table/concat.h"
 
-#include "client/client.h"
 #include "store/access.h"
 #include "table/bitmap.h"
 
@@ -17,7 +16,7 @@ typedef struct target {
 typedef struct joining {
     store_t *store;
     const schema_t *schema;
-    gdrt_future_t *remote;
+    const result_t *remote;
     fault_t *fault;
     column_layout_t *sources; /* of the part in hand */
     target_t *targets;
@@ -32,7 +31,7 @@ static bool read_part(const joining_t *job, const part_t *part, uint64_t from, u
 {
     from += part->offset;
     return job->remote
-               ? future_read(job->remote, from, size, to, job->fault)
+               ? result_read(job->remote, from, size, to, job->fault)
                : object_copy_out(job->store, part->object, from, size, to, false, job->fault);
 }
 
@@ -45,7 +44,7 @@ static bool copy_across(const joining_t *job, const part_t *part, uint64_t from,
                                job->whole->on_device, job->fault);
     object_t *range = object_peek(job->whole, to, size);
     const bool ok =
-        range ? future_fill(job->remote, from, range, job->fault) : FAIL_NO_HEAP(job->fault);
+        range ? result_fill(job->remote, from, range, job->fault) : FAIL_NO_HEAP(job->fault);
     object_release(range);
     return ok;
 }
@@ -174,7 +173,7 @@ static bool join(joining_t *job, const pile_t *pile, array_shape_t *shapes, bool
     return true;
 }
 
-object_t *pile_concat(store_t *store, const pile_t *pile, gdrt_future_t *remote, bool on_device,
+object_t *pile_concat(store_t *store, const pile_t *pile, const result_t *remote, bool on_device,
                       fault_t *fault)
 {
     const uint32_t n_columns = pile->schema->n_columns;
@@ -202,7 +201,7 @@ object_t *pile_concat(store_t *store, const pile_t *pile, gdrt_future_t *remote,
 }
 
 bool part_count_bytes(store_t *store, const schema_t *schema, const part_t *part,
-                      gdrt_future_t *remote, uint64_t *n_bytes, fault_t *fault)
+                      const result_t *remote, uint64_t *n_bytes, fault_t *fault)
 {
     array_shape_t *shapes = array_new(schema->n_columns, sizeof *shapes);
     const joining_t job = {store, schema, remote, fault,

@@ -1,10 +1,33 @@
 #include "table/cursor.h"
 
-#include "client/client.h"
 #include "store/access.h"
 #include "store/room.h"
 #include "table/bitmap.h"
 #include "table/concat.h"
+
+bool cursor_open(cursor_t *cursor, const schema_t *schema, const result_t *remote, uint64_t row,
+                 fault_t *fault)
+{
+    const wire_object_t *value = remote->value;
+    cursor_t opened = {.pile.schema = schema, .remote = *remote, .row = row};
+    object_t *described =
+        object_allocate(value->size, wire_object_meta(value), value->meta_size, 0, fault);
+    const bool ok = described && pile_add(&opened.pile, described, fault);
+    object_release(described);
+    if (!ok) {
+        pile_clear(&opened.pile);
+        return false;
+    }
+    while (!cursor_is_over(&opened) && opened.row >= opened.pile.parts[opened.part].rows)
+        opened.row -= opened.pile.parts[opened.part++].rows;
+    *cursor = opened;
+    return true;
+}
+
+static const result_t *remote_of(const cursor_t *cursor)
+{
+    return cursor->remote.future ? &cursor->remote : NULL;
+}
 
 static object_t *read_frame(object_t *object, const schema_t *schema, frame_t *frame,
                             fault_t *fault)
@@ -41,7 +64,7 @@ static object_t *fetch_frame(const opening_t *job, const part_t *part)
 {
     *job->frame = part->frame;
     object_t *object = object_new(job->store, part->size, job->on_device, NULL, 0, job->fault);
-    if (object && future_fill(job->cursor->remote, part->offset, object, job->fault))
+    if (object && result_fill(remote_of(job->cursor), part->offset, object, job->fault))
         return object;
     object_release(object);
     return NULL;
@@ -50,18 +73,18 @@ static object_t *fetch_frame(const opening_t *job, const part_t *part)
 static object_t *copy_together(const opening_t *job, const pile_t *pile)
 {
     return read_frame(
-        pile_concat(job->store, pile, job->cursor->remote, job->on_device, job->fault),
+        pile_concat(job->store, pile, remote_of(job->cursor), job->on_device, job->fault),
         pile->schema, job->frame, job->fault);
 }
 
 /* A cursor may outlive the runtime, so it holds this rank's own object only for the moment. */
 static object_t *open_part(const opening_t *job, part_t part)
 {
-    gdrt_future_t *remote = job->cursor->remote;
+    const result_t *remote = remote_of(job->cursor);
     if (!remote)
         return open_local(job, &part);
-    if (future_is_own(remote)) {
-        part.object = future_hold_own(remote, job->fault);
+    if (result_is_own(remote)) {
+        part.object = result_hold_own(remote, job->fault);
         object_t *opened = part.object ? open_local(job, &part) : NULL;
         object_release(part.object);
         return opened;
@@ -90,7 +113,7 @@ static bool choose_rows(const cursor_t *cursor, store_t *store, uint64_t step, p
     if (rows >= (double)left)
         part->rows = left;
     for (uint64_t n_bytes; part->rows > 1; cut_to(part, part->rows / 2)) {
-        if (!part_count_bytes(store, cursor->pile.schema, part, cursor->remote, &n_bytes, fault))
+        if (!part_count_bytes(store, cursor->pile.schema, part, remote_of(cursor), &n_bytes, fault))
             return false;
         if (n_bytes <= step + step / 2)
             break;

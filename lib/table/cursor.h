@@ -2,14 +2,13 @@
 #ifndef GDRT_TABLE_CURSOR_H
 #define GDRT_TABLE_CURSOR_H
 
+#include "client/results.h"
 #include "table/pile.h"
-
-#include <gdrt/future.h>
 
 /* The caller fills in the first group, and clears the pile. */
 typedef struct cursor {
     pile_t pile;
-    gdrt_future_t *remote; /* as for pile_concat */
+    result_t remote; /* as for pile_concat, or zeroed */
 
     size_t part;
     uint64_t row; /* in that part */
@@ -19,6 +18,10 @@ static inline bool cursor_is_over(const cursor_t *cursor)
 {
     return cursor->part == cursor->pile.count;
 }
+
+/* Puts one that is cleared at a row of a partition that is a result. It fetches nothing. */
+bool cursor_open(cursor_t *cursor, const schema_t *schema, const result_t *remote, uint64_t row,
+                 fault_t *fault);
 
 /* These give an object at hand of just one frame, which `frame` describes as long as both the
  * object and the pile last. Nothing is copied where the rows lie so in that memory already. */

@@ -220,6 +220,23 @@ schema_t *frame_schema(const void *meta, size_t meta_size, fault_t *fault)
     return read_header(&reader, fault) ? schema_read(&reader, fault) : NULL;
 }
 
+bool frames_count_rows(const wire_object_t *value, uint64_t *rows)
+{
+    reader_t meta = reader_of(wire_object_meta(value), value->meta_size);
+    fault_t unused;
+    *rows = 0;
+    do {
+        const frame_header_t *header = meta.left ? read_header(&meta, &unused) : NULL;
+        if (!header)
+            return false;
+        const uint64_t n_columns = schema_skip(&meta);
+        read_array(&meta, n_columns + boundary_count(header->bucket_bits) + header->n_notes,
+                   sizeof(uint64_t));
+        *rows += header->rows;
+    } while (meta.left && !meta.failed);
+    return !meta.failed;
+}
+
 static bool explain_mismatch(const void *meta, size_t meta_size, const schema_t *wanted,
                              fault_t *fault)
 {

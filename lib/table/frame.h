@@ -53,6 +53,12 @@ typedef struct frame_walk {
     size_t meta_size;
 } frame_walk_t;
 
+static inline frame_walk_t frame_walk_of(const schema_t *schema, const wire_object_t *value)
+{
+    return (frame_walk_t){schema, reader_of(wire_object_meta(value), value->meta_size),
+                          .whole_size = value->size};
+}
+
 /* Fails unless what comes next is a frame with the schema, and the sizes add up. */
 bool frame_next(frame_walk_t *walk, fault_t *fault);
 
@@ -60,6 +66,9 @@ bool frame_next(frame_walk_t *walk, fault_t *fault);
 bool frame_read(const void *meta, size_t meta_size, uint64_t size, const schema_t *schema,
                 frame_t *frame, fault_t *fault);
 schema_t *frame_schema(const void *meta, size_t meta_size, fault_t *fault);
+
+/* Of all the frames, whatever their schema. False if it is not a partition. Allocates nothing. */
+bool frames_count_rows(const wire_object_t *value, uint64_t *rows);
 
 column_layout_t frame_layout(const schema_t *schema, const frame_t *frame, uint32_t column);
 /* The same for every column. */

@@ -14,6 +14,8 @@ table_sources = files(
   'bitmap.c',
   'concat.c',
   'cursor.c',
+  'digest.c',
+  'edition.c',
   'format.c',
   'frame.c',
   'inputs.c',

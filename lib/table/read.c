@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "table/batch.h"
 #include "table/bitmap.h"
-#include "table/table.h"
+#include "table/edition.h"
 
 enum { BITS_AT_ONCE = 8 << 18 };
 
@@ -47,20 +47,19 @@ typedef struct column_reader {
     fault_t *fault;
 } column_reader_t;
 
-typedef bool visit_fn(column_reader_t *reader, gdrt_future_t *partition, const frame_walk_t *walk);
+typedef bool visit_fn(column_reader_t *reader, const result_t *partition, const frame_walk_t *walk);
 
-static bool visit_frames(column_reader_t *reader, visit_fn *visit)
+static bool visit_frames(column_reader_t *reader, const result_t *partition, visit_fn *visit)
 {
-    const gdrt_table_t *table = reader->table;
-    for (uint32_t i = 0; i < table->n_partitions; i++)
-        for (frame_walk_t walk = table_walk(table, i); walk.rest.left;)
-            if (!frame_next(&walk, reader->fault) || !visit(reader, table->partitions[i], &walk))
-                return false;
+    for (frame_walk_t walk = frame_walk_of(reader->table->schema, partition->value);
+         walk.rest.left;)
+        if (!frame_next(&walk, reader->fault) || !visit(reader, partition, &walk))
+            return false;
     return true;
 }
 
 /* A null's value would pass for a real one. */
-static bool check_no_nulls(column_reader_t *reader, gdrt_future_t *partition,
+static bool check_no_nulls(column_reader_t *reader, const result_t *partition,
                            const frame_walk_t *walk)
 {
     const column_layout_t layout = frame_layout(walk->schema, &walk->frame, reader->column);
@@ -70,7 +69,7 @@ static bool check_no_nulls(column_reader_t *reader, gdrt_future_t *partition,
     bool ok = validity || FAIL_NO_HEAP(reader->fault);
     for (uint64_t row = 0; ok && row < walk->frame.rows; row += BITS_AT_ONCE) {
         const uint64_t count = min_u64(walk->frame.rows - row, BITS_AT_ONCE);
-        ok = future_read(partition, walk->offset + layout.offsets[BUFFER_VALIDITY] + row / 8,
+        ok = result_read(partition, walk->offset + layout.offsets[BUFFER_VALIDITY] + row / 8,
                          bitmap_size(count), validity, reader->fault) &&
              (!bitmap_count_clear(validity, 0, count) ||
               FAIL(reader->fault, GDRT_ERR_INVALID,
@@ -82,13 +81,43 @@ static bool check_no_nulls(column_reader_t *reader, gdrt_future_t *partition,
     return ok;
 }
 
-static bool copy_values(column_reader_t *reader, gdrt_future_t *partition, const frame_walk_t *walk)
+static bool copy_values(column_reader_t *reader, const result_t *partition,
+                        const frame_walk_t *walk)
 {
     const column_layout_t layout = frame_layout(walk->schema, &walk->frame, reader->column);
     char *out = reader->out;
     reader->out += layout.sizes[BUFFER_VALUES];
-    return future_read(partition, walk->offset + layout.offsets[BUFFER_VALUES],
+    return result_read(partition, walk->offset + layout.offsets[BUFFER_VALUES],
                        layout.sizes[BUFFER_VALUES], out, reader->fault);
+}
+
+static bool check_partition(void *context, const result_t *partition, fault_t *fault)
+{
+    (void)fault; /* which the reader has too */
+    return visit_frames(context, partition, check_no_nulls);
+}
+
+/* The reader moves on only if all of the partition has come. */
+static bool copy_partition(void *context, const result_t *partition, fault_t *fault)
+{
+    column_reader_t *reader = context, moved = *reader;
+    const schema_t *schema = reader->table->schema;
+    if (!visit_frames(&moved, partition, copy_values))
+        return false;
+    const uint64_t rows = (uint64_t)(moved.out - reader->out) / schema->types[reader->column].width;
+    if (!edition_note_column(partition, schema, reader->column, &(array_t){.values = reader->out},
+                             0, rows, fault))
+        return false;
+    *reader = moved;
+    return true;
+}
+
+static bool read_each(column_reader_t *reader, edition_fn *read)
+{
+    for (uint32_t i = 0; i < reader->table->n_partitions; i++)
+        if (!edition_read(reader->table, i, read, reader, reader->fault))
+            return false;
+    return true;
 }
 
 static bool check_buffer(const schema_t *schema, uint32_t column, uint64_t rows, const void *out,
@@ -118,7 +147,7 @@ gdrt_status_t gdrt_table_read(const gdrt_table_t *table, const char *name, void 
         !check_buffer(table->schema, column, rows, out, size, &fault))
         return fault_publish_from(__func__, &fault);
     column_reader_t reader = {table, column, out, &fault};
-    return !size || (visit_frames(&reader, check_no_nulls) && visit_frames(&reader, copy_values))
+    return !size || (read_each(&reader, check_partition) && read_each(&reader, copy_partition))
                ? GDRT_OK
                : fault_publish(&fault);
 }
@@ -139,7 +168,7 @@ static void end_view(lease_t *lease)
     free(view);
 }
 
-static view_t *fetch_view(const gdrt_table_t *table, const cursor_t *cursor, fault_t *fault)
+static view_t *fetch_view(const gdrt_table_t *table, uint32_t partition, fault_t *fault)
 {
     view_t *view = malloc(sizeof *view + batch_arrays_size(table->schema));
     if (!view) {
@@ -148,8 +177,8 @@ static view_t *fetch_view(const gdrt_table_t *table, const cursor_t *cursor, fau
     }
     store_t *store = store_hold(table->rt->client->config.store);
     frame_t frame;
-    *view =
-        (view_t){{end_view}, store, .object = cursor_whole(cursor, store, false, &frame, fault)};
+    *view = (view_t){
+        {end_view}, store, .object = edition_whole(table, partition, false, &frame, fault)};
     if (!view->object) {
         end_view(&view->lease);
         return NULL;
@@ -160,14 +189,12 @@ static view_t *fetch_view(const gdrt_table_t *table, const cursor_t *cursor, fau
 
 static view_t *make_view(const gdrt_table_t *table, uint32_t partition, fault_t *fault)
 {
-    cursor_t cursor = {0};
-    view_t *view = NULL;
-    if (table_open_cursor(table, partition, &cursor, fault) && client_borrow(table->rt, fault)) {
-        if (!(view = fetch_view(table, &cursor, fault)))
-            table_explain_too_large(table, partition, fault);
-        client_return(table->rt);
-    }
-    pile_clear(&cursor.pile);
+    uint64_t rows;
+    if (!table_await_rows(table, partition, NEVER, &rows, fault) ||
+        !client_borrow(table->rt, fault))
+        return NULL;
+    view_t *view = fetch_view(table, partition, fault);
+    client_return(table->rt);
     return view;
 }
 

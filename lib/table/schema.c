@@ -62,6 +62,15 @@ schema_t *schema_read(reader_t *reader, fault_t *fault)
     return NULL;
 }
 
+uint32_t schema_skip(reader_t *reader)
+{
+    const uint64_t n_columns = read_u64(reader);
+    reader->failed |= n_columns > KERNEL_MAX_COLUMNS;
+    for (uint64_t i = 0; !reader->failed && i < 2 * n_columns; i++)
+        read_text(reader);
+    return (uint32_t)n_columns;
+}
+
 schema_t *schema_copy(const schema_t *schema, fault_t *fault)
 {
     return decode_on_heap(schema->encoded, schema->encoded_size, schema->n_columns, fault);

@@ -29,6 +29,8 @@ void draft_add(draft_t *draft, const char *name, const char *suffix, const char 
 schema_t *draft_finish(draft_t *draft, fault_t *fault);
 
 schema_t *schema_read(reader_t *reader, fault_t *fault);
+/* Reads past one, and returns its number of columns. */
+uint32_t schema_skip(reader_t *reader);
 schema_t *schema_copy(const schema_t *schema, fault_t *fault);
 /* A copy in the caller's memory, of schema_size bytes. */
 schema_t *schema_copy_to(void *memory, const schema_t *schema);

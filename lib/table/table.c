@@ -101,20 +101,12 @@ bool table_check_partition(const gdrt_table_t *table, uint32_t index, fault_t *f
                  table->n_partitions));
 }
 
-frame_walk_t table_walk(const gdrt_table_t *table, uint32_t index)
-{
-    const wire_object_t *value = table->partitions[index]->value;
-    return (frame_walk_t){.schema = table->schema,
-                          .rest = reader_of(wire_object_meta(value), value->meta_size),
-                          .whole_size = value->size};
-}
-
 bool table_await_rows(const gdrt_table_t *table, uint32_t index, uint64_t deadline, uint64_t *rows,
                       fault_t *fault)
 {
     if (!future_wait(table->partitions[index], deadline, fault))
         return false;
-    frame_walk_t walk = table_walk(table, index);
+    frame_walk_t walk = frame_walk_of(table->schema, table->partitions[index]->value);
     for (*rows = 0; frame_next(&walk, fault);) {
         *rows += walk.frame.rows;
         if (!walk.rest.left)
@@ -122,22 +114,6 @@ bool table_await_rows(const gdrt_table_t *table, uint32_t index, uint64_t deadli
     }
     fault_prefix(fault, "partition %u", index);
     return false;
-}
-
-bool table_open_cursor(const gdrt_table_t *table, uint32_t index, cursor_t *cursor, fault_t *fault)
-{
-    uint64_t rows;
-    if (!table_await_rows(table, index, NEVER, &rows, fault))
-        return false;
-    *cursor = (cursor_t){.pile = {.schema = table->schema}, .remote = table->partitions[index]};
-    const wire_object_t *value = cursor->remote->value;
-    object_t *described =
-        object_allocate(value->size, wire_object_meta(value), value->meta_size, 0, fault);
-    const bool ok = described && pile_add(&cursor->pile, described, fault);
-    object_release(described);
-    if (!ok)
-        pile_clear(&cursor->pile);
-    return ok;
 }
 
 void table_explain_too_large(const gdrt_table_t *table, uint32_t index, fault_t *fault)

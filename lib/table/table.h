@@ -37,10 +37,6 @@ bool table_check_partition(const gdrt_table_t *table, uint32_t index, fault_t *f
 /* Waits for a partition, checks its description, and counts its rows. */
 bool table_await_rows(const gdrt_table_t *table, uint32_t index, uint64_t deadline, uint64_t *rows,
                       fault_t *fault);
-/* The frames of a partition that exists. They last as long as the table. */
-frame_walk_t table_walk(const gdrt_table_t *table, uint32_t index);
-/* Waits for a partition, and fills a cursor that is zeroed or cleared, with nothing fetched. */
-bool table_open_cursor(const gdrt_table_t *table, uint32_t index, cursor_t *cursor, fault_t *fault);
 /* Says how to read a partition that has not fitted, if that was the fault. */
 void table_explain_too_large(const gdrt_table_t *table, uint32_t index, fault_t *fault);
 /* Gives the bytes in the partitions that exist already, and returns the number of the others, which

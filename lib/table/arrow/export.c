@@ -1,24 +1,23 @@
 /* The public calls that hand Arrow data out. */
+#include "base/clock.h"
 #include "client/task.h"
 #include "store/foreign.h"
 #include "table/arrow/fields.h"
 #include "table/arrow/lend.h"
-#include "table/table.h"
+#include "table/edition.h"
 
 #include <errno.h>
 #include <gdrt/arrow.h>
 
-static bool lend_whole(const gdrt_table_t *table, uint32_t partition, const cursor_t *cursor,
-                       gdrt_memory_t memory, struct ArrowSchema *fields,
-                       struct ArrowDeviceArray *out, fault_t *fault)
+static bool lend_whole(const gdrt_table_t *table, uint32_t partition, gdrt_memory_t memory,
+                       struct ArrowSchema *fields, struct ArrowDeviceArray *out, fault_t *fault)
 {
     if (!client_borrow(table->rt, fault))
         return false;
     store_t *store = table->rt->client->config.store;
     const bool on_device = memory == GDRT_MEMORY_DEVICE && store->gpu;
     opened_t rows = {.schema = table->schema};
-    if (!(rows.object = cursor_whole(cursor, store, on_device, &rows.frame, fault)))
-        table_explain_too_large(table, partition, fault);
+    rows.object = edition_whole(table, partition, on_device, &rows.frame, fault);
     const bool ok = rows.object && arrow_lend(store, &rows, on_device, fields, out, fault);
     object_release(rows.object);
     client_return(table->rt);
@@ -29,13 +28,10 @@ static bool export_partition(const gdrt_table_t *table, uint32_t partition, gdrt
                              struct ArrowSchema *fields, struct ArrowDeviceArray *out,
                              fault_t *fault)
 {
-    cursor_t cursor = {0};
-    const bool ok = table_check_partition(table, partition, fault) &&
-                    foreign_check_kind(memory, fault) &&
-                    table_open_cursor(table, partition, &cursor, fault) &&
-                    lend_whole(table, partition, &cursor, memory, fields, out, fault);
-    pile_clear(&cursor.pile);
-    return ok;
+    uint64_t rows;
+    return table_check_partition(table, partition, fault) && foreign_check_kind(memory, fault) &&
+           table_await_rows(table, partition, NEVER, &rows, fault) &&
+           lend_whole(table, partition, memory, fields, out, fault);
 }
 
 static bool export_input(gdrt_task_t *task, uint32_t index, gdrt_memory_t memory,
@@ -102,8 +98,10 @@ gdrt_status_t gdrt_task_input_arrow(gdrt_task_t *task, uint32_t index, struct Ar
 typedef struct table_stream {
     gdrt_table_t *table;
     gdrt_memory_t memory;
-    cursor_t cursor; /* in the partition before `next` */
     uint32_t next;
+    cursor_t cursor; /* these three are of the partition before that */
+    uint64_t rows, rows_lent;
+    struct ArrowDeviceArray *out; /* during a call */
     fault_t fault;
 } table_stream_t;
 
@@ -135,41 +133,56 @@ static int stream_schema(table_stream_t *state, struct ArrowSchema *out)
                : error_number(&state->fault);
 }
 
-static bool lend_next(table_stream_t *state, struct ArrowDeviceArray *out, fault_t *fault)
+/* Where the partition has moved, this goes on at the same row of it there. */
+static bool follow(table_stream_t *state, const result_t *partition, fault_t *fault)
 {
-    const gdrt_table_t *table = state->table;
-    if (!client_borrow(table->rt, fault))
+    if (state->cursor.remote.value == partition->value)
+        return true;
+    pile_clear(&state->cursor.pile);
+    state->cursor = (cursor_t){0};
+    return cursor_open(&state->cursor, state->table->schema, partition, state->rows_lent, fault);
+}
+
+static bool lend_next(void *context, const result_t *partition, fault_t *fault)
+{
+    table_stream_t *state = context;
+    if (!follow(state, partition, fault))
         return false;
-    store_t *store = table->rt->client->config.store;
+    store_t *store = result_store(partition);
     const bool on_device = state->memory == GDRT_MEMORY_DEVICE && store->gpu;
     cursor_t moved = state->cursor;
-    opened_t rows = {.schema = table->schema};
+    opened_t rows = {.schema = state->table->schema};
     rows.object = cursor_next(&moved, store, store_step_size(store, on_device), on_device,
                               &rows.frame, fault);
     if (!rows.object && fault->status == GDRT_ERR_MEMORY)
         fault_prefix(fault, "there is no room for another batch, so release earlier ones");
-    const bool ok = rows.object && arrow_lend(store, &rows, on_device, NULL, out, fault);
-    if (ok)
+    const bool ok = rows.object && edition_note_rows(partition, &rows, state->rows_lent, fault) &&
+                    arrow_lend(store, &rows, on_device, NULL, state->out, fault);
+    if (ok) {
         state->cursor = moved;
+        state->rows_lent += rows.frame.rows;
+    }
     object_release(rows.object);
-    client_return(table->rt);
     return ok;
 }
 
 static int stream_next(table_stream_t *state, struct ArrowDeviceArray *out)
 {
     *out = (struct ArrowDeviceArray){0};
-    for (; cursor_is_over(&state->cursor); state->next++) {
+    for (uint64_t rows; state->rows_lent == state->rows; state->next++) {
         pile_clear(&state->cursor.pile);
         state->cursor = (cursor_t){0};
         if (state->next == state->table->n_partitions)
             return 0;
         if (!table_check(state->table, &state->fault) ||
-            !table_open_cursor(state->table, state->next, &state->cursor, &state->fault))
+            !table_await_rows(state->table, state->next, NEVER, &rows, &state->fault))
             return error_number(&state->fault);
+        state->rows = rows;
+        state->rows_lent = 0;
     }
     fault_t fault; /* an attempt may fail on the way to a batch */
-    if (lend_next(state, out, &fault))
+    state->out = out;
+    if (edition_read(state->table, state->next - 1, lend_next, state, &fault))
         return 0;
     state->fault = fault;
     return error_number(&fault);
