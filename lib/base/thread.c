@@ -1,5 +1,6 @@
 #include "base/thread.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 #include <signal.h>
@@ -47,6 +48,21 @@ bool thread_start_for_tasks(pthread_t *thread, const char *name, void *(*body)(v
     const bool ok = create(thread, &attributes, name, body, arg, fault);
     pthread_attr_destroy(&attributes);
     return ok;
+}
+
+void thread_cond_init(pthread_cond_t *cond)
+{
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(cond, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+}
+
+bool thread_cond_wait_until(pthread_cond_t *cond, pthread_mutex_t *mutex, uint64_t deadline)
+{
+    const struct timespec until = clock_timespec(deadline);
+    return pthread_cond_timedwait(cond, mutex, &until) == 0;
 }
 
 size_t thread_stack_left(void)

@@ -1,6 +1,7 @@
 # Each target is NAME.c, with the number of mutations that the ordinary tests try in a second or two.
 fuzz_targets = {
   'scheduler_file': 20000,
+  'checkpoint': 300,
 }
 
 fuzz_support = static_library('fuzz-support', 'fuzz.c')

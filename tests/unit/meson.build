@@ -6,6 +6,9 @@ unit_tests = {
   'growth': [],
   'interfaces': [],
   'lanes': [],
+  'ledger': files('ledger_rig.c'),
+  'ledger_damage': files('ledger_rig.c'),
+  'ledger_lock': files('ledger_rig.c'),
   'loop': [],
   'map': [],
   'net': [],
@@ -21,5 +24,6 @@ unit_tests = {
 foreach name, support : unit_tests
   test(name,
        executable('test-' + name, name + '_test.c', support, dependencies: [gdrt_internal_dep, cmocka_dep]),
+       env: {'GDRT_TEST_FIXTURES': meson.current_source_dir() / '..' / 'fixtures'},
        suite: 'unit', timeout: 120)
 endforeach
