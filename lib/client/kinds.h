@@ -15,7 +15,8 @@ typedef struct kind {
     gdrt_teardown_fn teardown;
     void *state;
     pinning_t pin;
-    bool is_own; /* the library's */
+    bool output_varies; /* rightly, from one run of a task to the next */
+    bool is_own;        /* the library's */
 } kind_t;
 
 typedef struct kinds {

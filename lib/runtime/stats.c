@@ -71,8 +71,11 @@ static gdrt_status_t report_task(gdrt_task_t *task)
 
 kind_t stats_kind(runtime_t *runtime)
 {
-    return (kind_t){
-        .name = KIND_STATS, .host = report_task, .state = runtime, .pin = PIN_DEVICELESS};
+    return (kind_t){.name = KIND_STATS,
+                    .host = report_task,
+                    .state = runtime,
+                    .pin = PIN_DEVICELESS,
+                    .output_varies = true};
 }
 
 /* One allocation: this, the links, pointers to them, and the report that strings point into. */

@@ -125,21 +125,16 @@ static object_t *shelve(store_t *store, object_t *object)
     return shelved;
 }
 
-static bool could_travel_inline(const object_t *object)
-{
-    return !object->on_device && object->size <= WIRE_MAX_INLINE;
-}
-
 object_t *object_shelve(store_t *store, object_t *object)
 {
-    return can_be_spilled(store, object) && !could_travel_inline(object) ? shelve(store, object)
-                                                                         : object;
+    return can_be_spilled(store, object) && !object_fits_inline(object) ? shelve(store, object)
+                                                                        : object;
 }
 
 object_t *object_shelve_part(store_t *store, object_t *object)
 {
     return can_be_spilled(store, object) &&
-                   (!could_travel_inline(object) ||
+                   (!object_fits_inline(object) ||
                     pool_usage(store->host).used > store_step_size(store, false))
                ? shelve(store, object)
                : object;

@@ -162,7 +162,7 @@ bool store_publish(store_t *store, uint64_t id, object_t *object, writer_t *mess
     description.is_scattered = object->spans || object->n_links > 1;
     if (object->on_device)
         description.home = HOME_DEVICE;
-    else if (object->size > WIRE_MAX_INLINE || !object_is_at_hand(object))
+    else if (!object_fits_inline(object) || !object_is_at_hand(object))
         description.home = object->segment.stamp ? HOME_SHARED : HOME_HOST;
     if (description.home != HOME_INLINE && !store_add(store, id, object))
         return false;

@@ -42,8 +42,9 @@ typedef struct object {
     size_t n_spans;
     const chain_link_t *links; /* see chain.h */
     size_t n_links;
-    struct shelf *shelf; /* see shelf.h */
-    bool on_device;      /* where it is, or if it is not at hand, where it belongs */
+    struct shelf *shelf;     /* see shelf.h */
+    bool on_device;          /* where it is, or if it is not at hand, where it belongs */
+    bool must_travel_inline; /* whatever its size; it is on the host, and in one piece */
     size_t meta_size;
     void *meta;
     pool_t *pool;           /* that `data` goes back to, or is charged to, if any */
@@ -58,6 +59,11 @@ typedef struct object {
 static inline bool object_is_at_hand(const object_t *object)
 {
     return !object->shelf && !object->links;
+}
+
+static inline bool object_fits_inline(const object_t *object)
+{
+    return !object->on_device && (object->size <= WIRE_MAX_INLINE || object->must_travel_inline);
 }
 
 /* How far down data may go. */

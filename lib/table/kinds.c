@@ -19,8 +19,22 @@ const kind_t table_kinds[TABLE_KIND_COUNT] = {
     OPERATOR(KIND_TABLE_GROUP, group_operator),
     OPERATOR(KIND_TABLE_GROUP_PART, group_part_operator),
     OPERATOR(KIND_TABLE_GROUP_MERGE, group_merge_operator),
-    OPERATOR(KIND_TABLE_SAMPLE, sample_operator),
+    {.name = KIND_TABLE_SAMPLE,
+     .host = operator_run,
+     .state = &(operator_fn){sample_operator},
+     .output_varies = true},
     OPERATOR(KIND_TABLE_RANGES, ranges_operator),
     OPERATOR(KIND_TABLE_CUT, cut_operator),
     OPERATOR(KIND_TABLE_SORT, sort_operator),
+    OPERATOR(KIND_TABLE_DIGEST, digest_operator),
+    OPERATOR(KIND_TABLE_VERIFY, verify_operator),
 };
+
+/* A partition's size depends on its frames, and so on its worker's budget. */
+uint64_t table_measure_output(const kind_t *kind, const wire_object_t *output)
+{
+    uint64_t rows;
+    if (kind->output_varies)
+        return 0;
+    return frames_count_rows(output, &rows) ? 2 * rows + 1 : 2 * output->size + 2;
+}

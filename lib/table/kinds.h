@@ -18,8 +18,13 @@
 #define KIND_TABLE_RANGES "gdrt.table.ranges"
 #define KIND_TABLE_CUT "gdrt.table.cut"
 #define KIND_TABLE_SORT "gdrt.table.sort"
+#define KIND_TABLE_DIGEST "gdrt.table.digest"
+#define KIND_TABLE_VERIFY "gdrt.table.verify"
 
-enum { TABLE_KIND_COUNT = 14 };
+enum { TABLE_KIND_COUNT = 16 };
 extern const kind_t table_kinds[TABLE_KIND_COUNT];
+
+/* A number on which two runs of a task must agree, or 0 where they need not. */
+uint64_t table_measure_output(const kind_t *kind, const wire_object_t *output);
 
 #endif

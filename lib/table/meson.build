@@ -25,6 +25,7 @@ table_sources = files(
   'operation.c',
   'part.c',
   'pile.c',
+  'plans/drift.c',
   'plans/group.c',
   'plans/join.c',
   'plans/partition.c',
@@ -43,4 +44,5 @@ table_sources = files(
   'tasks/sort.c',
   'tasks/splitters.c',
   'tasks/step.c',
+  'tasks/verify.c',
 )

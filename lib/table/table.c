@@ -50,6 +50,7 @@ gdrt_table_t *table_copy(const gdrt_table_t *table, fault_t *fault)
         return NULL;
     copy->plan = table->plan;
     copy->partitioning = table->partitioning;
+    copy->drift = table->drift;
     for (uint32_t i = 0; i < table->n_partitions; i++)
         copy->partitions[i] = future_hold(table->partitions[i]);
     return copy;
@@ -215,6 +216,8 @@ gdrt_table_t *gdrt_table_map(const gdrt_table_t *table, const gdrt_task_desc_t *
         FAIL_NO_HEAP(&fault);
         free(schema);
     }
+    if (result && memcmp(&table->drift, &(drift_t){0}, sizeof table->drift) != 0)
+        memset(&result->drift, UINT8_MAX, sizeof result->drift); /* any may be made of those */
     for (uint32_t i = 0; outputs && i < count; i++)
         gdrt_release(outputs[i]);
     free(outputs);

@@ -11,11 +11,27 @@ typedef struct partitioning {
     bool by_hash; /* and that is the one which the kernels' `partition` gives */
 } partitioning_t;
 
+/* The columns that a rebuilt partition may round differently: see plans/drift.h. */
+typedef struct drift {
+    uint8_t bits[KERNEL_MAX_COLUMNS / 8];
+} drift_t;
+
+static inline bool drift_has(const drift_t *drift, uint32_t column)
+{
+    return bit_at(drift->bits, column);
+}
+
+static inline void drift_add(drift_t *drift, uint32_t column)
+{
+    drift->bits[column / 8] |= (uint8_t)(1U << column % 8);
+}
+
 struct gdrt_table {
     gdrt_t *rt;
     schema_t *schema; /* NULL if the table could not be made; its one partition then says why */
     const char *plan;
     partitioning_t partitioning;
+    drift_t drift;
     uint32_t n_partitions;
     gdrt_future_t **partitions;
     lease_t *_Atomic *views; /* of each partition that has been lent as a batch */

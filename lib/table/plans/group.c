@@ -2,7 +2,7 @@
 #include "base/struct_size.h"
 #include "base/text.h"
 #include "table/aggregates.h"
-#include "table/plans/plan.h"
+#include "table/plans/drift.h"
 
 static bool add_aggregate(draft_t *draft, const schema_t *schema, const gdrt_aggregate_t *given,
                           item_t *item)
@@ -71,7 +71,9 @@ static bool plan_group(plan_t *plan, const gdrt_table_t *table, const gdrt_group
     keys_t *keys = &plan->operation.terms.operands[LEFT].keys;
     const bool has_keys = desc->keys && *desc->keys;
     if (!check_desc(desc, has_keys, &plan->fault) ||
-        (has_keys && !schema_find_keys(table->schema, "the table", desc->keys, keys, &plan->fault)))
+        (has_keys &&
+         !schema_find_keys(table->schema, "the table", desc->keys, keys, &plan->fault)) ||
+        !drift_guard(plan, LEFT, &table))
         return false;
     const partitioning_t kept =
         partitioning_renumber(&table->partitioning, keys->columns, keys->count);
@@ -86,6 +88,7 @@ static bool plan_group(plan_t *plan, const gdrt_table_t *table, const gdrt_group
         return false;
     plan->operation.items = items;
     plan->operation.terms.n_items = desc->n_aggregates;
+    drift_through_items(plan, table);
     if (!is_local)
         return plan_shuffled(plan, table);
     plan->result->partitioning = kept;

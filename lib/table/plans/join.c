@@ -1,6 +1,6 @@
 /* Planning a join. */
 #include "base/struct_size.h"
-#include "table/plans/plan.h"
+#include "table/plans/drift.h"
 
 /* A table in more partitions than this is put together before it is broadcast. */
 enum { MOST_BROADCAST_PARTS = 16 };
@@ -282,11 +282,15 @@ gdrt_table_t *gdrt_table_join(const gdrt_table_t *left, const gdrt_table_t *righ
         plan_begin(&job.plan, left) && table_check(right, fault) &&
         struct_import(&job.desc, sizeof job.desc, given,
                       SIZE_THROUGH(gdrt_join_desc_t, n_partitions), "gdrt_join_desc_t", fault) &&
-        check_desc(&job.desc, fault) && find_keys(&job) && make_schema(&job);
+        check_desc(&job.desc, fault) && find_keys(&job) && make_schema(&job) &&
+        drift_guard(&job.plan, LEFT, &job.tables[LEFT]) &&
+        drift_guard(&job.plan, RIGHT, &job.tables[RIGHT]);
     if (ok) {
         job.plan.operation.schemas[RIGHT] = right->schema;
         ok = plan_join(&job);
     }
+    if (ok)
+        drift_through_join(&job.plan, job.tables);
     free(job.schema);
     return plan_finish(&job.plan, ok, __func__);
 }

@@ -1,6 +1,6 @@
 /* Planning a repartition, by hash or by range, and a sort, which is the latter and then some. */
 #include "base/struct_size.h"
-#include "table/plans/plan.h"
+#include "table/plans/drift.h"
 
 static bool find_keys(plan_t *plan, const gdrt_table_t *table, const char *const *names)
 {
@@ -11,10 +11,16 @@ static bool find_keys(plan_t *plan, const gdrt_table_t *table, const char *const
     return ok;
 }
 
-static bool plan_same_columns(plan_t *plan, const gdrt_table_t *table, uint32_t n_partitions,
+/* With one partition, no key decides where a row goes. */
+static bool plan_same_columns(plan_t *plan, const gdrt_table_t **table, uint32_t n_partitions,
                               const char *description)
 {
-    return plan_result(plan, schema_copy(table->schema, &plan->fault), n_partitions, description);
+    if (!plan_result(plan, schema_copy((*table)->schema, &plan->fault), n_partitions,
+                     description) ||
+        (plan->result->n_partitions > 1 && !drift_guard(plan, LEFT, table)))
+        return false;
+    plan->result->drift = (*table)->drift;
+    return true;
 }
 
 static bool plan_by_hash(plan_t *plan, const gdrt_table_t *table, uint32_t n_partitions)
@@ -26,7 +32,7 @@ static bool plan_by_hash(plan_t *plan, const gdrt_table_t *table, uint32_t n_par
             plan->result->plan = "repartition, with no shuffle";
         return plan->result;
     }
-    if (!plan_same_columns(plan, table, n_partitions, "repartition, by a hash shuffle"))
+    if (!plan_same_columns(plan, &table, n_partitions, "repartition, by a hash shuffle"))
         return false;
     plan->result->partitioning = wanted;
     return plan_shuffle(
@@ -76,7 +82,7 @@ gdrt_table_t *gdrt_table_repartition_by_range(const gdrt_table_t *table, const c
     plan_t plan;
     const bool ok =
         plan_begin(&plan, table) && find_ordered_keys(&plan, table, keys) &&
-        plan_same_columns(&plan, table, n_partitions, "repartition, by a range shuffle") &&
+        plan_same_columns(&plan, &table, n_partitions, "repartition, by a range shuffle") &&
         plan_by_range(&plan, table, KIND_TABLE_CONCAT);
     if (ok)
         plan.result->partitioning.keys = plan.operation.terms.operands[LEFT].keys;
@@ -105,7 +111,7 @@ gdrt_table_t *gdrt_table_sort(const gdrt_table_t *table, const gdrt_sort_desc_t 
         struct_import(&desc, sizeof desc, given, SIZE_THROUGH(gdrt_sort_desc_t, n_partitions),
                       "gdrt_sort_desc_t", &plan.fault) &&
         find_ordered_keys(&plan, table, desc.keys) && take_orders(&plan, &desc) &&
-        plan_same_columns(&plan, table, desc.n_partitions, "sort, by a range shuffle") &&
+        plan_same_columns(&plan, &table, desc.n_partitions, "sort, by a range shuffle") &&
         plan_by_range(&plan, table, KIND_TABLE_SORT);
     return plan_finish(&plan, ok, __func__);
 }

@@ -23,6 +23,8 @@ bool plan_result(plan_t *plan, schema_t *schema, uint32_t n_partitions, const ch
 gdrt_table_t *plan_finish(plan_t *plan, bool ok, const char *call)
 {
     writer_free(&plan->args);
+    for (size_t side = 0; side < SIDES; side++)
+        gdrt_table_release(plan->guarded[side]);
     return table_or_failure(ok, plan->result, call, &plan->fault);
 }
 

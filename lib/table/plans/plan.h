@@ -11,6 +11,7 @@ typedef struct plan {
     gdrt_t *rt;
     operation_t operation;
     gdrt_table_t *result;
+    gdrt_table_t *guarded[SIDES]; /* see drift_guard */
     writer_t args;
     fault_t fault;
 } plan_t;

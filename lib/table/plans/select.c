@@ -1,5 +1,5 @@
 /* Planning a selection of columns. */
-#include "table/plans/plan.h"
+#include "table/plans/drift.h"
 
 typedef struct selection {
     uint32_t count;
@@ -50,6 +50,7 @@ static bool plan_select(plan_t *plan, const gdrt_table_t *table, const char *con
         return false;
     plan->operation.items = selection->items;
     plan->operation.terms.n_items = selection->count;
+    drift_through_items(plan, table);
     plan->result->partitioning =
         partitioning_renumber(&table->partitioning, selection->columns, selection->count);
     return plan_each(plan, KIND_TABLE_SELECT, table->partitions, table->n_partitions,

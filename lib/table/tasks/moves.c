@@ -66,12 +66,13 @@ static bool send_to_all(const operator_call_t *call)
     return ok;
 }
 
-/* Partitions are dealt to the workers in turn, so this one is received here, if any is. */
+/* Partitions are dealt to the workers in turn, so this one is received here, if any is. A split
+ * that may run again must choose the same one wherever it runs. */
 static uint32_t nearby_partition(const operator_call_t *call, uint32_t source)
 {
     const uint32_t count = call->task->n_outputs, worker = call->task->place->worker;
     const bool is_here = source % count % client_width(call->task->rt) == worker;
-    return is_here || worker >= count ? source % count : worker;
+    return is_here || worker >= count || operator_may_rerun(call) ? source % count : worker;
 }
 
 static bool read_choice(const operator_call_t *call, uint64_t *broadcast_side)

@@ -1,5 +1,8 @@
 #include "table/tasks/operator.h"
 
+#include "client/client.h"
+#include "store/access.h"
+
 gdrt_status_t operator_run(gdrt_task_t *task)
 {
     reader_t args = reader_of(task->args, task->args_size);
@@ -85,4 +88,18 @@ bool operator_result_has(const operator_call_t *call, uint32_t column, value_typ
     const schema_t *result = call->operation->result;
     return column < result->n_columns && result->types[column].kind == type.kind &&
            result->types[column].width == type.width;
+}
+
+bool operator_may_rerun(const operator_call_t *call)
+{
+    return call->task->rt->client->config.survives;
+}
+
+bool operator_return_for_good(const operator_call_t *call, const object_t *object)
+{
+    object_t *copy = object_gather(call->store, object, 0, object->size, false, call->fault);
+    if (!copy)
+        return false;
+    copy->must_travel_inline = true;
+    return task_set_output(call->task, 0, copy, call->fault);
 }

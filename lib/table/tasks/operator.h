@@ -42,6 +42,12 @@ bool operator_send_parts(operator_call_t *call, object_t **parts, bool are_last)
 /* Whether a column of the result has the type that a kernel will write there. */
 bool operator_result_has(const operator_call_t *call, uint32_t column, value_type_t type);
 
+/* Whether some partitions of this operation may come from one run, and others from a later one. */
+bool operator_may_rerun(const operator_call_t *call);
+/* Makes a copy of `object` the output, which travels inline whatever its size. It is then never
+ * lost, so the task never runs again. */
+bool operator_return_for_good(const operator_call_t *call, const object_t *object);
+
 /* moves.c */
 gdrt_status_t upload_task(gdrt_task_t *task);
 bool select_operator(operator_call_t *call);
@@ -64,6 +70,10 @@ bool group_merge_operator(operator_call_t *call);
 bool sample_operator(operator_call_t *call);
 bool ranges_operator(operator_call_t *call);
 bool cut_operator(operator_call_t *call);
+
+/* verify.c */
+bool digest_operator(operator_call_t *call);
+bool verify_operator(operator_call_t *call);
 
 /* sort.c */
 bool sort_operator(operator_call_t *call);

@@ -39,11 +39,17 @@ bool sample_operator(operator_call_t *call)
     return with_ranging(call, sample);
 }
 
+/* Other samples would give other splitters, so these must not be lost. */
 static bool find_ranges(const ranging_t *job)
 {
     const operator_call_t *call = job->call;
-    return set_output(call, splitters_elect(job, call->task->inputs, call->task->n_inputs,
-                                            call->terms->n_partitions));
+    object_t *splitters =
+        splitters_elect(job, call->task->inputs, call->task->n_inputs, call->terms->n_partitions);
+    if (!splitters || !operator_may_rerun(call))
+        return set_output(call, splitters);
+    const bool ok = operator_return_for_good(call, splitters);
+    object_release(splitters);
+    return ok;
 }
 
 bool ranges_operator(operator_call_t *call)
@@ -58,10 +64,12 @@ static bool cut(const ranging_t *job)
     if (task->n_inputs < 2 || !task->inputs[1])
         return reject_message(call->fault);
     const pile_t *rows = source_rows(call);
+    const ties_t ties = !call->terms->may_part_ties ? TIES_TOGETHER
+                        : operator_may_rerun(call)  ? TIES_BY_SOURCE
+                                                    : TIES_BY_ROW;
     spread_t pieces = {0};
-    const bool ok =
-        rows && spread_open(call, &pieces, task->n_outputs, NULL) &&
-        splitters_cut(job, rows, task->index, task->inputs[1], call->terms->may_part_ties, &pieces);
+    const bool ok = rows && spread_open(call, &pieces, task->n_outputs, NULL) &&
+                    splitters_cut(job, rows, task->index, task->inputs[1], ties, &pieces);
     spread_close(&pieces);
     return ok;
 }

@@ -28,7 +28,7 @@ static bool cut_into_ranges(const ranging_t *job, const pile_t *rows, spread_t *
             ? splitters_elect(job, &sample, 1, ranges->count)
             : NULL;
     object_release(sample);
-    const bool ok = splitters && splitters_cut(job, rows, 0, splitters, true, ranges);
+    const bool ok = splitters && splitters_cut(job, rows, 0, splitters, TIES_BY_ROW, ranges);
     object_release(splitters);
     return ok;
 }

@@ -230,19 +230,28 @@ typedef struct cutting {
     const pile_t *whole;
     uint32_t source;
     object_t *splitters;
-    bool parts_ties;
+    ties_t ties;
     spread_t *ranges;
 } cutting_t;
 
-static const uint64_t *find_tie_rows(step_t *step, const frame_t *splitters, uint32_t source,
-                                     uint64_t first_row)
+/* How many of this source's rows lie before a splitter, if they equal it. */
+static uint64_t rows_before_tie(const cutting_t *cutting, const uint64_t *notes)
+{
+    if (notes[0] != cutting->source)
+        return notes[0] > cutting->source ? UINT64_MAX : 0;
+    if (cutting->ties == TIES_BY_ROW)
+        return notes[1];
+    return notes[1] > cutting->whole->rows / 2 ? UINT64_MAX : 0;
+}
+
+static const uint64_t *find_tie_rows(step_t *step, const cutting_t *cutting,
+                                     const frame_t *splitters, uint64_t first_row)
 {
     uint64_t *ties = step_array(step, splitters->rows, sizeof *ties);
-    const uint64_t *notes = splitters->notes;
-    for (uint64_t i = 0; ties && i < splitters->rows; i++, notes += NOTES_PER_SPLITTER)
-        ties[i] = notes[0] == source  ? notes[1] - min_u64(notes[1], first_row)
-                  : notes[0] > source ? UINT64_MAX
-                                      : 0;
+    for (uint64_t i = 0; ties && i < splitters->rows; i++) {
+        const uint64_t rows = rows_before_tie(cutting, splitters->notes + i * NOTES_PER_SPLITTER);
+        ties[i] = rows == UINT64_MAX ? rows : rows - min_u64(rows, first_row);
+    }
     return ties;
 }
 
@@ -258,8 +267,8 @@ static bool cut_rows(step_t *step, const cutting_t *cutting, const slice_t *slic
         return reject_message(call->fault);
     range_spec_t spec = {cutting->job->orders, &splitters, NULL};
     relation_t input;
-    return (!cutting->parts_ties ||
-            (spec.tie_rows = find_tie_rows(step, &frame, cutting->source, slice->first))) &&
+    return (cutting->ties == TIES_TOGETHER ||
+            (spec.tie_rows = find_tie_rows(step, cutting, &frame, slice->first))) &&
            step_load_together(step, &slice->rows, &input) &&
            call->device->kernels->partition_by_range(call->device, &step->env, &input, &spec,
                                                      call->fault);
@@ -278,8 +287,8 @@ static bool cut_slice(operator_call_t *call, const slice_t *slice, void *context
 }
 
 bool splitters_cut(const ranging_t *job, const pile_t *pile, uint32_t source, object_t *splitters,
-                   bool parts_ties, spread_t *ranges)
+                   ties_t ties, spread_t *ranges)
 {
     return divide_in_slices(job->call, pile, true, cut_slice,
-                            &(cutting_t){job, pile, source, splitters, parts_ties, ranges});
+                            &(cutting_t){job, pile, source, splitters, ties, ranges});
 }

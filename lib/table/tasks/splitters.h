@@ -12,6 +12,13 @@ typedef struct ranging {
     key_order_t orders[KERNEL_MAX_KEYS];
 } ranging_t;
 
+/* Where a range may end among equal keys. */
+typedef enum ties {
+    TIES_TOGETHER,
+    TIES_BY_SOURCE, /* which does not depend on the order of a source's rows */
+    TIES_BY_ROW,
+} ties_t;
+
 /* Calls `body` with the operation's keys and orders. */
 bool with_ranging(operator_call_t *call, bool (*body)(const ranging_t *job));
 
@@ -22,8 +29,7 @@ object_t *splitters_sample(const ranging_t *job, const pile_t *pile, uint32_t so
 /* There is a sample for each source. If they are all empty, so are the splitters. */
 object_t *splitters_elect(const ranging_t *job, object_t *const *samples, uint32_t n_sources,
                           uint32_t n_ranges);
-/* With `parts_ties`, a range may end among equal keys. */
 bool splitters_cut(const ranging_t *job, const pile_t *pile, uint32_t source, object_t *splitters,
-                   bool parts_ties, spread_t *ranges);
+                   ties_t ties, spread_t *ranges);
 
 #endif
