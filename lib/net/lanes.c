@@ -64,11 +64,13 @@ static bool has_other_host_lane(char *names)
 }
 
 /* Active messages count too, since they carry an exchange's small pieces. */
-net_tcp_use_t net_lanes_tcp_use(const char *info)
+net_tcp_use_t net_lanes_tcp_use(const char *info, bool survives)
 {
     char messages[NET_TRANSPORT_MAX] = "", bulk[NET_TRANSPORT_MAX] = "";
     collect_lanes(info, " am", messages);
     collect_lanes(info, " rma_bw#", bulk);
+    if (survives && strstr(bulk, "cma") && strstr(messages, "tcp"))
+        strcpy(messages, "cma"); /* they have no other way, and stay within the node */
     if (!strstr(messages, "tcp") && !strstr(bulk, "tcp"))
         return NET_TCP_UNUSED;
     return has_other_host_lane(messages) && (!*bulk || has_other_host_lane(bulk)) ? NET_TCP_RAIL
@@ -78,7 +80,7 @@ net_tcp_use_t net_lanes_tcp_use(const char *info)
 net_tcp_use_t net_tcp_use(const net_t *net, uint32_t id)
 {
     char *info = describe_lanes(net, id);
-    const net_tcp_use_t use = info ? net_lanes_tcp_use(info) : NET_TCP_CARRIES;
+    const net_tcp_use_t use = info ? net_lanes_tcp_use(info, net->survives) : NET_TCP_CARRIES;
     free(info);
     return use;
 }

@@ -139,6 +139,12 @@ static bool receive(loop_t *loop)
     }
     for (packet_t *packet; (packet = net_next_packet(loop->net)); progress = true)
         loop->hooks.packet(loop->hooks.owner, packet);
+    for (hello_t *hello; (hello = net_next_hello(loop->net)); progress = true) {
+        if (loop->hooks.hello)
+            loop->hooks.hello(loop->hooks.owner, hello);
+        else
+            net_refuse(loop->net, hello, "the job takes no newcomers");
+    }
     /* After the letters, which may explain why a peer has gone. */
     uint32_t peer;
     for (fault_t fault; net_next_failure(loop->net, &peer, &fault); progress = true)
@@ -185,6 +191,7 @@ activity_t loop_one_turn(loop_t *loop, uint64_t now)
     if (loop->halted)
         return ACTIVITY_NONE;
     activity_t activity = loop->hooks.poll(loop->hooks.owner, now);
+    net_tick(loop->net, now);
     if (receive(loop))
         activity = ACTIVITY_PROGRESS;
     if (send_mail(loop))

@@ -1,12 +1,32 @@
 #include "base/clock.h"
-#include "base/descriptors.h"
 #include "net/state.h"
 #include "wire/messages.h"
 
 #include <sched.h>
 
 #define CLOSE_PATIENCE (2 * SECOND)
-#define REFUSED_FOR_TCP UCS_ERR_FIRST_ENDPOINT_FAILURE /* which UCX itself never reports */
+
+static ucs_status_t listen_to_all(net_t *net)
+{
+    static const ucp_am_recv_callback_t handlers[AM_COUNT] = {
+        [AM_HELLO] = knock_on_hello,      [AM_REFUSAL] = knock_on_refusal,
+        [AM_WELCOME] = knock_on_welcome,  [AM_BATCH] = traffic_on_batch,
+        [AM_BULK] = bulks_on_arrival,     [AM_SEAL] = bulks_on_seal,
+        [AM_PACKET] = packets_on_arrival, [AM_PROBE] = watch_on_probe,
+        [AM_ECHO] = watch_on_echo};
+    ucs_status_t status = UCS_OK;
+    for (unsigned id = 0; id < AM_COUNT && status == UCS_OK; id++) {
+        const ucp_am_handler_param_t param = {
+            .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
+                          UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
+            .id = id,
+            .flags = UCP_AM_FLAG_WHOLE_MSG,
+            .cb = handlers[id],
+            .arg = net};
+        status = ucp_worker_set_am_recv_handler(net->worker, &param);
+    }
+    return status;
+}
 
 static bool create_worker(net_t *net, fault_t *fault)
 {
@@ -24,7 +44,7 @@ static bool create_worker(net_t *net, fault_t *fault)
     if (status == UCS_OK)
         status = ucp_worker_get_efd(net->worker, &net->wakeup_fd);
     if (status == UCS_OK)
-        status = traffic_listen(net);
+        status = listen_to_all(net);
     return status == UCS_OK || ucx_explain(fault, "listen", status);
 }
 
@@ -38,11 +58,12 @@ net_t *net_open(const net_config_t *config, fault_t *fault)
     net->header =
         (net_header_t){.token = config->token, .version = WIRE_VERSION, .source = config->self};
     net->spare_packet = malloc(sizeof(packet_t) + NET_EAGER_MAX); /* it can do without */
-    list_init(&net->failures);
-    list_init(&net->letters);
-    list_init(&net->packets);
-    list_init(&net->finished);
-    list_init(&net->parcels);
+    net->survives = config->survives;
+    list_t *const lists[] = {&net->failures,  &net->letters, &net->packets,
+                             &net->finished,  &net->parcels, &net->watched,
+                             &net->owed_echo, &net->hellos,  &net->refusals};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        list_init(lists[i]);
     ucx_set_quiet(true);
     if (!ucx_create_context(config, &net->context, fault) || !create_worker(net, fault)) {
         net_close(net);
@@ -71,6 +92,9 @@ static void disconnect(net_t *net)
     for (size_t id = 0; id < net->peers_capacity; id++)
         if (net->peers[id] && net->peers[id]->endpoint)
             await_request(net, ucp_ep_close_nbx(net->peers[id]->endpoint, &force), deadline);
+    /* CMA cancels nothing, and UCX aborts if it is closed in the middle of a copy. */
+    while (net->survives && ucp_worker_progress(net->worker) && clock_now() < deadline)
+        continue;
 }
 
 static void drop_packets(net_t *net)
@@ -96,13 +120,10 @@ void net_close(net_t *net)
     if (net->context)
         ucx_destroy_context(net->context);
     traffic_free(net);
+    map_free(&net->expected);
     free(net->spare_packet);
-    for (size_t id = 0; id < net->peers_capacity; id++) {
-        if (net->peers[id])
-            free(net->peers[id]->address);
-        free(net->peers[id]);
-    }
-    free(net->peers);
+    knock_free(net);
+    peers_free(net);
     free(net);
 }
 
@@ -122,127 +143,24 @@ bool net_moves_device_memory(const net_t *net)
     return net->moves_device_memory;
 }
 
-peer_t *net_peer(const net_t *net, uint32_t id)
+bool net_survives(const net_t *net)
 {
-    return id < net->peers_capacity ? net->peers[id] : NULL;
-}
-
-bool net_knows(const net_t *net, uint32_t peer)
-{
-    return net_peer(net, peer);
-}
-
-bool net_add_peer(net_t *net, uint32_t id, const void *address, size_t size, fault_t *fault)
-{
-    if (!ARRAY_RESERVE(net->peers, net->peers_capacity, (size_t)id + 1))
-        return FAIL_NO_HEAP(fault);
-    peer_t *peer = net->peers[id] = malloc(sizeof *peer);
-    if (!peer)
-        return FAIL_NO_HEAP(fault);
-    *peer = (peer_t){.net = net, .id = id, .address = duplicate_bytes(address, size)};
-    list_init(&peer->early);
-    list_init(&peer->failure_link);
-    return peer->address || FAIL_NO_HEAP(fault);
-}
-
-void peer_fail(peer_t *peer, ucs_status_t status)
-{
-    if (peer->status != UCS_OK)
-        return;
-    peer->status = status;
-    list_push_back(&peer->net->failures, &peer->failure_link);
-}
-
-static void on_endpoint_error(void *peer, ucp_ep_h endpoint, ucs_status_t status)
-{
-    (void)endpoint;
-    peer_fail(peer, status);
-}
-
-ucp_ep_h peer_endpoint(peer_t *peer)
-{
-    if (!peer->endpoint && peer->status == UCS_OK) {
-        const ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS |
-                                                      UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE |
-                                                      UCP_EP_PARAM_FIELD_ERR_HANDLER,
-                                        .address = peer->address,
-                                        .err_mode = UCP_ERR_HANDLING_MODE_PEER,
-                                        .err_handler = {on_endpoint_error, peer}};
-        ucx_set_quiet(true);
-        const ucs_status_t status = ucp_ep_create(peer->net->worker, &params, &peer->endpoint);
-        ucx_set_quiet(false);
-        if (status != UCS_OK) {
-            peer->endpoint = NULL;
-            peer_fail(peer, status);
-        } else if (peer->refuses_tcp && net_tcp_use(peer->net, peer->id) != NET_TCP_UNUSED) {
-            peer_fail(peer, REFUSED_FOR_TCP);
-        }
-    }
-    return peer->status == UCS_OK ? peer->endpoint : NULL;
-}
-
-static void explain_failure(const peer_t *peer, fault_t *fault)
-{
-    if (peer->refuses_tcp && peer->status == REFUSED_FOR_TCP)
-        fault_format(fault, GDRT_ERR_LOST, "only TCP leads there, and GDRT_ALLOW_TCP=no");
-    else if (peer->endpoint)
-        fault_format(fault, GDRT_ERR_LOST, "%s", ucs_status_string(peer->status));
-    else
-        ucx_explain(fault, "connect", peer->status);
-}
-
-bool net_connect(net_t *net, uint32_t id, fault_t *fault)
-{
-    peer_t *peer = net_peer(net, id);
-    if (peer_endpoint(peer))
-        return true;
-    explain_failure(peer, fault);
-    return false;
-}
-
-void net_refuse_tcp(net_t *net, uint32_t id)
-{
-    net_peer(net, id)->refuses_tcp = true;
-}
-
-/* A peer that cannot be reached for want of a descriptor is not to blame. UCX may have been told to
- * log nothing, so the descriptors are counted too. */
-static bool has_shortage(const net_t *net)
-{
-    return net_lacks_descriptors() ||
-           (!list_is_empty(&net->failures) && !descriptors_have_room(DESCRIPTORS_FEW));
-}
-
-bool net_next_failure(net_t *net, uint32_t *id, fault_t *fault)
-{
-    if (!net->has_reported_shortage && has_shortage(net)) {
-        net->has_reported_shortage = true;
-        *id = net_self(net);
-        descriptors_explain(fault, "its connections to other ranks");
-        return true;
-    }
-    list_t *link = list_pop_front(&net->failures);
-    if (!link)
-        return false;
-    const peer_t *peer = CONTAINER_OF(link, peer_t, failure_link);
-    const bool is_own = peer->status == UCS_ERR_NO_MEMORY;
-    *id = is_own ? net_self(net) : peer->id;
-    if (is_own)
-        FAIL(fault, GDRT_ERR_MEMORY, "out of heap memory for its link with rank %u", peer->id);
-    else
-        explain_failure(peer, fault);
-    return true;
+    return net->survives;
 }
 
 bool net_progress(net_t *net)
 {
-    return ucp_worker_progress(net->worker) != 0;
+    const bool progress = ucp_worker_progress(net->worker) != 0;
+    if (!list_is_empty(&net->owed_echo))
+        watch_send_echoes(net);
+    return progress;
 }
 
 bool net_arm(net_t *net)
 {
     return list_is_empty(&net->letters) && list_is_empty(&net->packets) &&
            list_is_empty(&net->finished) && list_is_empty(&net->failures) &&
+           list_is_empty(&net->hellos) && list_is_empty(&net->owed_echo) &&
            ucp_worker_arm(net->worker) == UCS_OK;
 }
 

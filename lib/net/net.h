@@ -78,6 +78,7 @@ typedef struct bulk {
 
     list_t link;
     net_t *net;
+    enum bulk_stage { BULK_PLAIN, BULK_TO_SEAL, BULK_UNSEALED, BULK_RECEIVED, BULK_SEALED } stage;
     struct {
         net_header_t net;
         wire_label_t label; /* these two only of a packet */
@@ -155,11 +156,13 @@ void net_refuse(net_t *net, hello_t *hello, const char *reason);
 void net_send_batch(net_t *net, uint32_t peer, writer_t *batch);
 letter_t *net_next_letter(net_t *net);
 
-/* Makes a buffer ready for a transfer, under a new ticket. False when out of memory. */
+/* Makes a buffer ready for a transfer, under a new ticket. False when out of memory. In a job that
+ * survives it succeeds only if its sender says afterwards that it had kept the bytes to the end. */
 bool net_expect(net_t *net, bulk_t *bulk);
 /* Takes back a transfer that `peer` will not send. NULL if none waits under that ticket. */
 bulk_t *net_forget(net_t *net, uint32_t peer, uint64_t ticket);
 void net_send_bulk(net_t *net, bulk_t *bulk);
+/* In a job that survives, none comes before the failure of its peer. */
 bulk_t *net_next_finished(net_t *net);
 
 /* A small packet in host memory is sent eagerly, and any other by rendezvous. */
@@ -220,7 +223,7 @@ typedef enum net_tcp_use {
 /* Of a peer that is connected. In a job that survives, messages beside CMA do not count. */
 net_tcp_use_t net_tcp_use(const net_t *net, uint32_t peer);
 /* The same, from what ucp_ep_print_info says. */
-net_tcp_use_t net_lanes_tcp_use(const char *info);
+net_tcp_use_t net_lanes_tcp_use(const char *info, bool survives);
 /* A later connection to this peer fails if it would use TCP for data. */
 void net_refuse_tcp(net_t *net, uint32_t peer);
 

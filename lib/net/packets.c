@@ -6,10 +6,11 @@ enum { HEADER_SIZE = sizeof(net_header_t) + sizeof(wire_label_t) };
 
 void net_send_packet(net_t *net, bulk_t *bulk, size_t rider_size)
 {
+    bulk->stage = BULK_PLAIN;
     const bool is_eager = bulk->header.label.type == PACKET_CENSUS ||
                           (bulk->size <= NET_EAGER_MAX && !bulk->on_device);
-    traffic_send(net, bulk, AM_PACKET, HEADER_SIZE + rider_size,
-                 is_eager ? UCP_AM_SEND_FLAG_EAGER : UCP_AM_SEND_FLAG_RNDV);
+    bulks_send(net, bulk, AM_PACKET, HEADER_SIZE + rider_size,
+               is_eager ? UCP_AM_SEND_FLAG_EAGER : UCP_AM_SEND_FLAG_RNDV);
 }
 
 /* For a rendezvous, `bytes` is UCX's descriptor. */
@@ -38,12 +39,13 @@ static bool file_packet(peer_t *peer, const wire_label_t *label, const void *byt
     return true;
 }
 
-ucs_status_t packets_on_arrival(void *net, const void *header, size_t header_size, void *data,
-                                size_t size, const ucp_am_recv_param_t *arrival)
+AM_HANDLER(packets_on_arrival)
 {
     uint64_t unused;
-    peer_t *peer = header_size >= HEADER_SIZE ? traffic_authenticate(net, header, &unused) : NULL;
-    if (!peer)
+    peer_t *peer = header_size >= HEADER_SIZE
+                       ? traffic_authenticate(context, header, sizeof(net_header_t), &unused)
+                       : NULL;
+    if (!peer || !peer->is_added)
         return UCS_OK;
     wire_label_t label;
     memcpy(&label, (const char *)header + sizeof(net_header_t), sizeof label);
@@ -66,7 +68,8 @@ packet_t *net_next_packet(net_t *net)
 
 void net_receive_packet(net_t *net, packet_t *packet, bulk_t *bulk)
 {
-    traffic_receive(net, bulk, packet->rendezvous);
+    bulk->stage = BULK_PLAIN;
+    bulks_receive(net, bulk, packet->rendezvous);
     free(packet);
 }
 

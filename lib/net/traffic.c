@@ -1,5 +1,4 @@
-/* Batches travel as eager active messages, and bulk data as rendezvous ones. */
-#include "base/clock.h"
+/* Batches, and whatever else travels as eager active messages. */
 #include "net/state.h"
 #include "wire/messages.h"
 
@@ -12,16 +11,28 @@ typedef struct parcel {
     writer_t batch;
 } parcel_t;
 
-peer_t *traffic_authenticate(const net_t *net, const void *bytes, uint64_t *number)
+peer_t *traffic_authenticate(net_t *net, const void *bytes, size_t size, uint64_t *number)
 {
     net_header_t header;
+    if (size != sizeof header)
+        return NULL;
     memcpy(&header, bytes, sizeof header);
-    const net_token_t *token = &net->header.token;
-    if (((header.token.words[0] ^ token->words[0]) | (header.token.words[1] ^ token->words[1])) ||
-        header.version != WIRE_VERSION)
+    if (!is_same_token(&header.token, &net->header.token) || header.version != WIRE_VERSION)
         return NULL;
     *number = header.number;
-    return net_peer(net, header.source);
+    peer_t *peer = net_peer(net, header.source);
+    if (!peer && net->survives && header.source < WIRE_MAX_PEERS && header.source != net_self(net))
+        peer = peers_note(net, header.source);
+    return peer && !peer->is_cut_off ? peer : NULL;
+}
+
+static void deliver(peer_t *peer)
+{
+    while (!list_is_empty(&peer->early) &&
+           CONTAINER_OF(peer->early.next, letter_t, link)->number == peer->batches_received) {
+        list_push_back(&peer->net->letters, list_pop_front(&peer->early));
+        peer->batches_received++;
+    }
 }
 
 /* UCX promises no order. */
@@ -31,33 +42,59 @@ static void file_letter(peer_t *peer, letter_t *letter)
     while (before != &peer->early && CONTAINER_OF(before, letter_t, link)->number > letter->number)
         before = before->prev;
     list_push_front(before, &letter->link);
-    while (!list_is_empty(&peer->early) &&
-           CONTAINER_OF(peer->early.next, letter_t, link)->number == peer->batches_received) {
-        list_push_back(&peer->net->letters, list_pop_front(&peer->early));
-        peer->batches_received++;
-    }
+    if (peer->is_added)
+        deliver(peer);
 }
 
-static ucs_status_t on_batch(void *net, const void *header, size_t header_size, void *data,
-                             size_t size, const ucp_am_recv_param_t *param)
+static bool make_room_to_hold(peer_t *peer, size_t size)
+{
+    const size_t cost = sizeof(letter_t) + size;
+    if (cost > MOST_HELD - peer->net->held)
+        peer_fail(peer, CAME_TOO_EARLY);
+    if (peer->status != UCS_OK)
+        return false;
+    peer->held += cost;
+    peer->net->held += cost;
+    return true;
+}
+
+static void stop_holding(peer_t *peer)
+{
+    peer->net->held -= peer->held;
+    peer->held = 0;
+}
+
+void traffic_release_letters(peer_t *peer)
+{
+    stop_holding(peer);
+    deliver(peer);
+}
+
+letter_t *letter_new(uint32_t from, uint64_t number, const void *data, size_t size)
+{
+    letter_t *letter = malloc(sizeof *letter + size);
+    if (letter) {
+        *letter = (letter_t){.from = from, .number = number, .size = size};
+        copy_bytes(letter->data, data, size);
+    }
+    return letter;
+}
+
+AM_HANDLER(traffic_on_batch)
 {
     uint64_t number;
-    peer_t *peer =
-        header_size == sizeof(net_header_t) ? traffic_authenticate(net, header, &number) : NULL;
-    if (!peer)
+    peer_t *peer = traffic_authenticate(context, header, header_size, &number);
+    if (!peer || (!peer->is_added && !make_room_to_hold(peer, size)))
         return UCS_OK;
-    if (param->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV || number < peer->batches_received) {
+    if (arrival->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV || number < peer->batches_received) {
         peer_fail(peer, UCS_ERR_INVALID_PARAM);
         return UCS_OK;
     }
-    letter_t *letter = malloc(sizeof *letter + size);
-    if (!letter) {
+    letter_t *letter = letter_new(peer->id, number, data, size);
+    if (letter)
+        file_letter(peer, letter);
+    else
         peer_fail(peer, UCS_ERR_NO_MEMORY);
-        return UCS_OK;
-    }
-    *letter = (letter_t){.from = peer->id, .number = number, .size = size};
-    copy_bytes(letter->data, data, size);
-    file_letter(peer, letter);
     return UCS_OK;
 }
 
@@ -94,175 +131,78 @@ static void on_parcel_sent(void *request, ucs_status_t status, void *parcel)
     ucp_request_free(request);
 }
 
-void net_send_batch(net_t *net, uint32_t id, writer_t *batch)
+/* NULL if the peer has failed. */
+static parcel_t *parcel_new(peer_t *peer, uint64_t number, writer_t *body)
 {
-    peer_t *peer = net_peer(net, id);
-    ucp_ep_h endpoint = peer ? peer_endpoint(peer) : NULL;
-    parcel_t *parcel = !endpoint ? NULL : net->spare ? net->spare : calloc(1, sizeof *parcel);
+    net_t *net = peer->net;
+    if (!peer_endpoint(peer))
+        return NULL;
+    parcel_t *parcel = net->spare ? net->spare : calloc(1, sizeof *parcel);
     if (!parcel) {
-        if (endpoint)
-            peer_fail(peer, UCS_ERR_NO_MEMORY);
-        batch->size = 0;
-        return;
+        peer_fail(peer, UCS_ERR_NO_MEMORY);
+        return NULL;
     }
     net->spare = NULL;
     const writer_t empty = parcel->batch;
-    *parcel = (parcel_t){.peer = peer, .header = net->header, .batch = *batch};
-    *batch = empty;
-    parcel->header.number = peer->batches_sent++;
+    *parcel = (parcel_t){.peer = peer, .header = net->header, .batch = body ? *body : empty};
+    if (body)
+        *body = empty;
+    parcel->header.number = number;
     list_push_back(&net->parcels, &parcel->link);
+    return parcel;
+}
+
+void traffic_post(peer_t *peer, unsigned id, uint64_t number, writer_t *body, uint32_t flags)
+{
+    parcel_t *parcel = parcel_new(peer, number, body);
+    if (!parcel) {
+        if (body)
+            body->size = 0;
+        return;
+    }
     const ucp_request_param_t param = {
         .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA |
                         UCP_OP_ATTR_FIELD_FLAGS | UCP_OP_ATTR_FIELD_MEMORY_TYPE,
-        .flags = UCP_AM_SEND_FLAG_EAGER,
+        .flags = UCP_AM_SEND_FLAG_EAGER | flags,
         .cb.send = on_parcel_sent,
         .user_data = parcel,
         .memory_type = UCS_MEMORY_TYPE_HOST};
     ucs_status_ptr_t request =
-        ucp_am_send_nbx(endpoint, AM_BATCH, &parcel->header, sizeof parcel->header,
+        ucp_am_send_nbx(peer->endpoint, id, &parcel->header, sizeof parcel->header,
                         parcel->batch.data, parcel->batch.size, &param);
     if (!UCS_PTR_IS_PTR(request))
         parcel_sent(parcel, UCS_PTR_STATUS(request));
 }
 
-static void bulk_finish(bulk_t *bulk, ucs_status_t status)
+void net_send_batch(net_t *net, uint32_t id, writer_t *batch)
 {
-    bulk->error = status == UCS_OK ? NULL : ucs_status_string(status);
-    peer_t *peer = bulk->error && bulk->is_vital ? net_peer(bulk->net, bulk->peer) : NULL;
-    if (peer)
-        peer_fail(peer, status);
-    if (bulk->nanoseconds)
-        bulk->nanoseconds = clock_now() - bulk->nanoseconds;
-    list_push_back(&bulk->net->finished, &bulk->link);
-}
-
-static ucp_request_param_t bulk_begin(net_t *net, bulk_t *bulk)
-{
-    bulk->net = net;
-    ucp_request_param_t param = {
-        .op_attr_mask = UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA |
-                        UCP_OP_ATTR_FIELD_MEMORY_TYPE,
-        .user_data = bulk,
-        .memory_type = bulk->on_device ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_HOST};
-#if UCP_API_VERSION >= UCP_VERSION(1, 13) /* older ones find it in their cache */
-    if (bulk->registration) {
-        param.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
-        param.memh = (ucp_mem_h)bulk->registration;
-    }
-#endif
-    return param;
-}
-
-static void on_bulk_sent(void *request, ucs_status_t status, void *bulk)
-{
-    bulk_finish(bulk, status);
-    ucp_request_free(request);
-}
-
-void traffic_send(net_t *net, bulk_t *bulk, unsigned id, size_t header_size, uint32_t flags)
-{
-    bulk->header.net = net->header;
-    bulk->header.net.number = bulk->ticket;
-    ucp_request_param_t param = bulk_begin(net, bulk);
-    param.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
-    param.flags = flags;
-    param.cb.send = on_bulk_sent;
-    peer_t *peer = net_peer(net, bulk->peer);
-    ucp_ep_h endpoint = peer ? peer_endpoint(peer) : NULL;
-    if (!endpoint) {
-        bulk_finish(bulk, UCS_ERR_UNREACHABLE);
+    peer_t *peer = net_peer(net, id);
+    if (!peer || !peer->is_added) {
+        batch->size = 0;
         return;
     }
-    ucs_status_ptr_t request =
-        ucp_am_send_nbx(endpoint, id, &bulk->header, header_size, bulk->data, bulk->size, &param);
-    if (!UCS_PTR_IS_PTR(request))
-        bulk_finish(bulk, UCS_PTR_STATUS(request));
-}
-
-void net_send_bulk(net_t *net, bulk_t *bulk)
-{
-    traffic_send(net, bulk, AM_BULK, sizeof bulk->header.net, UCP_AM_SEND_FLAG_RNDV);
-}
-
-bool net_expect(net_t *net, bulk_t *bulk)
-{
-    bulk->net = net;
-    bulk->ticket = ++net->last_ticket;
-    return map_add(&net->expected, bulk->ticket, bulk);
-}
-
-bulk_t *net_forget(net_t *net, uint32_t peer, uint64_t ticket)
-{
-    const bulk_t *bulk = map_get(&net->expected, ticket);
-    return bulk && bulk->peer == peer ? map_remove(&net->expected, ticket) : NULL;
-}
-
-static void on_bulk_received(void *request, ucs_status_t status, size_t size, void *bulk)
-{
-    (void)size;
-    bulk_finish(bulk, status);
-    ucp_request_free(request);
-}
-
-void traffic_receive(net_t *net, bulk_t *bulk, void *descriptor)
-{
-    ucp_request_param_t param = bulk_begin(net, bulk);
-    param.cb.recv_am = on_bulk_received;
-    ucs_status_ptr_t request =
-        ucp_am_recv_data_nbx(net->worker, descriptor, bulk->data, bulk->size, &param);
-    if (!UCS_PTR_IS_PTR(request))
-        bulk_finish(bulk, UCS_PTR_STATUS(request));
-}
-
-static ucs_status_t on_bulk(void *context, const void *header, size_t header_size, void *descriptor,
-                            size_t size, const ucp_am_recv_param_t *arrival)
-{
-    net_t *net = context;
-    uint64_t ticket;
-    const peer_t *peer =
-        header_size == sizeof(net_header_t) ? traffic_authenticate(net, header, &ticket) : NULL;
-    bulk_t *bulk = peer ? net_forget(net, peer->id, ticket) : NULL;
-    if (!bulk)
-        return UCS_OK;
-    bulk->nanoseconds = clock_now();
-    /* UCX would abort on a buffer that is too small. */
-    if (size != bulk->size || !(arrival->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV))
-        bulk_finish(bulk, UCS_ERR_MESSAGE_TRUNCATED);
-    else
-        traffic_receive(net, bulk, descriptor);
-    return UCS_OK;
-}
-
-bulk_t *net_next_finished(net_t *net)
-{
-    list_t *link = list_pop_front(&net->finished);
-    return link ? CONTAINER_OF(link, bulk_t, link) : NULL;
-}
-
-static ucs_status_t listen_for(net_t *net, unsigned id, ucp_am_recv_callback_t callback)
-{
-    const ucp_am_handler_param_t param = {
-        .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
-                      UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
-        .id = id,
-        .flags = UCP_AM_FLAG_WHOLE_MSG,
-        .cb = callback,
-        .arg = net};
-    return ucp_worker_set_am_recv_handler(net->worker, &param);
-}
-
-ucs_status_t traffic_listen(net_t *net)
-{
-    ucs_status_t status = listen_for(net, AM_BATCH, on_batch);
-    if (status == UCS_OK)
-        status = listen_for(net, AM_BULK, on_bulk);
-    return status == UCS_OK ? listen_for(net, AM_PACKET, packets_on_arrival) : status;
+    traffic_post(peer, AM_BATCH, peer->batches_sent++, batch, 0);
+    if (net->survives)
+        watch_begin(peer);
 }
 
 static void free_letters(list_t *letters)
 {
     for (list_t *link; (link = list_pop_front(letters));)
         free(CONTAINER_OF(link, letter_t, link));
+}
+
+void traffic_drop_letters(peer_t *peer)
+{
+    stop_holding(peer);
+    free_letters(&peer->early);
+    LIST_EACH (link, &peer->net->letters) {
+        letter_t *letter = CONTAINER_OF(link, letter_t, link);
+        if (letter->from == peer->id) {
+            list_remove(link);
+            free(letter);
+        }
+    }
 }
 
 void traffic_free(net_t *net)
@@ -274,5 +214,4 @@ void traffic_free(net_t *net)
     for (list_t *link; (link = list_pop_front(&net->parcels));)
         parcel_free(CONTAINER_OF(link, parcel_t, link));
     parcel_free(net->spare);
-    map_free(&net->expected);
 }

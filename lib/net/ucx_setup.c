@@ -14,7 +14,7 @@
 static pthread_mutex_t log_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool is_quiet, user_directs_log;
 static _Thread_local bool explains_itself; /* this thread has asked for quiet */
-static uint32_t own_rank;
+static _Atomic uint32_t own_rank;
 static atomic_bool lacks_descriptors;
 static char first_complaint[FAULT_TEXT_MAX / 2];
 /* What it was told to use, and has not found. */
@@ -39,7 +39,14 @@ static void note_shortage(const char *complaint)
         return;
     fault_t fault;
     descriptors_explain(&fault, "its connections to other ranks");
-    log_line(LOG_LEVEL_ERROR, "rank %u: %s", own_rank, fault.text);
+    if (own_rank != NET_NO_ID)
+        fault_prefix(&fault, "rank %u", own_rank);
+    log_line(LOG_LEVEL_ERROR, "%s", fault.text);
+}
+
+void ucx_set_rank(uint32_t rank)
+{
+    own_rank = rank;
 }
 
 bool net_lacks_descriptors(void)
@@ -135,11 +142,12 @@ static void suggest_for_transport(ucp_config_t *config, const char *key, const c
         suggest(config, major > 1 || minor >= 17 ? key : strchr(key, '_') + 1, value);
 }
 
-static void tune(ucp_config_t *ucx)
+static void tune(ucp_config_t *ucx, bool survives)
 {
     /* Endpoints must report a dead peer. Unless shared memory and CMA are told that they may, UCX
-     * silently drops local peers to TCP. */
-    suggest(ucx, "MM_ERROR_HANDLING", "y");
+     * silently drops local peers to TCP. But a sender that is killed as it writes to a shared queue
+     * can wedge it for all, so a job that survives does send its local messages by TCP. */
+    suggest(ucx, "MM_ERROR_HANDLING", survives ? "n" : "y");
     suggest_for_transport(ucx, "CMA_MEMORY_INVALIDATE", "y");
     suggest(ucx, "KEEPALIVE_INTERVAL", "500ms");
     /* A blocking connect over a dead link would hold up heartbeats. */
@@ -158,7 +166,7 @@ static bool init_context(const net_config_t *config, ucp_context_h *context, fau
     const char *port = strchr(config->devices, ':');
     if (config->avoids_tcp && port && !strchr(port + 1, ':') && !user_sets("MAX_RNDV_LANES"))
         suggest(ucx, "MAX_RNDV_RAILS", "1");
-    tune(ucx);
+    tune(ucx, config->survives);
     const ucp_params_t params = {.field_mask =
                                      UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_ESTIMATED_NUM_EPS,
                                  .features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP,

@@ -188,9 +188,10 @@ bool transports_check(startup_t *startup)
 static uint32_t count_tcp_peers(const runtime_t *runtime)
 {
     const net_abilities_t ucx = net_abilities(runtime->net);
+    const bool shares_queues = ucx.has_shared_memory && !net_survives(runtime->net);
     uint32_t count = 0;
     for (uint32_t peer = 0; !ucx.has_rdma && peer < runtime->group.size; peer++)
-        count += peer != runtime->group.rank && !(ucx.has_shared_memory && is_local(runtime, peer));
+        count += peer != runtime->group.rank && !(shares_queues && is_local(runtime, peer));
     return count;
 }
 

@@ -101,6 +101,16 @@ size_t arena_trim(arena_t *arena, size_t wanted)
     return trimmed;
 }
 
+void arena_note_dropped(arena_t *arena, const char *block, size_t size)
+{
+    const size_t offset = (size_t)(block - arena->whole.start);
+    for (size_t page = offset / HUGE_PAGE; page * HUGE_PAGE < offset + size; page++) {
+        arena->filled_bytes -= arena->filled[page] ? HUGE_PAGE : 0;
+        arena->filled[page] = false;
+    }
+    arena->number = 0;
+}
+
 static size_t resident_part(char *huge_page)
 {
     unsigned char states[HUGE_PAGE / SMALLEST_PAGE];

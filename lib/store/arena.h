@@ -41,6 +41,8 @@ void arena_touch(arena_t *arena, const char *block, size_t size);
 /* For anonymous host memory: gives the system back about so much that is touched and unused, from
  * the top down. Returns how much that was. */
 size_t arena_trim(arena_t *arena, size_t wanted);
+/* For the same: the pages of a block that is still out have gone back. */
+void arena_note_dropped(arena_t *arena, const char *block, size_t size);
 /* For the same: what is resident, which a block is not until it has been written to. */
 size_t arena_resident(arena_t *arena);
 

@@ -127,6 +127,24 @@ bool object_charge(store_t *store, object_t *object, size_t counted, fault_t *fa
     return true;
 }
 
+void object_write_off(object_t *object)
+{
+    if (object->sharer) {
+        segment_drop_pages(object->data, object->size);
+        object->sharer->shared_bytes -= object->size;
+    }
+    if (object->pool)
+        pool_write_off(object->pool, object->sharer ? NULL : object->data, object->size);
+}
+
+void object_write_back(object_t *object)
+{
+    if (object->sharer)
+        object->sharer->shared_bytes += object->size;
+    if (object->pool)
+        pool_write_back(object->pool, object->size);
+}
+
 object_t *object_hold(object_t *object)
 {
     atomic_fetch_add_explicit(&object->refs, 1, memory_order_relaxed);

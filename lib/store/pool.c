@@ -7,6 +7,8 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #define LARGEST_BLOCK ((size_t)1 << 56)
 #define LARGEST_LAZY_ARENA ((size_t)2 << 30)
@@ -26,6 +28,7 @@ struct pool {
     uint64_t lent;            /* of `used`, to the pool that this one pays for */
     uint64_t charged;         /* of `used`, for memory from elsewhere */
     uint64_t lone, lone_held; /* in blocks outside the arenas; and what the heap may have kept */
+    uint64_t written_off;
     arena_t *arenas;
     size_t n_arenas, arenas_capacity;
     _Atomic uint64_t n_withdrawn; /* regions */
@@ -39,6 +42,8 @@ static const struct {
     [POOL_DEVICE] = {"device", "GDRT_DEVICE_MEMORY"},
     [POOL_PINNED] = {"pinned host", "`ulimit -l`"},
 };
+
+static _Atomic uint64_t last_number; /* of a region */
 
 uint64_t pool_capacity(const pool_t *pool)
 {
@@ -56,7 +61,6 @@ static size_t block_size(const pool_t *pool, size_t size)
 
 static arena_t *add_arena(pool_t *pool, size_t size, fault_t *fault)
 {
-    static _Atomic uint64_t last_number;
     if (!ARRAY_RESERVE(pool->arenas, pool->arenas_capacity, pool->n_arenas + 1)) {
         FAIL_NO_HEAP(fault);
         return NULL;
@@ -128,7 +132,7 @@ static uint64_t held_bytes(const pool_t *pool)
     uint64_t held = pool->charged + pool->lone_held;
     for (const arena_t *arena = pool->arenas; arena < pool->arenas + pool->n_arenas; arena++)
         held += pool->config.space == POOL_HOST ? arena->touched_bytes : arena->whole.size;
-    return held;
+    return held - (pool->config.space == POOL_HOST ? pool->written_off : 0);
 }
 
 /* Host arenas cost nothing until they are touched, or pinned by an RDMA card. */
@@ -311,6 +315,44 @@ void pool_give(pool_t *pool, void *block, size_t size)
         give(pool, freed);
     pthread_mutex_unlock(&pool->lock);
     bill_payer(pool, 0, size);
+}
+
+static void drop_pages(pool_t *pool, char *block, size_t size)
+{
+    const size_t page = (size_t)getpagesize();
+    const size_t lead = round_up((uintptr_t)block, page) - (uintptr_t)block;
+    if (size < lead + page)
+        return;
+    madvise(block + lead, (size - lead) / page * page, MADV_DONTNEED);
+    arena_t *arena = find_arena(pool, block);
+    if (arena) {
+        arena_note_dropped(arena, block, size);
+        pool->n_withdrawn++;
+    }
+}
+
+void pool_write_off(pool_t *pool, void *block, size_t size)
+{
+    pthread_mutex_lock(&pool->lock);
+    pool->used -= size;
+    pool->written_off += size;
+    if (block && pool->config.space == POOL_HOST && !pool->config.allocator.allocate)
+        drop_pages(pool, block, size);
+    pthread_mutex_unlock(&pool->lock);
+    bill_payer(pool, 0, size);
+}
+
+void pool_write_back(pool_t *pool, size_t size)
+{
+    pthread_mutex_lock(&pool->lock);
+    pool->used += size;
+    pool->written_off -= size;
+    /* What a network card had pinned whole may be registered whole again. */
+    for (arena_t *arena = pool->arenas; arena < pool->arenas + pool->n_arenas; arena++)
+        if (!pool->written_off && !arena->number && arena->touched_bytes == arena->whole.size)
+            arena->number = ++last_number;
+    pthread_mutex_unlock(&pool->lock);
+    bill_payer(pool, size, 0);
 }
 
 bool pool_charge(pool_t *pool, size_t size, fault_t *fault)

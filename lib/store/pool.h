@@ -53,6 +53,13 @@ void *pool_take(pool_t *pool, size_t size, fault_t *fault);
 /* With the size that it was taken with. */
 void pool_give(pool_t *pool, void *block, size_t size);
 
+/* A host block that must stay out of use, and whose bytes are not wanted, no longer counts. Its
+ * pages go back to the system, unless they are pinned or an allocator's. NULL stands for a charge.
+ */
+void pool_write_off(pool_t *pool, void *block, size_t size);
+/* It counts again, even beyond the limit, so that it can be given back. */
+void pool_write_back(pool_t *pool, size_t size);
+
 /* Counts memory from elsewhere against the limit. */
 bool pool_charge(pool_t *pool, size_t size, fault_t *fault);
 void pool_refund(pool_t *pool, size_t size);

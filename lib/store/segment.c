@@ -70,6 +70,11 @@ void *segment_attach(const wire_segment_t *name, size_t size)
     return data;
 }
 
+void segment_drop_pages(void *data, size_t size)
+{
+    madvise(data, size, MADV_REMOVE);
+}
+
 void segment_detach(void *data)
 {
     shmdt(data);

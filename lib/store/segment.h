@@ -9,6 +9,8 @@
 void *segment_create(size_t size, wire_segment_t *name);
 /* Read-only. NULL unless this process can reach that very segment. */
 void *segment_attach(const wire_segment_t *name, size_t size);
+/* Its bytes then read as zeros. */
+void segment_drop_pages(void *data, size_t size);
 void segment_detach(void *data);
 
 #endif

@@ -6,7 +6,6 @@
 #include "store/twins.h"
 
 enum {
-    LARGEST_CHUNK = 4 << 20,
     RESERVE_SHARE = 16,
     SPARE_CHUNKS = 4, /* for threads that spill and restore, and objects too small to be refused */
     RESERVE_CHUNKS = 2 * TRANSIT_DEPTH + SPARE_CHUNKS,

@@ -97,6 +97,7 @@ typedef struct store {
     map_t objects;                 /* what peers may fetch, by id; guarded by the loop's lock */
 } store_t;
 
+enum { LARGEST_CHUNK = 4 << 20 };
 enum { TRANSIT_DEPTH = 6 }; /* chunks that the reserve has room for, in each direction */
 
 store_t *store_new(const store_config_t *config, fault_t *fault);
@@ -189,6 +190,9 @@ bool object_charge(store_t *store, object_t *object, size_t counted, fault_t *fa
 object_t *object_shelve(store_t *store, object_t *object);
 /* The same for one of many parts. Where memory is short, even one that could travel inline is. */
 object_t *object_shelve_part(store_t *store, object_t *object);
+/* pool_write_off and pool_write_back, for a host object from object_make or object_new_shared. */
+void object_write_off(object_t *object);
+void object_write_back(object_t *object);
 object_t *object_hold(object_t *object);
 /* Never waits. Accepts NULL. */
 void object_release(object_t *object);

@@ -3,6 +3,8 @@
 
 enum {
     WINDOW = 64, /* chunks in flight; room is made only for these */
+    /* In a job that survives, so that a slow link shows signs of life. */
+    LARGEST_STRETCH = 32 << 20,
 };
 
 typedef struct chunk {
@@ -92,9 +94,39 @@ static bool pass_on(chunk_t *chunk, fault_t *fault)
     const fetch_t *fetch = chunk->fetch;
     if (fetch->on_disk)
         return errands_post(fetch->transfer->chunk_errands, &chunk->writing, fault);
-    return staging_copy(fetch->transfer, &chunk->upload, GPU_STREAM_UPLOAD,
-                        (char *)fetch->object->data + chunk->offset, chunk->staging,
-                        chunk->bulk.size, fault);
+    char *place = (char *)fetch->object->data + chunk->offset;
+    if (fetch->object->on_device)
+        return staging_copy(fetch->transfer, &chunk->upload, GPU_STREAM_UPLOAD, place,
+                            chunk->staging, chunk->bulk.size, fault);
+    memcpy(place, chunk->staging, chunk->bulk.size);
+    chunk_end(chunk, NULL);
+    return true;
+}
+
+static bool check_source(const fetch_t *fetch, fault_t *fault)
+{
+    const transfer_t *transfer = fetch->transfer;
+    const uint32_t owner = fetch->source->owner;
+    if (net_has_lost(transfer->net, owner))
+        return FAIL(fault, GDRT_ERR_LOST, "that rank has been lost");
+    return owner == transfer->store->self || net_knows(transfer->net, owner) ||
+           FAIL(fault, transfer_missing_status(transfer), "there is no such rank");
+}
+
+static void on_broken(chunk_t *chunk)
+{
+    fetch_t *fetch = chunk->fetch;
+    fault_t fault;
+    if (check_source(fetch, &fault))
+        FAIL(&fault, GDRT_ERR_SYSTEM, "UCX cannot receive: %s", chunk->bulk.error);
+    if (fetch->transfer->survives && chunk->bulk.is_exposed) {
+        if (chunk->staging)
+            impound_chunk(fetch->transfer, chunk->bulk.peer, chunk->staging);
+        else
+            fetch->is_exposed = true;
+        chunk->staging = NULL;
+    }
+    chunk_end(chunk, &fault);
 }
 
 static void on_received(bulk_t *bulk)
@@ -102,8 +134,7 @@ static void on_received(bulk_t *bulk)
     chunk_t *chunk = CONTAINER_OF(bulk, chunk_t, bulk);
     fault_t fault;
     if (bulk->error) {
-        FAIL(&fault, GDRT_ERR_SYSTEM, "UCX cannot receive: %s", bulk->error);
-        chunk_end(chunk, &fault);
+        on_broken(chunk);
         return;
     }
     link_stats_add(&chunk->fetch->transfer->stats, bulk->peer, bulk->size, bulk->nanoseconds);
@@ -129,20 +160,34 @@ bool transfer_on_refused(transfer_t *transfer, uint32_t from, reader_t *body, fa
 bool transfer_on_in_chunks(transfer_t *transfer, uint32_t from, reader_t *body, fault_t *fault)
 {
     bulk_t *bulk = net_forget(transfer->net, from, read_u64(body));
-    chunk_t *chunk = bulk ? CONTAINER_OF(bulk, chunk_t, bulk) : NULL;
-    if (!chunk || chunk->is_staged)
-        return reject_message(fault);
+    if (!bulk) /* its letters may outlast a peer */
+        return net_has_lost(transfer->net, from) || reject_message(fault);
+    chunk_t *chunk = CONTAINER_OF(bulk, chunk_t, bulk);
+    if (chunk->is_staged) {
+        reject_message(fault);
+        chunk_end(chunk, fault);
+        return false;
+    }
     fetch_t *fetch = chunk->fetch;
-    fetch->is_chunked = true;
-    fetch->requested = 0;
-    list_push_front(&transfer->fetches, &fetch->link);
+    if (!fetch->is_chunked && !fetch->failed) {
+        fetch->is_chunked = true;
+        fetch->requested = 0;
+        list_remove(&fetch->link);
+        list_push_front(&transfer->fetches, &fetch->link);
+    }
     chunk_end(chunk, NULL);
     return true;
 }
 
+/* Its peer may not see where it lands. */
+static bool is_shielded(const fetch_t *fetch)
+{
+    return fetch->into && fetch->transfer->survives;
+}
+
 static bool is_staged(const fetch_t *fetch)
 {
-    if (fetch->on_disk || fetch->is_chunked || fetch->source->is_scattered)
+    if (fetch->on_disk || fetch->is_chunked || fetch->source->is_scattered || is_shielded(fetch))
         return true;
     const bool from_device = fetch->source->home == HOME_DEVICE;
     const bool to_device = fetch->object->on_device;
@@ -153,9 +198,7 @@ static bool ask_peer(chunk_t *chunk, fault_t *fault)
 {
     const fetch_t *fetch = chunk->fetch;
     transfer_t *transfer = fetch->transfer;
-    if (!net_knows(transfer->net, chunk->bulk.peer))
-        return FAIL(fault, GDRT_ERR_INVALID, "there is no such rank");
-    if (fetch->on_disk || (chunk->is_staged && fetch->object->on_device)) {
+    if (fetch->on_disk || is_shielded(fetch) || (chunk->is_staged && fetch->object->on_device)) {
         chunk->staging = pool_take(transfer->store->transit, transfer->store->chunk_size, fault);
         if (!(chunk->bulk.data = chunk->staging))
             return false;
@@ -170,6 +213,7 @@ static bool ask_peer(chunk_t *chunk, fault_t *fault)
         return FAIL_NO_HEAP(fault);
     const wire_fetch_t request = {.ticket = chunk->bulk.ticket,
                                   .id = fetch->source->id,
+                                  .whole_size = fetch->source->size,
                                   .offset = fetch->offset + chunk->offset,
                                   .size = chunk->bulk.size,
                                   .staged = chunk->is_staged};
@@ -195,12 +239,14 @@ static void start_chunk(fetch_t *fetch)
         return;
     }
     const bool staged = is_staged(fetch);
-    const uint64_t left = fetch->size - fetch->requested;
+    const uint64_t most = staged               ? transfer->store->chunk_size
+                          : transfer->survives ? LARGEST_STRETCH
+                                               : UINT64_MAX;
     *chunk = (chunk_t){.fetch = fetch,
                        .offset = fetch->requested,
                        .is_staged = staged,
                        .bulk = {.peer = fetch->source->owner,
-                                .size = staged ? min_u64(left, transfer->store->chunk_size) : left,
+                                .size = min_u64(fetch->size - fetch->requested, most),
                                 .finished = on_received},
                        .upload.finished = on_uploaded,
                        .writing = {.work = write_chunk, .done = on_written}};
@@ -214,12 +260,32 @@ static void start_chunk(fetch_t *fetch)
         chunk_end(chunk, &fault);
 }
 
+void fetch_drop_lost(transfer_t *transfer)
+{
+    list_t lost; /* apart, since their owners may start others */
+    list_init(&lost);
+    LIST_EACH (link, &transfer->fetches) {
+        if (net_has_lost(transfer->net, CONTAINER_OF(link, fetch_t, link)->source->owner)) {
+            list_remove(link);
+            list_push_back(&lost, link);
+        }
+    }
+    for (list_t *link; (link = list_pop_front(&lost));) {
+        fetch_t *fetch = CONTAINER_OF(link, fetch_t, link);
+        fault_t fault;
+        check_source(fetch, &fault);
+        give_up(fetch, &fault);
+    }
+}
+
 void fetch_advance(transfer_t *transfer)
 {
     while (!list_is_empty(&transfer->fetches) && transfer->n_chunks < WINDOW) {
         fetch_t *fetch = CONTAINER_OF(transfer->fetches.next, fetch_t, link);
         fault_t fault;
-        if (!fetch->object && !fetch->on_disk) {
+        if (!check_source(fetch, &fault)) {
+            give_up(fetch, &fault);
+        } else if (!fetch->object && !fetch->on_disk) {
             if (landing_find(fetch, &fault) == LANDING_FAILED)
                 give_up(fetch, &fault);
         } else if (!is_staged(fetch) || transfer->n_staged_chunks < TRANSIT_DEPTH) {

@@ -84,7 +84,7 @@ static landing_t find_place(fetch_t *fetch, fault_t *fault)
 landing_t landing_find(fetch_t *fetch, fault_t *fault)
 {
     if (fetch->source->owner == fetch->transfer->store->self) { /* or it would be in the store */
-        FAIL(fault, GDRT_ERR_INVALID, "the object has been freed");
+        FAIL(fault, transfer_missing_status(fetch->transfer), "the object has been freed");
         return LANDING_FAILED;
     }
     if (fetch->into) {
@@ -102,7 +102,9 @@ object_t *landing_take(fetch_t *fetch, fault_t *fault)
 {
     store_t *store = fetch->transfer->store;
     object_t *landed = NULL;
-    if (fetch->failed) {
+    if (fetch->is_exposed) {
+        impound_object(fetch->transfer, fetch->source->owner, fetch->object);
+    } else if (fetch->failed) {
         object_release(fetch->object);
         disk_release(fetch->on_disk);
     } else if (fetch->on_disk) {

@@ -26,13 +26,19 @@ static void let_go_of_range(serve_t *serve)
     shelves_end_use(serve->transfer->store->shelves);
 }
 
+/* A peer that has joined may ask for larger chunks than this one's own. */
+static size_t staging_size(const serve_t *serve)
+{
+    return max_u64(serve->bulk.size, serve->transfer->store->chunk_size);
+}
+
 static void serve_free(serve_t *serve)
 {
     transfer_t *transfer = serve->transfer;
     transfer_unregister(transfer, &serve->bulk);
     if (serve->staging) {
-        pool_give(transfer->store->transit, serve->staging, transfer->store->chunk_size);
-        transfer->n_staged_serves--;
+        pool_give(transfer->store->transit, serve->staging, staging_size(serve));
+        transfer->staged_serve_bytes -= staging_size(serve);
     }
     list_remove(&serve->link);
     object_release(serve->object);
@@ -55,7 +61,7 @@ static void give_up(serve_t *serve, const fault_t *fault)
 static void on_sent(bulk_t *bulk)
 {
     serve_t *serve = CONTAINER_OF(bulk, serve_t, bulk);
-    if (!bulk->error) {
+    if (!bulk->error || serve->transfer->survives) { /* where the peer is lost with it */
         serve_free(serve);
         return;
     }
@@ -130,9 +136,9 @@ static bool find_range(serve_t *serve)
 static bool stage(serve_t *serve, fault_t *fault)
 {
     transfer_t *transfer = serve->transfer;
-    if (!(serve->staging = pool_take(transfer->store->transit, transfer->store->chunk_size, fault)))
+    if (!(serve->staging = pool_take(transfer->store->transit, staging_size(serve), fault)))
         return false;
-    transfer->n_staged_serves++;
+    transfer->staged_serve_bytes += staging_size(serve);
     if (find_range(serve) && serve->range->on_device)
         return staging_copy(transfer, &serve->download, GPU_STREAM_DOWNLOAD, serve->staging,
                             serve->range->data, serve->bulk.size, fault);
@@ -142,13 +148,22 @@ static bool stage(serve_t *serve, fault_t *fault)
 
 void serve_advance(transfer_t *transfer)
 {
-    while (transfer->n_staged_serves < TRANSIT_DEPTH &&
+    while (transfer->staged_serve_bytes < TRANSIT_DEPTH * transfer->store->chunk_size &&
            !list_is_empty(&transfer->awaiting_staging)) {
         serve_t *serve = CONTAINER_OF(list_pop_front(&transfer->awaiting_staging), serve_t, link);
         list_push_back(&transfer->serving, &serve->link);
         fault_t fault;
         if (!stage(serve, &fault))
             give_up(serve, &fault);
+    }
+}
+
+void serve_drop_lost(transfer_t *transfer)
+{
+    LIST_EACH (link, &transfer->awaiting_staging) {
+        serve_t *serve = CONTAINER_OF(link, serve_t, link);
+        if (net_has_lost(transfer->net, serve->bulk.peer))
+            serve_free(serve);
     }
 }
 
@@ -163,28 +178,39 @@ static void start(serve_t *serve, bool is_staged)
     }
     let_go_of_range(serve);
     list_push_back(&transfer->awaiting_staging, &serve->link);
-    if (serve->bulk.size > transfer->store->chunk_size) {
+    if (serve->bulk.size > (is_staged ? LARGEST_CHUNK : transfer->store->chunk_size)) {
         mailbag_post_id(loop_mailbag(transfer->loop), serve->bulk.peer, MSG_IN_CHUNKS,
                         serve->bulk.ticket);
         serve_free(serve);
     }
 }
 
+static object_t *find_object(const transfer_t *transfer, const wire_fetch_t *request,
+                             fault_t *fault)
+{
+    object_t *object = store_find(transfer->store, request->id);
+    if (!object) /* as happens to the pieces of a shuffle that has failed */
+        FAIL(fault, transfer_missing_status(transfer), "the object has been freed");
+    else if (object->size != request->whole_size)
+        FAIL(fault, transfer_missing_status(transfer),
+             "the object has %zu bytes and not %zu, so it has been made again, differently",
+             object->size, (size_t)request->whole_size);
+    else
+        return object;
+    return NULL;
+}
+
 bool transfer_on_fetch(transfer_t *transfer, uint32_t from, reader_t *body, fault_t *fault)
 {
     const wire_fetch_t *request = READ(body, wire_fetch_t);
-    if (!request)
+    if (!request || !request->size || request->offset > request->whole_size ||
+        request->size > request->whole_size - request->offset)
         return reject_message(fault);
-    object_t *object = store_find(transfer->store, request->id);
-    if (object && (!request->size || request->offset > object->size ||
-                   request->size > object->size - request->offset))
-        return reject_message(fault);
+    object_t *object = find_object(transfer, request, fault);
     serve_t *serve = object ? malloc(sizeof *serve) : NULL;
     if (!serve) {
         if (object)
             FAIL_NO_HEAP(fault);
-        else /* as happens to the pieces of a shuffle that has failed */
-            FAIL(fault, GDRT_ERR_INVALID, "the object has been freed");
         refuse(transfer, from, request->ticket, fault);
         return true;
     }

@@ -10,9 +10,11 @@ transfer_t *transfer_new(loop_t *loop, store_t *store, bool direct)
                              .net = loop_net(loop),
                              .store = store,
                              .direct = direct,
+                             .survives = net_survives(loop_net(loop)),
                              .chunk_errands = errands_new(loop, store->device, "gdrt-chunks"),
                              .room_errands = errands_new(loop, store->device, "gdrt-spill")};
     list_init(&transfer->fetches);
+    list_init(&transfer->impounded);
     list_init(&transfer->serving);
     list_init(&transfer->awaiting_staging);
     for (size_t stream = 0; stream < STAGING_STREAMS; stream++)
@@ -39,6 +41,7 @@ void transfer_free(transfer_t *transfer)
         return;
     staging_drain(transfer);
     serve_free_all(transfer);
+    impound_end(transfer);
     link_stats_clear(&transfer->stats);
     free(transfer);
 }
@@ -50,6 +53,8 @@ bool transfer_is_quiet(const transfer_t *transfer)
 
 activity_t transfer_poll(transfer_t *transfer)
 {
+    if (!list_is_empty(&transfer->impounded))
+        impound_poll(transfer);
     const activity_t copies = transfer->store->gpu ? staging_poll(transfer) : ACTIVITY_NONE;
     const activity_t chunks = errands_poll(transfer->chunk_errands);
     const activity_t room = errands_poll(transfer->room_errands);
@@ -58,6 +63,11 @@ activity_t transfer_poll(transfer_t *transfer)
 
 void transfer_advance(transfer_t *transfer)
 {
+    if (transfer->survives && transfer->n_losses != net_loss_count(transfer->net)) {
+        transfer->n_losses = net_loss_count(transfer->net);
+        serve_drop_lost(transfer);
+        fetch_drop_lost(transfer);
+    }
     serve_advance(transfer);
     fetch_advance(transfer);
 }

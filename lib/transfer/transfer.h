@@ -44,7 +44,7 @@ typedef struct fetch {
     bool is_chunked; /* at its owner's wish */
     bool has_made_room, holds_memory;
     fault_t *fault;
-    bool failed;
+    bool failed, is_exposed;
 } fetch_t;
 
 /* `direct`: every GPU worker of the job can hand device memory to UCX. */

@@ -288,8 +288,9 @@ typedef struct wire_announce {
 
 typedef struct wire_fetch {
     uint64_t ticket;
-    uint64_t id, offset, size;
-    uint64_t staged; /* device data must leave from host memory */
+    uint64_t id, whole_size; /* one that was rebuilt may have another size */
+    uint64_t offset, size;
+    uint64_t staged; /* it is a chunk, and device data must leave from host memory */
 } wire_fetch_t;
 
 typedef struct wire_failure {

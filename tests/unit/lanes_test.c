@@ -22,7 +22,15 @@ TEST(tcp_counts_only_where_it_carries_data)
          NET_TCP_CARRIES},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
-        assert_int_equal(net_lanes_tcp_use(cases[i].info), cases[i].use);
+        assert_int_equal(net_lanes_tcp_use(cases[i].info, false), cases[i].use);
+}
+
+TEST(a_job_that_survives_may_send_local_messages_by_tcp)
+{
+    const char *local = LANE(0, "tcp/lo", "am am_bw#0") LANE(1, "cma/memory", "rma_bw#0");
+    assert_int_equal(net_lanes_tcp_use(local, true), NET_TCP_UNUSED);
+    assert_int_equal(net_lanes_tcp_use(LANE(0, "tcp/lo", "rma_bw#0 am am_bw#0"), true),
+                     NET_TCP_CARRIES);
 }
 
 TEST(the_end_that_lacks_rdma_gives_the_reason)
@@ -54,6 +62,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tcp_counts_only_where_it_carries_data),
+        cmocka_unit_test(a_job_that_survives_may_send_local_messages_by_tcp),
         cmocka_unit_test(the_end_that_lacks_rdma_gives_the_reason),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
