@@ -20,7 +20,10 @@ GDRT_API gdrt_status_t gdrt_configure(const char *name, const char *value);
  *  Returns the driver's status on rank 0 and 0 on workers. Returns non-zero on every rank, with the
  *  cause on stderr, if start-up fails or a rank dies. After a death the process can only fail:
  *  it is ended if a task or the driver holds the thread for 3 s more, exit(0) gives status 1,
- *  and MPI_Finalize, which would wait for ever, aborts. */
+ *  and MPI_Finalize, which would wait for ever, aborts.
+ *
+ *  Under `gdrt run` the job outlives its workers, and MPI is finalised before the driver starts.
+ *  With GDRT_JOIN every rank is a worker of another job, and `driver` may be NULL. */
 GDRT_API int gdrt_main(int argc, char **argv, gdrt_driver_fn driver);
 
 /** Become a client of the running job that wrote `scheduler_file` (GDRT_SCHEDULER_FILE), waiting up
@@ -41,8 +44,8 @@ GDRT_API gdrt_status_t gdrt_detach(gdrt_t *rt);
 GDRT_API gdrt_status_t gdrt_wait_for_workers(gdrt_t *rt, uint32_t count, double timeout);
 
 /** How many workers the job has had. They are numbered from 0. Any thread.
- *  It rises when workers join, and never falls: one that has gone keeps its number, which only its
- *  replacement can take. */
+ *  It rises when workers join, and never falls: one that has gone keeps its number, until its
+ *  replacement takes it or, if none is to come, a worker that joins later. */
 GDRT_API uint32_t gdrt_worker_count(const gdrt_t *rt);
 
 /** How many nodes have had workers. They are numbered from 0, and it never falls. Any thread. */

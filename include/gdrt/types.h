@@ -28,7 +28,7 @@ typedef enum gdrt_status {
     GDRT_ERR_TIMEOUT = 4,   /* the wait ran out; the work goes on */
     GDRT_ERR_DEVICE = 5,    /* CUDA reported an error */
     GDRT_ERR_SYSTEM = 6,    /* the operating system, MPI or UCX reported an error */
-    GDRT_ERR_LOST = 7,      /* a rank died, and the job is ending */
+    GDRT_ERR_LOST = 7,      /* the job is lost, or a lost result cannot be rebuilt */
     GDRT_ERR_STOPPED = 8,   /* the runtime has shut down */
     GDRT_ERR_CANCELLED = 9, /* by gdrt_cancel, on this task or one that it depends on */
     GDRT_ERR_OVERFLOW = 10  /* a sum, or what an exchange brought, does not fit */

@@ -31,6 +31,7 @@ typedef struct settings {
     uint64_t workers_per_gpu;
     uint64_t liveness_timeout;
     uint64_t join_timeout;
+    uint64_t stale_timeout;
     char scheduler_file[SETTING_TEXT_MAX];
     char join[SETTING_TEXT_MAX];
     char interface[SETTING_TEXT_MAX];

@@ -87,6 +87,9 @@ const setting_t settings_table[] = {
     {"GDRT_JOIN_TIMEOUT", SETTING_DURATION, FIELD(join_timeout), "600s",
      .meaning = "how long GDRT_JOIN and gdrt_attach wait for the file of a running job; 0 for no "
                 "wait"},
+    {"GDRT_STALE_TIMEOUT", SETTING_DURATION, FIELD(stale_timeout), "5s",
+     .meaning =
+         "how much of that time they wait if the file is there, and its job does not answer"},
     {"GDRT_LOG", SETTING_CHOICE, FIELD(log), "info", .choices = log_levels,
      .meaning =
          "off, warn, info or debug, on stderr. The reason for a failed job is always printed"},

@@ -14,6 +14,7 @@ typedef struct kind {
     gdrt_setup_fn setup;
     gdrt_teardown_fn teardown;
     void *state;
+    uint64_t version;
     pinning_t pin;
     bool output_varies; /* rightly, from one run of a task to the next */
     bool is_own;        /* the library's */

@@ -97,13 +97,13 @@ static void announce_spill(runtime_t *runtime, uint32_t rank, uint64_t budget)
     log_line(LOG_LEVEL_INFO,
              "%s is spilling to disk, since its data has outgrown its host budget of %s; for "
              "speed, raise GDRT_HOST_MEMORY or the job's memory, or use more workers",
-             rank_label(rank, runtime->members[rank].host).text, size_text(budget).text);
+             runtime_label(runtime, rank).text, size_text(budget).text);
 }
 
 bool account_on_spilled(runtime_t *runtime, uint32_t from, reader_t *body, fault_t *fault)
 {
     const uint64_t budget = read_u64(body);
-    if (body->failed || !runtime_schedules(runtime) || from >= runtime->group.size)
+    if (body->failed || !runtime_schedules(runtime))
         return reject_message(fault);
     announce_spill(runtime, from, budget);
     return true;

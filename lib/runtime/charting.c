@@ -43,7 +43,7 @@ static void review(const startup_t *startup, const place_report_t *reports)
 bool charting_draw(startup_t *startup, place_report_t *report)
 {
     runtime_t *runtime = startup->runtime;
-    const bool is_first = runtime_schedules(runtime);
+    const bool is_first = startup->group->rank == 0;
     place_report_t *reports = NULL;
     if (is_first && (runtime->chart = place_chart_new(startup->group->size, &startup->fault)))
         reports = array_new(startup->group->size, sizeof *reports);

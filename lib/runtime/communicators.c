@@ -88,14 +88,14 @@ static bool draw_plan(const runtime_t *runtime, const applicant_t *applicants, u
     plan->peers = peers;
     plan->is_direct = true;
     for (uint32_t rank = 0; rank < plan->size; rank++) {
-        if (applicants[rank].job_id != runtime->job_id ||
+        if (applicants[rank].job_id != runtime->charter.job_id ||
             applicants[rank].peer >= runtime->group.size)
             return FAIL(fault, GDRT_ERR_INVALID,
                         "rank %u belongs to another runtime; start one on all the ranks of the "
                         "communicator",
                         rank);
         peers[rank] = (uint32_t)applicants[rank].peer;
-        const member_t *member = &runtime->members[peers[rank]];
+        const member_t *member = runtime_member(runtime, peers[rank]);
         plan->has_gpus |= member->gpu_streams > 0;
         plan->is_direct &= member->gpu_streams && !member->stages;
     }
@@ -108,12 +108,12 @@ static gdrt_exchange_t *open_exchange(gdrt_t *rt, const applicant_t *applicants,
     runtime_t *runtime = runtime_of(rt);
     uint32_t *peers = array_new(plan->size, sizeof *peers);
     gdrt_exchange_t *exchange = NULL;
+    loop_lock(runtime->loop);
     if (peers ? draw_plan(runtime, applicants, peers, plan, fault) : FAIL_NO_HEAP(fault)) {
-        loop_lock(runtime->loop);
         plan->is_tasks = client_acting_handle(rt)->task;
         exchange = hub_open(runtime->hub, plan, fault);
-        loop_unlock(runtime->loop);
     }
+    loop_unlock(runtime->loop);
     free(peers);
     return exchange;
 }
@@ -131,8 +131,9 @@ static bool make_exchange(gdrt_t *rt, MPI_Comm comm, gdrt_exchange_t **exchange,
                        fault);
     if (ok) {
         runtime_t *runtime = runtime_of(rt);
-        const uint32_t peer = runtime->group.rank;
-        const applicant_t mine = {runtime->job_id, id_first(peer) + runtime->n_exchanges++, peer};
+        const uint32_t peer = runtime->self;
+        const applicant_t mine = {runtime->charter.job_id, id_first(peer) + runtime->n_exchanges++,
+                                  peer};
         MPI_Allgather(&mine, sizeof mine, MPI_BYTE, applicants, sizeof mine, MPI_BYTE, comm);
         exchange_plan_t plan = {.rank = (uint32_t)rank, .size = (uint32_t)size};
         gdrt_exchange_t *made = open_exchange(rt, applicants, &plan, fault);
@@ -145,12 +146,26 @@ static bool make_exchange(gdrt_t *rt, MPI_Comm comm, gdrt_exchange_t **exchange,
     return ok;
 }
 
+/* Before MPI is asked anything, since it may be gone. A bad handle is left for all to agree on. */
+static bool check_standing(const gdrt_t *rt, fault_t *fault)
+{
+    if (!client_check(rt, fault))
+        return true;
+    const runtime_t *runtime = runtime_of(rt);
+    if (runtime->standing != STANDING_FOUNDER)
+        return FAIL(fault, GDRT_ERR_INVALID,
+                    "a process that has joined or attached to a job cannot make exchanges; only "
+                    "the job's own ranks can");
+    return !runtime->charter.is_supervised || FAIL(fault, GDRT_ERR_INVALID, NO_MPI_IF_SUPERVISED);
+}
+
 gdrt_status_t gdrt_exchange_new(gdrt_t *rt, MPI_Comm comm, gdrt_exchange_t **exchange)
 {
     fault_t fault;
     if (exchange)
         *exchange = NULL;
-    return communicator_check(comm, &fault) && make_exchange(rt, comm, exchange, &fault)
+    return check_standing(rt, &fault) && communicator_check(comm, &fault) &&
+                   make_exchange(rt, comm, exchange, &fault)
                ? GDRT_OK
                : fault_publish_from("gdrt_exchange_new", &fault);
 }

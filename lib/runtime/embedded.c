@@ -78,7 +78,8 @@ gdrt_status_t gdrt_start(MPI_Comm comm, const gdrt_start_desc_t *desc, gdrt_t **
     if (!runtime)
         return fault_last_status();
     const bool is_claimed = (rt || FAIL(&fault, GDRT_ERR_INVALID, "`rt` is NULL")) &&
-                            import_desc(&runtime->embedding, desc, &fault) && runtime_claim(&fault);
+                            import_desc(&runtime->embedding, desc, &fault) &&
+                            supervision_open(&fault) && runtime_claim(&fault);
     if (!is_claimed)
         fault_prefix(&fault, "gdrt_start");
     if (group_agree(&runtime->group, is_claimed, &fault) && is_claimed && runtime_start(runtime)) {

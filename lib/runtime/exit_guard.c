@@ -11,7 +11,7 @@ static pthread_key_t watched_thread;
 
 static void report_exit(runtime_t *runtime, const char *call)
 {
-    if (runtime->job.lost)
+    if (runtime->job.lost || runtime_is_attached(runtime))
         return;
     const char *kind = runtime->worker ? worker_current_kind(runtime->worker) : NULL;
     char reason[FAULT_TEXT_MAX] = "";
@@ -25,7 +25,7 @@ static void report_exit(runtime_t *runtime, const char *call)
         text_append(reason, sizeof reason, "; return from the %s instead",
                     runtime_schedules(runtime) && !kind ? "driver" : "task");
     /* The launcher may kill the scheduler before that has heard. */
-    if (!runtime_schedules(runtime))
+    if (!runtime_schedules(runtime) && !runtime_me(runtime)->is_supervised)
         log_line(LOG_LEVEL_ERROR, "%s", reason);
     job_lose(runtime, "%s", reason);
     loop_turn(runtime->loop);
@@ -46,6 +46,8 @@ static void on_process_exit(int status, void *unused)
         loop_halt(runtime->loop); /* UCX's destructors are about to run */
         loop_unlock(runtime->loop);
     }
+    if (runtime_is_attached(runtime)) /* a client may go as it likes */
+        return;
     job_take_silent_ranks_along(runtime);
     /* glibc lets a handler call exit again, and still runs the remaining ones. */
     if ((status & 0xff) == 0)

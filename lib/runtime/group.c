@@ -21,7 +21,7 @@ rank_label_t rank_label(uint32_t rank, const char *host)
     return label;
 }
 
-static void start_alone(group_t *group)
+void group_open_alone(group_t *group)
 {
     *group = (group_t){.size = 1, .node_size = 1, .host = "unknown"};
     gethostname(group->host, sizeof group->host - 1);
@@ -112,7 +112,7 @@ static bool start_mpi(group_t *group, bool is_started)
 
 bool group_open_on(group_t *group, MPI_Comm comm)
 {
-    start_alone(group);
+    group_open_alone(group);
     return join(group, comm, false);
 }
 
@@ -139,7 +139,7 @@ bool communicator_check(MPI_Comm comm, fault_t *fault)
 
 bool group_open(group_t *group)
 {
-    start_alone(group);
+    group_open_alone(group);
     int is_started, is_finalised;
     MPI_Initialized(&is_started);
     MPI_Finalized(&is_finalised);
@@ -156,6 +156,11 @@ bool group_open(group_t *group)
         return false;
     }
     return true;
+}
+
+bool group_borrows_mpi(const group_t *group)
+{
+    return group->mpi && !group->mpi->started_here;
 }
 
 void group_close(group_t *group)
@@ -193,7 +198,7 @@ void group_abandon(const group_t *group)
 {
     if (is_finalising)
         abort_in_finalize(MPI_COMM_SELF, 0, NULL, NULL);
-    else if (group->mpi && !group->mpi->started_here)
+    else if (group_borrows_mpi(group))
         call_in_finalize(abort_in_finalize);
 }
 

@@ -9,7 +9,7 @@
 enum { HOST_NAME_SIZE = 72 };
 
 typedef struct rank_label {
-    char text[HOST_NAME_SIZE + 24];
+    char text[HOST_NAME_SIZE + 88];
 } rank_label_t;
 
 /* "rank 3 (node2)" */
@@ -28,6 +28,10 @@ typedef enum group_scope { WHOLE_JOB, THIS_NODE } group_scope_t;
 
 /* On failure, the cause has been logged. */
 bool group_open(group_t *group);
+/* A group of one, whatever launcher there is. */
+void group_open_alone(group_t *group);
+/* Whether MPI runs, and it was the application that started it. */
+bool group_borrows_mpi(const group_t *group);
 /* Calls `stop` when the application finalises MPI, while that still works. */
 void group_before_finalize(void (*stop)(void));
 /* Collective. Finalises MPI if group_open started it. */

@@ -1,55 +1,52 @@
-/* How a job ends: by agreement, or because a rank is lost.
- *
- * To stop, the scheduler sends STOP; each worker finishes its running task and its fetches, answers
- * STOPPED, and goes on serving until EXIT. Nothing is in transit by then, so links can close as
- * soon as everyone has heard.
- *
- * Whoever notices a loss tells the scheduler, which logs the first cause and tells everyone. UCX
- * reports a process that has died; heartbeats catch one that is stopped or cut off. */
+/* How a job is lost, or a peer's part in it. Whoever notices trouble tells the scheduler, which
+ * either expels a peer (losses.c), or logs the first cause and tells everyone. */
 #include "base/clock.h"
 #include "base/descriptors.h"
-#include "runtime/account.h"
+#include "runtime/runtime.h"
+#include "runtime/supervision.h"
 
 #include <unistd.h>
 
-#define TICK (100 * MILLISECOND)
-#define LONGEST_STEP (3 * TICK) /* a longer gap means that this process was stopped */
-#define HEARTBEAT_PERIOD SECOND
-#define VERDICT_PATIENCE (2 * SECOND)
 #define EXIT_PATIENCE (3 * SECOND)
 
-bool job_init(runtime_t *runtime, uint64_t liveness_timeout, fault_t *fault)
+void job_tell(runtime_t *runtime, uint32_t peer, message_type_t type, const char *text)
 {
-    job_t *job = &runtime->job;
-    job->liveness_timeout = liveness_timeout;
-    job->last_tick = clock_now();
-    job->n_watches = runtime_schedules(runtime) ? runtime->group.size : 1;
-    job->watches = array_new(job->n_watches, sizeof *job->watches);
-    return job->watches || FAIL_NO_HEAP(fault);
+    writer_t *batch = mailbag_to(loop_mailbag(runtime->loop), peer);
+    const size_t begun = message_begin(batch, type);
+    if (text)
+        write_text(batch, text);
+    message_end(batch, begun);
 }
 
-static rank_label_t label_of(const runtime_t *runtime, uint32_t peer)
+void job_tell_all(runtime_t *runtime, message_type_t type, const char *text)
 {
-    return rank_label(peer, runtime->members[peer].host);
-}
-
-static void tell_watched(runtime_t *runtime, message_type_t type, const char *text)
-{
-    for (uint32_t peer = 0; peer < runtime->job.n_watches; peer++) {
+    if (!runtime_schedules(runtime)) {
+        job_tell(runtime, SCHEDULER_PEER, type, text);
+        return;
+    }
+    for (uint32_t i = 0; i < runtime->roster.n_present; i++) {
+        const uint32_t peer = runtime->roster.present[i];
         /* Workers speak first, since the scheduler may have no way to call them. */
-        const bool is_early = type == MSG_HEARTBEAT && runtime_schedules(runtime) &&
-                              !runtime->job.watches[peer].heard;
-        if (peer == runtime->group.rank || is_early)
-            continue;
-        writer_t *batch = mailbag_to(loop_mailbag(runtime->loop), peer);
-        const size_t begun = message_begin(batch, type);
-        if (text)
-            write_text(batch, text);
-        message_end(batch, begun);
+        const bool is_early = type == MSG_HEARTBEAT && !runtime->roster.entries[peer].watch.heard;
+        if (peer != runtime->self && !is_early)
+            job_tell(runtime, peer, type, text);
     }
 }
 
-static void refuse_work(runtime_t *runtime, const fault_t *reason)
+static bool have_all_spoken(void *arg)
+{
+    const runtime_t *runtime = arg;
+    return runtime->job.lost || runtime->job.n_heard == runtime->roster.n_present - 1;
+}
+
+void job_begin(runtime_t *runtime)
+{
+    if (runtime_schedules(runtime))
+        loop_wait(runtime->loop, have_all_spoken, runtime, NEVER);
+    job_tell_all(runtime, MSG_HEARTBEAT, NULL);
+}
+
+void job_refuse_work(runtime_t *runtime, const fault_t *reason)
 {
     runtime->job.stopping = true;
     client_end(runtime->client, reason);
@@ -58,14 +55,20 @@ static void refuse_work(runtime_t *runtime, const fault_t *reason)
     loop_notify(runtime->loop);
 }
 
-static void set_cause(job_t *job, const char *reason)
+static void set_cause(runtime_t *runtime, const char *reason)
 {
-    FAIL(&job->cause, GDRT_ERR_LOST, "the job is lost: %s", reason);
+    job_t *job = &runtime->job;
+    FAIL(&job->cause, GDRT_ERR_LOST, "%s: %s",
+         job->is_outcast ? "the job goes on without this process"
+         : losses_can_spare(runtime, runtime->self) && !job->has_verdict ? "lost touch with the job"
+                                                                         : JOB_IS_LOST,
+         reason);
 }
 
-static void log_cause(job_t *job)
+void job_log_cause(runtime_t *runtime)
 {
-    if (!job->over)
+    job_t *job = &runtime->job;
+    if (!job->over && !runtime_is_attached(runtime)) /* whose calls report it */
         log_line(LOG_LEVEL_ERROR, "%s", job->cause.text);
     job->over = true;
 }
@@ -96,122 +99,150 @@ void job_lose(runtime_t *runtime, const char *format, ...)
     job->lost_at = clock_now();
     if (runtime->settings.log != LOG_LEVEL_DEBUG) /* UCX's warnings now would only be echoes */
         log_set_level(LOG_LEVEL_ERROR);
-    set_cause(job, reason);
+    set_cause(runtime, reason);
     confess_shortage(runtime, reason);
-    if (runtime_schedules(runtime))
-        log_cause(job);
+    if (runtime_schedules(runtime)) {
+        job_log_cause(runtime);
+        supervision_end(ENDING_JOB_LOST);
+        publishing_withdraw(runtime);
+    }
     if (!job->over || runtime_schedules(runtime))
-        tell_watched(runtime, MSG_LOST, reason);
+        job_tell_all(runtime, MSG_LOST, reason);
     hub_lose(runtime->hub, &job->cause);
-    refuse_work(runtime, &job->cause);
+    job_refuse_work(runtime, &job->cause);
+}
+
+void job_say_ending(runtime_t *runtime, ending_t ending)
+{
+    if (runtime->job.ending == ENDING_UNSAID)
+        runtime->job.ending = ending;
+    if (!runtime_is_attached(runtime))
+        supervision_end(ending);
 }
 
 static bool is_first_worker_on_its_node(const runtime_t *runtime)
 {
-    for (uint32_t peer = SCHEDULER_PEER + 1; peer < runtime->group.rank; peer++)
-        if (strcmp(runtime->members[peer].host, runtime->group.host) == 0)
+    const member_t *me = runtime_me(runtime);
+    for (uint32_t i = 0; i < runtime->roster.n_present; i++) {
+        const uint32_t peer = runtime->roster.present[i];
+        const member_t *member = runtime_member(runtime, peer);
+        if (peer != SCHEDULER_PEER && peer < runtime->self && member->party == me->party &&
+            member->standing == me->standing && strcmp(member->host, me->host) == 0)
             return false;
+    }
     return true;
 }
 
-static void lose_peer(runtime_t *runtime, uint32_t peer, const char *what, const char *advice)
+/* `advice` follows who has seen it. */
+static void lose_peer(runtime_t *runtime, uint32_t peer, const char *what, const char *advice,
+                      bool is_silent)
 {
     job_t *job = &runtime->job;
-    if (job->over) /* peers are leaving */
+    char detail[FAULT_TEXT_MAX] = "", reason[FAULT_TEXT_MAX];
+    text_append(detail, sizeof detail, "seen by %s%s", runtime->group.label.text, advice);
+    if (runtime_schedules(runtime) && losses_can_spare(runtime, peer)) {
+        losses_expel(runtime, peer, what, detail, is_silent);
         return;
-    char task[FAULT_TEXT_MAX / 2] = "";
-    uint32_t kind;
-    if (runtime->sched && !job->lost && sched_current_kind(runtime->sched, peer, &kind))
-        text_append(task, sizeof task, " while it had task '%s'", runtime->kinds.items[kind].name);
-    char reason[FAULT_TEXT_MAX] = "";
-    text_append(reason, sizeof reason, "%s %s%s (seen by %s%s)", label_of(runtime, peer).text, what,
-                task, runtime->group.label.text, advice);
+    }
+    if (job->over) { /* peers are leaving */
+        job_note_parting(runtime, peer);
+        return;
+    }
+    job->has_silent_rank |= is_silent;
+    losses_describe(runtime, peer, what, detail, reason);
+    if (peer == SCHEDULER_PEER)
+        job_say_ending(runtime, is_silent ? ENDING_SCHEDULER_SILENT : ENDING_SCHEDULER_GONE);
     job_lose(runtime, "%s", reason);
     if (peer != SCHEDULER_PEER)
         return;
-    set_cause(job, reason); /* a worker that was seen to go first may have left because of this */
+    set_cause(runtime, reason); /* a worker that was seen to go first may have left for this */
     /* One line for each node is enough, unless this rank is about to abort the others. */
     if (job->has_silent_rank || is_first_worker_on_its_node(runtime))
-        log_cause(job);
+        job_log_cause(runtime);
     job->over = true;
+}
+
+void job_on_silence(runtime_t *runtime, uint32_t peer, uint64_t timeout)
+{
+    char what[64] = "";
+    text_append(what, sizeof what, "has been silent for %g s", (double)timeout / 1e9);
+    lose_peer(runtime, peer, what,
+              "; it is stopped or cut off, or GDRT_LIVENESS_TIMEOUT is too short", true);
+}
+
+/* Whether rank 0 can settle it by expelling one end of the link. */
+static bool report_suspect(runtime_t *runtime, uint32_t peer, const char *symptom)
+{
+    if (runtime_schedules(runtime) || peer == SCHEDULER_PEER ||
+        (!losses_can_spare(runtime, peer) && !losses_can_spare(runtime, runtime->self)))
+        return false;
+    if (!runtime->job.stopped && !runtime->job.lost && runtime_member(runtime, peer)) {
+        writer_t *batch = mailbag_to(loop_mailbag(runtime->loop), SCHEDULER_PEER);
+        const size_t begun = message_begin(batch, MSG_SUSPECT);
+        write_u64(batch, peer);
+        write_text(batch, symptom);
+        message_end(batch, begun);
+    }
+    return true;
 }
 
 void job_on_peer_failure(runtime_t *runtime, uint32_t peer, const fault_t *fault)
 {
-    if (peer == runtime->group.rank) {
-        job_lose(runtime, "%s: %s", runtime->group.label.text, fault->text);
-        return;
-    }
+    job_t *job = &runtime->job;
     char detail[FAULT_TEXT_MAX] = "";
     text_append(detail, sizeof detail, ": %s", fault->text);
-    lose_peer(runtime, peer, "has died or cannot be reached", detail);
+    if (peer == runtime->self)
+        job_lose(runtime, "%s%s", runtime->group.label.text, detail);
+    else if (peer == SCHEDULER_PEER && job->stopped && job->is_dismissed)
+        job->over = true;
+    else if (!report_suspect(runtime, peer, fault->text))
+        lose_peer(runtime, peer, "has died or cannot be reached", detail, false);
 }
 
-void job_heard_from(runtime_t *runtime, uint32_t peer)
+void job_on_bad_message(runtime_t *runtime, uint32_t from, uint32_t type, const fault_t *fault,
+                        bool is_harmless)
+{
+    char detail[FAULT_TEXT_MAX] = "";
+    text_append(detail, sizeof detail, "%s cannot act on message %u from %s: %s",
+                runtime->group.label.text, type, runtime_label(runtime, from).text, fault->text);
+    const bool can_go_on = is_harmless && from != runtime->self && losses_can_spare(runtime, from);
+    if (can_go_on && runtime_schedules(runtime))
+        losses_expel(runtime, from, "has broken the protocol", detail, true);
+    else if (!can_go_on || !net_cut_off(runtime->net, from) ||
+             !report_suspect(runtime, from, detail))
+        job_lose(runtime, "%s", detail);
+}
+
+void job_on_lost(runtime_t *runtime, uint32_t from, const char *reason)
 {
     job_t *job = &runtime->job;
-    if (peer >= job->n_watches || peer == runtime->group.rank)
+    if (runtime_schedules(runtime) && losses_can_spare(runtime, from)) {
+        losses_expel(runtime, from, "has given up", reason, false);
         return;
-    job->n_heard += !job->watches[peer].heard;
-    job->watches[peer].heard = true;
-    job->watches[peer].heard_at = job->awake;
-}
-
-static bool have_all_spoken(void *arg)
-{
-    const runtime_t *runtime = arg;
-    return runtime->job.lost || runtime->job.n_heard == runtime->group.size - 1;
-}
-
-void job_begin(runtime_t *runtime)
-{
-    if (runtime_schedules(runtime))
-        loop_wait(runtime->loop, have_all_spoken, runtime, NEVER);
-    tell_watched(runtime, MSG_HEARTBEAT, NULL);
-}
-
-static void check_liveness(runtime_t *runtime)
-{
-    job_t *job = &runtime->job;
-    if (job->awake - job->last_heartbeat >= min_u64(HEARTBEAT_PERIOD, job->liveness_timeout / 5)) {
-        job->last_heartbeat = job->awake;
-        tell_watched(runtime, MSG_HEARTBEAT, NULL);
     }
-    /* Fewer ticks than this could pass between two heartbeats of a healthy peer. */
-    const uint64_t timeout = max_u64(job->liveness_timeout, LONGEST_STEP + 2 * TICK);
-    for (uint32_t peer = 0; peer < job->n_watches; peer++) {
-        if (peer != runtime->group.rank && job->awake - job->watches[peer].heard_at > timeout) {
-            char what[64] = "";
-            text_append(what, sizeof what, "has been silent for %g s", (double)timeout / 1e9);
-            job->has_silent_rank = true;
-            lose_peer(runtime, peer, what,
-                      "; it is stopped or cut off, or GDRT_LIVENESS_TIMEOUT is too short");
-        }
-    }
-}
-
-/* Nothing can get a rank out of an MPI call whose partner has left. But if a cancelled member has
- * returned without an error, the others may just have more to do. */
-static void check_gang(runtime_t *runtime, bool has_failed)
-{
-    job_t *job = &runtime->job;
-    gang_watch_t *watch = &job->gangs[has_failed];
-    uint64_t id = 0;
-    const char *cause = sched_broken_gang(runtime->sched, has_failed, &id);
-    if (id != watch->id)
-        *watch = (gang_watch_t){id, job->awake + job->liveness_timeout};
-    if (!cause || job->awake <= watch->due)
+    if (from != SCHEDULER_PEER && !runtime_schedules(runtime))
         return;
-    watch->due = NEVER;
-    char text[FAULT_TEXT_MAX] = "";
-    text_append(text, sizeof text,
-                "%.700s; one of its ranks returned %g s ago (GDRT_LIVENESS_TIMEOUT), and others "
-                "have not, so they may be waiting for it in MPI",
-                cause, (double)job->liveness_timeout / 1e9);
-    if (has_failed)
-        job_lose(runtime, "%s", text);
-    else
-        log_line(LOG_LEVEL_WARN, "%s", text);
+    if (from == SCHEDULER_PEER) {
+        job_say_ending(runtime, ENDING_JOB_LOST);
+        job->has_verdict = true;
+    }
+    /* It has logged the cause, but a guest has a log of its own. */
+    const bool logs = runtime_is_guest(runtime) && is_first_worker_on_its_node(runtime);
+    job->over |= from == SCHEDULER_PEER && !logs;
+    job_lose(runtime, "%s", reason);
+    if (logs)
+        job_log_cause(runtime);
+}
+
+void job_on_expelled(runtime_t *runtime, const char *reason)
+{
+    job_t *job = &runtime->job;
+    job->is_outcast = true;
+    job_say_ending(runtime, ENDING_EXPELLED);
+    job_lose(runtime, "%s", reason);
+    set_cause(runtime, reason);
+    job->over |= !runtime_is_guest(runtime); /* rank 0 has said so in the same log */
+    job_log_cause(runtime);
 }
 
 static void flush_stdout(void)
@@ -234,7 +265,7 @@ void job_take_silent_ranks_along(const runtime_t *runtime)
 /* The job is lost, and the application's code goes on. */
 static void end_process(runtime_t *runtime)
 {
-    log_cause(&runtime->job);
+    job_log_cause(runtime);
     job_take_silent_ranks_along(runtime);
     flush_stdout();
     _exit(EXIT_FAILURE);
@@ -242,113 +273,9 @@ static void end_process(runtime_t *runtime)
 
 void job_tick(runtime_t *runtime)
 {
-    job_t *job = &runtime->job;
-    if (runtime->now < job->last_tick + TICK)
-        return;
-    job->awake += min_u64(runtime->now - job->last_tick, LONGEST_STEP);
-    job->last_tick = runtime->now;
-    if (job->lost && runtime->now > job->lost_at + EXIT_PATIENCE)
+    const job_t *job = &runtime->job;
+    if (runtime_is_attached(runtime)) /* its program has a life of its own */
+        job_stop_if_quiet(runtime);
+    else if (job->lost && runtime->now > job->lost_at + EXIT_PATIENCE)
         end_process(runtime);
-    if (job->lost || job->over || !job->liveness_timeout)
-        return;
-    check_liveness(runtime);
-    if (runtime->sched) {
-        check_gang(runtime, true);
-        check_gang(runtime, false);
-    }
-}
-
-void job_begin_stop(runtime_t *runtime)
-{
-    fault_t reason;
-    FAIL(&reason, GDRT_ERR_STOPPED, SHUT_DOWN);
-    refuse_work(runtime, &reason);
-}
-
-bool job_on_message(runtime_t *runtime, uint32_t from, uint32_t type, reader_t *body,
-                    fault_t *fault)
-{
-    job_t *job = &runtime->job;
-    const bool from_scheduler = from == SCHEDULER_PEER;
-    if (type == MSG_LOST) {
-        job->over |= from_scheduler; /* it has logged the cause */
-        job_lose(runtime, "%s", read_text(body));
-    } else if (type == MSG_STOP && from_scheduler) {
-        job_begin_stop(runtime);
-    } else if (type == MSG_EXIT && from_scheduler && job->stopped) {
-        job->over = true;
-    } else if (type == MSG_STOPPED && from < job->n_watches && !job->watches[from].stopped) {
-        job->watches[from].stopped = true;
-        job->n_stopped++;
-    } else if (type != MSG_HEARTBEAT) {
-        return reject_message(fault);
-    }
-    return true;
-}
-
-static bool is_drained(void *arg)
-{
-    const runtime_t *runtime = arg;
-    return runtime->job.lost || sched_task_count(runtime->sched) == 0;
-}
-
-static bool is_quiet(void *arg)
-{
-    const runtime_t *runtime = arg;
-    return runtime->job.lost || (transfer_is_quiet(runtime->transfer) &&
-                                 (!runtime->worker || worker_has_retired(runtime->worker)));
-}
-
-static bool have_all_stopped(void *arg)
-{
-    const runtime_t *runtime = arg;
-    return runtime->job.lost ||
-           (is_quiet(arg) && runtime->job.n_stopped == runtime->group.size - 1);
-}
-
-static bool is_over(void *arg)
-{
-    return ((const runtime_t *)arg)->job.over;
-}
-
-static bool is_task_finished(void *arg)
-{
-    const runtime_t *runtime = arg;
-    return !runtime->worker || !worker_current_kind(runtime->worker);
-}
-
-bool job_end_as_scheduler(runtime_t *runtime, bool drain)
-{
-    job_t *job = &runtime->job;
-    if (drain)
-        loop_wait(runtime->loop, is_drained, runtime, NEVER);
-    job_begin_stop(runtime);
-    if (!job->lost)
-        tell_watched(runtime, MSG_STOP, NULL);
-    loop_wait(runtime->loop, have_all_stopped, runtime, NEVER);
-    if (!job->lost) {
-        account_close(runtime);
-        job->over = true;
-        tell_watched(runtime, MSG_EXIT, NULL);
-    }
-    loop_turn(runtime->loop);
-    loop_wait(runtime->loop, is_task_finished, runtime, NEVER);
-    return !job->lost;
-}
-
-bool job_end_as_worker(runtime_t *runtime)
-{
-    job_t *job = &runtime->job;
-    loop_wait(runtime->loop, is_quiet, runtime, NEVER);
-    if (!job->lost) {
-        account_close(runtime);
-        job->stopped = true;
-        tell_watched(runtime, MSG_STOPPED, NULL);
-        loop_wait(runtime->loop, is_over, runtime, NEVER);
-    }
-    if (job->lost) {
-        loop_wait(runtime->loop, is_over, runtime, job->lost_at + VERDICT_PATIENCE);
-        log_cause(job);
-    }
-    return !job->lost;
 }

@@ -6,6 +6,7 @@
 static atomic_bool is_claimed;
 /* The runtime of a lost job is never freed: a peer that lives may still write to its buffers. */
 static runtime_t *volatile abandoned;
+static runtime_t *volatile abandoned_clients; /* after which a process may attach again */
 
 runtime_t *runtime_new(group_t *group)
 {
@@ -13,6 +14,7 @@ runtime_t *runtime_new(group_t *group)
     runtime_t *runtime = calloc(1, sizeof *runtime);
     if (group_agree(group, runtime || FAIL_NO_HEAP(&fault), &fault) && runtime) {
         runtime->group = *group;
+        runtime->self = group->rank;
         return runtime;
     }
     free(runtime);
@@ -41,13 +43,19 @@ bool runtime_was_lost(void)
     return abandoned;
 }
 
-/* Only once heartbeats run, since it can take long. */
-static void sweep_scratch(runtime_t *runtime)
+/* Only once heartbeats run, since it can take long. Where workers come and go, each holds the job's
+ * folder from the start, or the only one to have used it would take it along. */
+static void tend_scratch(runtime_t *runtime)
 {
-    if (runtime->group.node_rank != 0)
+    fault_t left_to_tasks;
+    const bool holds = runtime->survives && runtime->worker;
+    if (!holds && runtime->group.node_rank != 0)
         return;
     loop_unlock(runtime->loop);
-    folder_sweep(runtime->folder);
+    if (holds)
+        folder_open(runtime->folder, &left_to_tasks);
+    if (runtime->group.node_rank == 0)
+        folder_sweep(runtime->folder);
     loop_lock(runtime->loop);
 }
 
@@ -55,12 +63,14 @@ void runtime_launch(runtime_t *runtime)
 {
     fault_t fault;
     exit_guard_watch(runtime);
-    exit_guard_watch_thread(runtime);
+    if (!runtime_is_attached(runtime))
+        exit_guard_watch_thread(runtime);
     loop_lock(runtime->loop);
     if (!loop_start_progress_thread(runtime->loop, &fault))
         job_lose(runtime, "%s: %s", runtime->group.label.text, fault.text);
     job_begin(runtime);
-    sweep_scratch(runtime);
+    if (!runtime_is_attached(runtime))
+        tend_scratch(runtime);
 }
 
 void runtime_take_team(runtime_t *runtime)
@@ -90,7 +100,7 @@ void runtime_halt(runtime_t *runtime, bool ok)
         loop_halt(runtime->loop);
     loop_unlock(runtime->loop);
     exit_guard_watch_thread(NULL);
-    if (ok) /* a process whose job was lost must not exit with 0 either */
+    if (ok || runtime_is_attached(runtime)) /* a rank whose job was lost must not exit with 0 */
         exit_guard_watch(NULL);
     else
         abandoned = runtime;
@@ -98,7 +108,13 @@ void runtime_halt(runtime_t *runtime, bool ok)
 
 static void leave_no_trace(runtime_t *runtime)
 {
-    folder_free(runtime->folder);
+    publishing_withdraw(runtime);
+    leaving_release_sigterm();
+    /* An heir finds what the node's set-up has put there. */
+    if (runtime->job.ending != ENDING_RECYCLED && runtime->job.ending != ENDING_EXPELLED)
+        folder_free(runtime->folder);
+    else
+        folder_leave(runtime->folder);
     place_restore(runtime->binding);
     openmp_restore_team(&runtime->callers_team);
     if (runtime->embedding.plugin)
@@ -110,6 +126,13 @@ void runtime_end(runtime_t *runtime)
     if (runtime == abandoned) {
         leave_no_trace(runtime);
         group_abandon(&runtime->group);
+        fault_publish(&runtime->job.cause);
+        return;
+    }
+    if (runtime->job.lost && runtime_is_attached(runtime)) {
+        leave_no_trace(runtime);
+        runtime->older = abandoned_clients;
+        abandoned_clients = runtime;
         fault_publish(&runtime->job.cause);
         return;
     }

@@ -64,24 +64,28 @@ static bool run(runtime_t *runtime, gdrt_driver_fn driver, int argc, char **argv
     return ok;
 }
 
-static bool check_driver(const runtime_t *runtime, gdrt_driver_fn driver)
+static bool open_group(group_t *group)
 {
     fault_t fault;
-    return group_agree(&runtime->group,
-                       driver || !runtime_schedules(runtime) ||
-                           FAIL(&fault, GDRT_ERR_INVALID, "gdrt_main: the driver is NULL"),
-                       &fault);
+    if (!supervision_open(&fault)) {
+        log_line(LOG_LEVEL_ERROR, "gdrt_main cannot start: %s", fault.text);
+        return false;
+    }
+    if (supervision_is_heir())
+        group_open_alone(group);
+    return supervision_is_heir() || group_open(group);
 }
 
 static int run_job(gdrt_driver_fn driver, int argc, char **argv)
 {
     group_t group;
-    runtime_t *runtime = group_open(&group) ? runtime_new(&group) : NULL;
+    runtime_t *runtime = open_group(&group) ? runtime_new(&group) : NULL;
     if (!runtime)
         return EXIT_FAILURE;
     int status = 0;
-    const bool ok = check_driver(runtime, driver) && runtime_start(runtime) &&
-                    run(runtime, driver, argc, argv, &status);
+    runtime->lacks_driver = !driver;
+    const bool ok =
+        runtime_start(runtime) ? run(runtime, driver, argc, argv, &status) : runtime->is_too_late;
     runtime_end(runtime);
     return ok || status ? status : EXIT_FAILURE;
 }

@@ -1,6 +1,7 @@
 /* The loop's hooks: each message goes to the component that it is for. */
 #include "base/clock.h"
 #include "runtime/account.h"
+#include "runtime/admission.h"
 
 #define TRIM_PERIOD (10 * SECOND)
 
@@ -67,13 +68,20 @@ static bool to_replicas(runtime_t *runtime, uint32_t from, uint32_t type, reader
         return reject_message(fault);
     if (runtime->job.stopping) /* likewise */
         return true;
+    if (type == MSG_ADOPT)
+        return replicas_on_adopt(runtime->replicas, body, fault);
     return type == MSG_KEEP ? replicas_on_keep(runtime->replicas, body, fault)
                             : replicas_on_attach(runtime->replicas, body, fault);
 }
 
+static bool is_for_scheduler(uint32_t type)
+{
+    return type >= MSG_SUBMIT && type < MSG_RESULT;
+}
+
 static bool route(runtime_t *runtime, uint32_t from, uint32_t type, reader_t *body, fault_t *fault)
 {
-    if (type >= MSG_SUBMIT && type < MSG_RESULT)
+    if (is_for_scheduler(type))
         return to_scheduler(runtime, from, type, body, fault);
     if (type >= MSG_RESULT && type < MSG_RUN)
         return to_client(runtime, from, type, body, fault);
@@ -83,6 +91,7 @@ static bool route(runtime_t *runtime, uint32_t from, uint32_t type, reader_t *bo
     case MSG_FREE:
         return replicas_on_free(runtime->replicas, body, fault);
     case MSG_KEEP:
+    case MSG_ADOPT:
     case MSG_ATTACH:
         return to_replicas(runtime, from, type, body, fault);
     case MSG_FETCH:
@@ -98,21 +107,35 @@ static bool route(runtime_t *runtime, uint32_t from, uint32_t type, reader_t *bo
     }
 }
 
-static void on_batch(void *owner, uint32_t from, reader_t *messages)
+static bool is_heard_when_lost(uint32_t type)
 {
-    runtime_t *runtime = owner;
-    job_heard_from(runtime, from);
+    return type == MSG_LOST || type == MSG_EXPELLED;
+}
+
+void router_deliver(runtime_t *runtime, uint32_t from, reader_t *messages)
+{
     uint32_t type;
     fault_t fault;
     for (reader_t body; message_next(messages, &type, &body);) {
-        if (runtime->job.lost && type != MSG_LOST) /* the components' state may be broken */
+        if (runtime->job.lost && !is_heard_when_lost(type)) /* the components may be broken */
             continue;
+        if (runtime->survives && losses_screen_mail(runtime, from, type, &body))
+            continue;
+        /* The scheduler may have acted on a part of it. */
         if (!route(runtime, from, type, &body, &fault))
-            job_lose(runtime, "%s cannot act on message %u from rank %u: %s",
-                     runtime->group.label.text, type, from, fault.text);
+            job_on_bad_message(runtime, from, type, &fault,
+                               fault.status != GDRT_ERR_MEMORY && !is_for_scheduler(type));
     }
-    if (messages->failed)
-        job_lose(runtime, "%s got a malformed batch from rank %u", runtime->group.label.text, from);
+    if (messages->failed) {
+        FAIL(&fault, GDRT_ERR_SYSTEM, "the batch is malformed");
+        job_on_bad_message(runtime, from, 0, &fault, true);
+    }
+}
+
+static void on_batch(void *owner, uint32_t from, reader_t *messages)
+{
+    liveness_heard_from(owner, from);
+    router_deliver(owner, from, messages);
 }
 
 static activity_t more_urgent(activity_t a, activity_t b)
@@ -141,7 +164,7 @@ static activity_t on_poll(void *owner, uint64_t now)
 {
     runtime_t *runtime = owner;
     runtime->now = now = max_u64(now, runtime->now); /* it was read before the lock was had */
-    job_tick(runtime);
+    liveness_tick(runtime);
     if (now >= runtime->next_trim)
         trim(runtime);
     if (runtime->sched && now >= sched_alarm(runtime->sched)) {
@@ -200,6 +223,11 @@ static void on_packet(void *owner, packet_t *packet)
                  from, fault.text);
 }
 
+static void on_hello(void *owner, hello_t *hello)
+{
+    admission_on_hello(owner, hello);
+}
+
 static void on_thread_start(void *owner)
 {
     const runtime_t *runtime = owner;
@@ -209,11 +237,14 @@ static void on_thread_start(void *owner)
 
 loop_hooks_t router_hooks(runtime_t *runtime)
 {
+    const bool admits =
+        runtime_schedules(runtime) && (runtime->survives || runtime->charter.is_published);
     return (loop_hooks_t){runtime,
                           on_poll,
                           on_batch,
                           on_settle,
                           on_failure,
                           on_packet,
-                          .thread_start = on_thread_start};
+                          .thread_start = on_thread_start,
+                          .hello = admits ? on_hello : NULL};
 }

@@ -1,6 +1,6 @@
-/* One rank's part of a job: every component, wired together. startup.c and wiring.c build it,
- * router.c feeds it messages, and job.c ends it. life.c runs the three in turn, for main.c, which
- * takes over a program, and for embedded.c, which is a guest in one. */
+/* One process's part of a job: every component, wired together. startup.c and wiring.c build it,
+ * router.c feeds it messages, and stopping.c or job.c ends it. life.c runs the three in turn: for
+ * main.c, which takes over a program, and for embedded.c and attach.c, which live inside one. */
 #ifndef GDRT_RUNTIME_RUNTIME_H
 #define GDRT_RUNTIME_RUNTIME_H
 
@@ -9,28 +9,17 @@
 #include "exchange/hub.h"
 #include "place/chart.h"
 #include "place/openmp.h"
-#include "runtime/group.h"
+#include "runtime/charter.h"
 #include "runtime/resources.h"
+#include "runtime/roster.h"
+#include "runtime/supervision.h"
 #include "sched/sched.h"
 #include "worker/worker.h"
 
-/* What each rank tells the others at the start. Its peer id is its rank. */
-typedef struct member {
-    char host[HOST_NAME_SIZE];
-    uint32_t node_leader; /* the lowest rank on its node */
-    uint32_t gpu_streams; /* 0 without a GPU */
-    bool works;
-    bool joins_phases;
-    bool stages;         /* it has a GPU, and cannot hand its memory to UCX */
-    uint32_t chunk_size; /* the largest that it can stage */
-    uint32_t address_size;
-} member_t;
-
-/* A peer that this rank watches: every worker for the scheduler, and the scheduler for a worker. */
-typedef struct watch {
-    uint64_t heard_at; /* on the job's `awake` clock */
-    bool heard, stopped;
-} watch_t;
+#define JOB_IS_LOST "the job is lost"
+#define NO_MPI_IF_SUPERVISED                                                                       \
+    "under `gdrt run` the ranks have no MPI, since it would end them all with the first death; "   \
+    "launch the job without `gdrt run`"
 
 /* A gang that some of its members have left too early. */
 typedef struct gang_watch {
@@ -39,16 +28,22 @@ typedef struct gang_watch {
 } gang_watch_t;
 
 typedef struct job {
-    watch_t *watches; /* by peer */
-    uint32_t n_watches, n_heard, n_stopped;
+    uint32_t n_heard, n_stopped, n_parted; /* of the other peers that are present */
+    uint32_t n_awaited, n_inquiries;
     uint64_t liveness_timeout;
     /* Advances only while this process runs, so that suspending a whole job is no failure. */
     uint64_t awake;
-    uint64_t last_tick, last_heartbeat;
+    uint64_t last_tick, last_heartbeat, idle_due;
+    bool has_sent_stop, has_got_stop;
+    bool is_leaving, is_dismissed;
+    ending_t parting; /* what its leaving will be to a supervisor */
+    ending_t ending;
     bool stopping; /* no new work is accepted */
     bool stopped;  /* this worker has said so */
     bool over;     /* the scheduler has had the last word, or never will */
     bool lost;
+    bool has_verdict;     /* the scheduler has said that the job is lost */
+    bool is_outcast;      /* or only to this process */
     bool has_silent_rank; /* which will not end by itself */
     uint64_t lost_at;
     fault_t cause;
@@ -76,10 +71,17 @@ typedef struct embedding {
 typedef struct runtime {
     group_t group;
     embedding_t embedding;
-    uint64_t job_id; /* no secret: it is in the name of the job's folder */
+    uint32_t self; /* its peer id; NET_NO_ID for a newcomer that has yet to be admitted */
+    standing_t standing;
+    charter_t charter;
+    bool survives;      /* the job is supervised or open to guests, so it can lose peers */
+    bool lacks_driver;  /* which only rank 0 of a job of its own needs */
+    bool is_too_late;   /* the job that it was to join is ending */
+    char *published_at; /* the scheduler file, on rank 0 */
     settings_t settings;
     kinds_t kinds;
-    member_t *members; /* by rank */
+    writer_t kind_list; /* its own; in a client, the job's */
+    roster_t roster;
     place_binding_t *binding;
     place_seat_t seat;
     place_chart_t *chart; /* on rank 0 only */
@@ -109,11 +111,40 @@ typedef struct runtime {
     bool dispatch_due;
     job_t job;
     remarks_t remarks;
+    struct runtime *older; /* among the clients whose jobs were lost */
 } runtime_t;
 
 static inline bool runtime_schedules(const runtime_t *runtime)
 {
-    return runtime->group.rank == SCHEDULER_PEER;
+    return runtime->self == SCHEDULER_PEER;
+}
+
+static inline bool runtime_is_guest(const runtime_t *runtime)
+{
+    return runtime->standing == STANDING_GUEST;
+}
+
+/* It is no rank, and its program goes on whatever becomes of the job. */
+static inline bool runtime_is_attached(const runtime_t *runtime)
+{
+    return runtime->standing >= STANDING_CLIENT;
+}
+
+static inline bool runtime_may_grow(const runtime_t *runtime)
+{
+    return runtime->charter.is_published && !runtime->embedding.is_on;
+}
+
+/* NULL for a peer that it has not heard of. In a job that survives, these two need the lock. */
+static inline const member_t *runtime_member(const runtime_t *runtime, uint32_t peer)
+{
+    const roster_entry_t *entry = roster_find(&runtime->roster, peer);
+    return entry ? &entry->member : NULL;
+}
+
+static inline const member_t *runtime_me(const runtime_t *runtime)
+{
+    return &runtime->roster.entries[runtime->self].member;
 }
 
 /* For a handle whose client has not closed. */
@@ -149,6 +180,13 @@ bool runtime_start(runtime_t *runtime);
 /* Likewise, but no further than the chart, whose warnings it does not log. */
 bool runtime_take_seats(runtime_t *runtime);
 
+/* publishing.c. Removes the scheduler file, if this rank has written one. */
+void publishing_withdraw(runtime_t *runtime);
+
+/* attach.c. For a supervisor whose worker will get no heir: waits for the job that the papers name
+ * to end, and tells how. */
+ending_t runtime_keep_vigil(const void *papers, size_t size);
+
 /* wiring.c */
 bool runtime_wire(runtime_t *runtime, fault_t *fault);
 /* Frees whatever runtime_start made, but for the folder and the binding. */
@@ -157,25 +195,109 @@ void runtime_dismantle(runtime_t *runtime);
 /* router.c */
 loop_hooks_t router_hooks(runtime_t *runtime);
 
-/* job.c. All but the first need the loop's lock. */
-bool job_init(runtime_t *runtime, uint64_t liveness_timeout, fault_t *fault);
+/* With the lock. Acts on the messages of a batch. */
+void router_deliver(runtime_t *runtime, uint32_t from, reader_t *messages);
+
+/* From here on, all need the lock once the loop runs. */
+
+/* members.c */
+typedef struct member_news {
+    uint32_t peer;
+    const member_t *member;
+    const void *address; /* of one that is new */
+    uint64_t address_size;
+} member_news_t;
+
+rank_label_t runtime_label(const runtime_t *runtime, uint32_t peer);
+/* `address` may be NULL. */
+void members_write(writer_t *writer, uint32_t peer, const member_t *member, const void *address);
+bool members_read(reader_t *reader, member_news_t *news);
+bool members_learn(runtime_t *runtime, const member_news_t *news, fault_t *fault);
+bool members_on_news(runtime_t *runtime, uint32_t from, reader_t *body, fault_t *fault);
+/* On rank 0: changes the roster everywhere. False if that has lost the job. */
+bool members_announce(runtime_t *runtime, uint32_t peer, member_t member, const void *address);
+/* False when out of memory. */
+bool members_show_client(runtime_t *runtime, uint32_t peer);
+/* `inherits`: its worker number is not new. */
+bool members_show_scheduler(runtime_t *runtime, uint32_t peer, bool inherits, fault_t *fault);
+
+/* liveness.c */
+void liveness_init(runtime_t *runtime);
+void liveness_watch_newcomer(runtime_t *runtime, uint32_t peer);
+void liveness_heard_from(runtime_t *runtime, uint32_t peer);
+/* In each turn of the loop. */
+void liveness_tick(runtime_t *runtime);
+
+/* job.c */
+/* `text` may be NULL. */
+void job_tell(runtime_t *runtime, uint32_t peer, message_type_t type, const char *text);
+/* From the scheduler to every other peer, or from any other to the scheduler. */
+void job_tell_all(runtime_t *runtime, message_type_t type, const char *text);
 /* The scheduler waits here until every worker has left MPI and been heard over UCX. */
 void job_begin(runtime_t *runtime);
-void job_heard_from(runtime_t *runtime, uint32_t peer);
 void job_tick(runtime_t *runtime);
+void job_on_peer_failure(runtime_t *runtime, uint32_t peer, const fault_t *fault);
+void job_on_silence(runtime_t *runtime, uint32_t peer, uint64_t timeout);
+/* `is_harmless`: the message has changed nothing. */
+void job_on_bad_message(runtime_t *runtime, uint32_t from, uint32_t type, const fault_t *fault,
+                        bool is_harmless);
+void job_on_lost(runtime_t *runtime, uint32_t from, const char *reason);
+void job_on_expelled(runtime_t *runtime, const char *reason);
+/* This process cannot go on, for a reason found here. Nor can the job, unless it can spare it. */
+__attribute__((format(printf, 2, 3))) void job_lose(runtime_t *runtime, const char *format, ...);
+void job_refuse_work(runtime_t *runtime, const fault_t *reason);
+/* Unless that has been done, here or by the scheduler. */
+void job_log_cause(runtime_t *runtime);
+/* The first counts. A supervisor hears of it. */
+void job_say_ending(runtime_t *runtime, ending_t ending);
+/* For a process that is about to exit from a lost job. It needs no lock, and may not return. */
+void job_take_silent_ranks_along(const runtime_t *runtime);
+
+/* stopping.c */
 bool job_on_message(runtime_t *runtime, uint32_t from, uint32_t type, reader_t *body,
                     fault_t *fault);
-void job_on_peer_failure(runtime_t *runtime, uint32_t peer, const fault_t *fault);
-/* Ends the job everywhere, for a reason found on this rank. */
-__attribute__((format(printf, 2, 3))) void job_lose(runtime_t *runtime, const char *format, ...);
 /* This rank takes no more work. */
 void job_begin_stop(runtime_t *runtime);
+/* Answers the scheduler's word to stop, if the time has come. */
+void job_stop_if_quiet(runtime_t *runtime);
+/* That peer has heard that the job is over, or never will. */
+void job_note_parting(runtime_t *runtime, uint32_t peer);
 /* Take this rank through the end of the job; false if it was lost. With `drain`, the scheduler
  * first lets every submitted task run. */
 bool job_end_as_scheduler(runtime_t *runtime, bool drain);
 bool job_end_as_worker(runtime_t *runtime);
-/* For a process that is about to exit from a lost job. It needs no lock, and may not return. */
-void job_take_silent_ranks_along(const runtime_t *runtime);
+
+/* losses.c. All but the first two are for rank 0. */
+bool losses_can_spare(const runtime_t *runtime, uint32_t peer);
+/* "rank 3 (node2) WHAT while it had task 'fit' (DETAIL)" */
+void losses_describe(const runtime_t *runtime, uint32_t peer, const char *what, const char *detail,
+                     char text[FAULT_TEXT_MAX]);
+/* For a peer that can be spared. It may have gone already. */
+void losses_expel(runtime_t *runtime, uint32_t peer, const char *what, const char *detail,
+                  bool is_blameless);
+/* For one that has been dismissed, and has stopped. */
+void losses_see_off(runtime_t *runtime, uint32_t peer);
+/* Before and after the admission of a worker's heir, or of its supervisor. */
+void losses_make_way(runtime_t *runtime, uint32_t peer, const member_t *successor);
+void losses_stop_waiting(runtime_t *runtime, uint32_t peer);
+bool losses_on_suspect(runtime_t *runtime, uint32_t from, reader_t *body, fault_t *fault);
+bool losses_on_alive(runtime_t *runtime, uint32_t from, reader_t *body, fault_t *fault);
+/* True if the message has been dropped, or is held for later. */
+bool losses_screen_mail(runtime_t *runtime, uint32_t from, uint32_t type, const reader_t *body);
+void losses_follow_inquiries(runtime_t *runtime);
+void losses_tick(runtime_t *runtime);
+void losses_free(runtime_t *runtime);
+
+/* leaving.c */
+/* This peer hands its work and its data over, and stops. Under a supervisor, an heir follows the
+ * first. They do nothing on a rank that the job cannot spare, and may be repeated. */
+void runtime_leave(runtime_t *runtime, const char *why);
+void runtime_leave_for_good(runtime_t *runtime, const char *why);
+bool leaving_on_notice(runtime_t *runtime, uint32_t from, reader_t *body, fault_t *fault);
+void leaving_tick(runtime_t *runtime);
+/* For a guest, without the lock. A handler of the application's is left alone. */
+void leaving_catch_sigterm(void);
+void leaving_release_sigterm(void);
 
 /* stats.c */
 kind_t stats_kind(runtime_t *runtime);

@@ -123,7 +123,8 @@ static bool needs_devices(const seating_t *seating)
     bool has_gpus = false;
     for (uint32_t i = 0; i < group->node_size; i++)
         has_gpus |= seating->requests[i].n_gpus > 0;
-    return has_gpus || group->node_size < group->size || seating->startup->only_surveys;
+    return has_gpus || group->node_size < group->size || seating->startup->is_open ||
+           seating->startup->only_surveys;
 }
 
 static bool plan_on(seating_t *seating, const place_topology_t *topology)

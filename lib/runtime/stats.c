@@ -42,7 +42,7 @@ static void write_links(const runtime_t *runtime, const link_stats_t *links, wri
 static void write_report(runtime_t *runtime, writer_t *report)
 {
     link_stats_t *links = transfer_stats(runtime->transfer);
-    const report_head_t head = {runtime->group.rank, links->staged_bytes, account_take(runtime)};
+    const report_head_t head = {runtime->self, links->staged_bytes, account_take(runtime)};
     char cpus[1024];
     place_cpus_format(&runtime->seat.cpus, cpus, sizeof cpus);
     write_bytes(report, &head, sizeof head);

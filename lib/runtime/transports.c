@@ -111,18 +111,18 @@ void transports_explain_tcp(const transport_facts_t *one, const transport_facts_
 /* Inside an MPI program clients exchange and publish data too. */
 static bool moves_data(const runtime_t *runtime, uint32_t rank)
 {
-    return runtime->embedding.is_on || runtime->members[rank].works;
+    return runtime->embedding.is_on || runtime_member(runtime, rank)->works;
 }
 
 static bool is_local(const runtime_t *runtime, uint32_t peer)
 {
-    return runtime->members[peer].node_leader == runtime->members[runtime->group.rank].node_leader;
+    return runtime_member(runtime, peer)->host_number == runtime_me(runtime)->host_number;
 }
 
-static bool try_peer(const runtime_t *runtime, const transport_facts_t *facts, uint32_t peer,
-                     fault_t *fault)
+static bool try_peer(const runtime_t *runtime, const transport_facts_t *mine, uint32_t peer,
+                     const transport_facts_t *theirs, fault_t *fault)
 {
-    const rank_label_t label = rank_label(peer, runtime->members[peer].host);
+    const rank_label_t label = runtime_label(runtime, peer);
     if (!net_connect(runtime->net, peer, fault)) {
         fault_prefix(fault, "cannot reach %s", label.text);
         return false;
@@ -135,8 +135,7 @@ static bool try_peer(const runtime_t *runtime, const transport_facts_t *facts, u
     FAIL(fault, GDRT_ERR_INVALID,
          "GDRT_ALLOW_TCP=no, but data to %s would go by %s%s: ", label.text, lanes,
          strstr(lanes, "tcp") ? "" : "+tcp");
-    transports_explain_tcp(&facts[runtime->group.rank], &facts[peer], is_local(runtime, peer), use,
-                           fault->text);
+    transports_explain_tcp(mine, theirs, is_local(runtime, peer), use, fault->text);
     text_append(fault->text, sizeof fault->text, ", or set GDRT_ALLOW_TCP=yes");
     return false;
 }
@@ -157,7 +156,8 @@ static bool try_peers(const runtime_t *runtime, const transport_facts_t *facts, 
                      is_local(runtime, tried[i]) != is_local(runtime, peer);
         if (is_new)
             tried[n_tried++] = peer;
-        if ((is_new || runtime_schedules(runtime)) && !try_peer(runtime, facts, peer, fault))
+        if ((is_new || runtime_schedules(runtime)) &&
+            !try_peer(runtime, &facts[group->rank], peer, &facts[peer], fault))
             return false;
         net_refuse_tcp(runtime->net, peer);
     }
@@ -182,6 +182,29 @@ bool transports_check(startup_t *startup)
     free(facts);
     free(tried);
     return ok;
+}
+
+/* It tries one worker on its node and one elsewhere, and can only explain its own end. */
+bool transports_check_newcomer(startup_t *startup)
+{
+    const runtime_t *runtime = startup->runtime;
+    if (!runtime->charter.forbids_tcp)
+        return true;
+    transport_facts_t mine;
+    transports_observe(runtime, &mine);
+    bool has_tried[2] = {false, false};
+    for (uint32_t i = 0; i < runtime->roster.n_present; i++) {
+        const uint32_t peer = runtime->roster.present[i];
+        if (peer == runtime->self || !moves_data(runtime, peer) ||
+            has_tried[is_local(runtime, peer)])
+            continue;
+        /* One that has just died is for rank 0 to deal with. */
+        if (!try_peer(runtime, &mine, peer, &mine, &startup->fault) &&
+            startup->fault.status == GDRT_ERR_INVALID)
+            return false;
+        has_tried[is_local(runtime, peer)] = true;
+    }
+    return true;
 }
 
 /* Those that nothing else could reach. */

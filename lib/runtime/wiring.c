@@ -1,19 +1,6 @@
 /* Making a rank's components, once it knows its peers, and taking them apart again. */
 #include "runtime/runtime.h"
-
-/* Nodes with workers come first, in the order of their first worker. `numbers` is by the rank of a
- * node's leader, and counts from 1. */
-static void number_nodes(const runtime_t *runtime, uint32_t *numbers)
-{
-    uint32_t count = 0;
-    for (int works = true; works >= 0; works--) {
-        for (uint32_t peer = 0; peer < runtime->group.size; peer++) {
-            const member_t *member = &runtime->members[peer];
-            if (member->works == works && !numbers[member->node_leader])
-                numbers[member->node_leader] = ++count;
-        }
-    }
-}
+#include "table/kinds.h"
 
 /* Only the scheduler knows whether some worker is idle. */
 static bool is_urgent(void *owner, uint32_t kind)
@@ -22,42 +9,39 @@ static bool is_urgent(void *owner, uint32_t kind)
     return !runtime->sched || sched_would_wake(runtime->sched, kind);
 }
 
-/* Under gdrt_main, a worker on rank 0 has a thread of its own, which may not call MPI. */
-static bool joins_gangs(const runtime_t *runtime, uint32_t peer)
-{
-    return runtime->embedding.is_on || peer != SCHEDULER_PEER;
-}
-
 static void set_phase_rules(const runtime_t *runtime)
 {
     client_t *client = runtime->client;
     const embedding_t *embedding = &runtime->embedding;
     client->runs_tasks = embedding->is_on && !embedding->joins_phases;
     for (uint32_t peer = 0; embedding->joins_phases && peer < runtime->group.size; peer++)
-        client->needs_phase |= runtime->members[peer].works && runtime->members[peer].joins_phases;
+        client->needs_phase |=
+            runtime_member(runtime, peer)->works && runtime_member(runtime, peer)->joins_phases;
 }
 
-static bool wire_client(runtime_t *runtime, const uint32_t *node_numbers)
+static bool wire_client(runtime_t *runtime)
 {
-    runtime->client =
-        client_new(&(client_config_t){runtime->loop, runtime->store, runtime->transfer,
-                                      &runtime->kinds, is_urgent, .owner = runtime});
+    const char *no_gangs = runtime->charter.is_supervised ? NO_MPI_IF_SUPERVISED : NULL;
+    runtime->client = client_new(&(client_config_t){.loop = runtime->loop,
+                                                    .store = runtime->store,
+                                                    .transfer = runtime->transfer,
+                                                    .kinds = &runtime->kinds,
+                                                    .is_urgent = is_urgent,
+                                                    .owner = runtime,
+                                                    .survives = runtime->survives,
+                                                    .may_grow = runtime_may_grow(runtime),
+                                                    .no_gangs = no_gangs});
     bool ok = runtime->client;
     if (ok)
         set_phase_rules(runtime);
-    for (uint32_t peer = 0; ok && peer < runtime->group.size; peer++) {
-        const member_t *member = &runtime->members[peer];
-        const client_worker_t worker = {node_numbers[member->node_leader] - 1,
-                                        member->gpu_streams > 0, joins_gangs(runtime, peer),
-                                        ATTENDANCE_PRESENT};
-        ok = !member->works || client_add_worker(runtime->client, worker);
-    }
+    for (uint32_t worker = 0; ok && worker < runtime->roster.n_workers; worker++)
+        ok = members_show_client(runtime, runtime->roster.holders[worker]);
     return ok;
 }
 
-static bool wire_worker(runtime_t *runtime, const uint32_t *node_numbers)
+static bool wire_worker(runtime_t *runtime)
 {
-    const member_t *me = &runtime->members[runtime->group.rank];
+    const member_t *me = runtime_me(runtime);
     worker_config_t config = {
         .loop = runtime->loop,
         .store = runtime->store,
@@ -65,14 +49,12 @@ static bool wire_worker(runtime_t *runtime, const uint32_t *node_numbers)
         .replicas = runtime->replicas,
         .client = runtime->client,
         .kinds = &runtime->kinds,
-        .place = {.node = node_numbers[me->node_leader] - 1, .folder = runtime->folder},
+        .place = {.worker = me->worker, .node = me->node, .folder = runtime->folder},
         .n_streams = (uint32_t)max_u64(me->gpu_streams, 1),
         .n_peers = runtime->group.size,
         .gangs = communicators_gang_hooks(runtime),
         .gpu_bus_id = runtime->gpu_bus_id,
         .label = runtime->group.label.text};
-    for (uint32_t peer = 0; peer < runtime->group.rank; peer++)
-        config.place.worker += runtime->members[peer].works;
     config.shuffler = runtime->shuffler =
         shuffler_new(runtime->loop, runtime->store, runtime->transfer);
     runtime->worker = runtime->shuffler ? worker_new(&config) : NULL;
@@ -81,45 +63,67 @@ static bool wire_worker(runtime_t *runtime, const uint32_t *node_numbers)
     return runtime->worker;
 }
 
-static bool wire_scheduler(runtime_t *runtime, const uint32_t *node_numbers, fault_t *fault)
+static uint64_t lineage_limit(const runtime_t *runtime)
 {
-    const kinds_t *kinds = &runtime->kinds;
-    bool *needs_gpu = array_new(kinds->count, sizeof *needs_gpu);
-    for (uint32_t i = 0; needs_gpu && i < kinds->count; i++)
-        needs_gpu[i] = !kinds->items[i].host;
-    if (needs_gpu)
-        runtime->sched = sched_new(&(sched_config_t){
-            kinds->count, needs_gpu, .pending_limit = runtime->settings.pending_memory});
-    free(needs_gpu);
-    if (!runtime->sched)
-        return FAIL_NO_HEAP(fault);
-    for (uint32_t peer = 0; peer < runtime->group.size; peer++) {
-        const member_t *member = &runtime->members[peer];
-        const presence_t presence = runtime->embedding.is_on     ? PRESENCE_AWAY
-                                    : joins_gangs(runtime, peer) ? PRESENCE_FULL
-                                                                 : PRESENCE_NO_MPI;
-        const sched_peer_t joined = {node_numbers[member->node_leader] - 1, member->works,
-                                     member->gpu_streams, presence,
-                                     .joins_phases = member->joins_phases};
-        const sched_event_t event = {.kind = SCHED_PEER_JOINED, .peer = peer, .joined = &joined};
-        if (!sched_step(runtime->sched, &event, loop_mailbag(runtime->loop), fault))
-            return false;
-    }
-    return true;
+    const amount_t wish = runtime->settings.lineage_memory;
+    return wish.bytes ? wish.bytes : (uint64_t)(wish.share * (double)runtime->memory_share);
 }
 
+static uint64_t measure_output(void *owner, uint32_t kind, const wire_object_t *output)
+{
+    const runtime_t *runtime = owner;
+    return table_measure_output(&runtime->kinds.items[kind], output);
+}
+
+static sched_t *make_scheduler(runtime_t *runtime, bool *needs_gpu, const char **names)
+{
+    const kinds_t *kinds = &runtime->kinds;
+    for (uint32_t i = 0; i < kinds->count; i++) {
+        needs_gpu[i] = !kinds->items[i].host;
+        names[i] = kinds->items[i].name;
+    }
+    return sched_new(&(sched_config_t){.n_kinds = kinds->count,
+                                       .needs_gpu = needs_gpu,
+                                       .pending_limit = runtime->settings.pending_memory,
+                                       .survives = runtime->survives,
+                                       .may_grow = runtime_may_grow(runtime),
+                                       .lineage_limit = lineage_limit(runtime),
+                                       .allowed_deaths = (uint32_t)runtime->settings.allowed_deaths,
+                                       .kind_names = names,
+                                       .measure = measure_output,
+                                       .owner = runtime});
+}
+
+static bool wire_scheduler(runtime_t *runtime, fault_t *fault)
+{
+    bool *needs_gpu = array_new(runtime->kinds.count, sizeof *needs_gpu);
+    const char **names = array_new(runtime->kinds.count, sizeof *names);
+    if (needs_gpu && names)
+        runtime->sched = make_scheduler(runtime, needs_gpu, names);
+    free(needs_gpu);
+    free(names);
+    bool ok = runtime->sched || FAIL_NO_HEAP(fault);
+    for (uint32_t peer = 0; ok && peer < runtime->roster.count; peer++)
+        ok = members_show_scheduler(runtime, peer, false, fault);
+    return ok;
+}
+
+/* Exchanges need the founders to be alike. With a newcomer, each transfer settles these itself. */
 static bool wire_transfers(runtime_t *runtime)
 {
-    bool direct = true;
-    for (uint32_t peer = 0; peer < runtime->group.size; peer++) {
-        direct &= !runtime->members[peer].stages;
-        runtime->store->chunk_size =
-            min_u64(runtime->store->chunk_size, runtime->members[peer].chunk_size);
+    const member_t *me = runtime_me(runtime);
+    const uint32_t n_alike =
+        me->standing == STANDING_FOUNDER && !me->is_heir ? runtime->group.size : 0;
+    bool direct = !me->stages;
+    for (uint32_t peer = 0; peer < n_alike; peer++) {
+        const member_t *member = runtime_member(runtime, peer);
+        direct &= !member->stages;
+        runtime->store->chunk_size = min_u64(runtime->store->chunk_size, member->chunk_size);
     }
     runtime->transfer = transfer_new(runtime->loop, runtime->store, direct);
     if (!runtime->transfer)
         return false;
-    if (runtime->group.size > 1)
+    if (runtime->group.size > 1 || runtime->survives)
         transfer_register_pools(runtime->transfer);
     runtime->replicas = replicas_new(runtime->loop, runtime->store, runtime->transfer);
     return runtime->replicas;
@@ -152,17 +156,11 @@ bool runtime_wire(runtime_t *runtime, fault_t *fault)
         return false;
     if (runtime->has_own_core)
         loop_allow_spinning(runtime->loop);
-    uint32_t *node_numbers = array_new(runtime->group.size, sizeof *node_numbers);
-    if (node_numbers)
-        number_nodes(runtime, node_numbers);
-    const bool ok =
-        ((node_numbers && wire_transfers(runtime) && wire_client(runtime, node_numbers) &&
-          wire_exchanges(runtime) &&
-          (!runtime->members[runtime->group.rank].works || wire_worker(runtime, node_numbers))) ||
-         FAIL_NO_HEAP(fault)) &&
-        (!runtime_schedules(runtime) || wire_scheduler(runtime, node_numbers, fault));
-    free(node_numbers);
-    return ok;
+    liveness_init(runtime);
+    return ((wire_transfers(runtime) && wire_client(runtime) && wire_exchanges(runtime) &&
+             (!runtime_me(runtime)->works || wire_worker(runtime))) ||
+            FAIL_NO_HEAP(fault)) &&
+           (!runtime_schedules(runtime) || wire_scheduler(runtime, fault));
 }
 
 void runtime_dismantle(runtime_t *runtime)
@@ -185,8 +183,9 @@ void runtime_dismantle(runtime_t *runtime)
     loans_free(runtime->client);
     if (runtime->device)
         runtime->device->close(runtime->device);
-    free(runtime->job.watches);
-    free(runtime->members);
+    losses_free(runtime);
+    roster_free(&runtime->roster);
+    writer_free(&runtime->kind_list);
     free(runtime->chart);
     free(runtime->kinds.items);
 }

@@ -184,15 +184,26 @@ const char *folder_open(folder_t *folder, fault_t *fault)
     return ok ? folder->path : NULL;
 }
 
-void folder_free(folder_t *folder)
+static void let_go(folder_t *folder, bool removes)
 {
     if (!folder)
         return;
     if (folder->fd >= 0) {
         flock(folder->fd, LOCK_UN); /* a child of fork may still have the descriptor */
         close(folder->fd);
-        remove_if_unused(folder->path, true);
+        if (removes)
+            remove_if_unused(folder->path, true);
     }
     pthread_mutex_destroy(&folder->lock);
     free(folder);
+}
+
+void folder_free(folder_t *folder)
+{
+    let_go(folder, true);
+}
+
+void folder_leave(folder_t *folder)
+{
+    let_go(folder, false);
 }

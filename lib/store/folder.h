@@ -17,5 +17,7 @@ void folder_sweep(const folder_t *folder);
 const char *folder_open(folder_t *folder, fault_t *fault);
 /* The last of the job's processes to do this removes the folder. Accepts NULL. */
 void folder_free(folder_t *folder);
+/* The same, but the folder stays, for a process that is to follow this one. */
+void folder_leave(folder_t *folder);
 
 #endif

@@ -83,6 +83,14 @@ typedef enum message_type {
     MSG_EXIT,    /* everyone has */
     MSG_LOST,    /* text: why the job cannot go on */
     MSG_DISMISS, /* nothing depends any longer on a peer that has asked to leave */
+    /* Between rank 0 and the others, in a job that survives. */
+    MSG_MEMBER,   /* a peer id, its member_t as it is now, and a newcomer's address */
+    MSG_NOTICE,   /* before MSG_LEAVE: whether an heir will follow, and text that says why */
+    MSG_SUSPECT,  /* a peer id, and text: how the link to it has failed */
+    MSG_PROBE,    /* the peer that suspects this one */
+    MSG_ALIVE,    /* the same, in answer */
+    MSG_EXPELLED, /* text: why the job goes on without this peer */
+    MSG_PARTED,   /* it has heard MSG_EXIT */
 } message_type_t;
 
 /* Each peer makes ids of its own, so naming a task or object takes no round trip. */

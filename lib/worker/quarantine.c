@@ -81,3 +81,8 @@ void quarantine_judge(run_t *run)
     task->status = GDRT_OK;
     task_set_failure(task, &fault);
 }
+
+bool worker_is_quarantined(const worker_t *worker)
+{
+    return worker->quarantine.status != GDRT_OK;
+}

@@ -57,6 +57,8 @@ void worker_run(worker_t *worker);
 void worker_stop(worker_t *worker, bool is_lost);
 /* worker_run has ended. */
 bool worker_has_retired(const worker_t *worker);
+/* Its GPU has failed for good. */
+bool worker_is_quarantined(const worker_t *worker);
 /* The kind of the innermost task whose function is running, or NULL. */
 const char *worker_current_kind(const worker_t *worker);
 /* Both borrowed. */

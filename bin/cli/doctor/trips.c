@@ -13,32 +13,32 @@ enum {
 };
 
 /* The workers, node by node. */
-typedef struct roster {
+typedef struct lineup {
     uint32_t n_nodes;
     uint32_t *starts; /* one more than there are nodes */
     uint32_t *workers;
-} roster_t;
+} lineup_t;
 
-static roster_t call_roll(const exam_t *exam)
+static lineup_t call_roll(const exam_t *exam)
 {
-    roster_t roster = {.n_nodes = gdrt_node_count(exam->rt)};
-    roster.starts = must_have(array_new(roster.n_nodes + 1, sizeof *roster.starts));
-    roster.workers = must_have(array_new(exam->n_workers, sizeof *roster.workers));
-    for (uint32_t node = 0, count = 0; node < roster.n_nodes; roster.starts[++node] = count)
+    lineup_t lineup = {.n_nodes = gdrt_node_count(exam->rt)};
+    lineup.starts = must_have(array_new(lineup.n_nodes + 1, sizeof *lineup.starts));
+    lineup.workers = must_have(array_new(exam->n_workers, sizeof *lineup.workers));
+    for (uint32_t node = 0, count = 0; node < lineup.n_nodes; lineup.starts[++node] = count)
         for (uint32_t worker = 0; worker < exam->n_workers; worker++)
             if (exam->workers[worker].node == node)
-                roster.workers[count++] = worker;
-    return roster;
+                lineup.workers[count++] = worker;
+    return lineup;
 }
 
-static uint32_t node_size(const roster_t *roster, uint32_t node)
+static uint32_t node_size(const lineup_t *lineup, uint32_t node)
 {
-    return roster->starts[node + 1] - roster->starts[node];
+    return lineup->starts[node + 1] - lineup->starts[node];
 }
 
-static uint32_t worker_at(const roster_t *roster, uint32_t node, uint32_t place)
+static uint32_t worker_at(const lineup_t *lineup, uint32_t node, uint32_t place)
 {
-    return roster->workers[roster->starts[node] + place % max_u64(node_size(roster, node), 1)];
+    return lineup->workers[lineup->starts[node] + place % max_u64(node_size(lineup, node), 1)];
 }
 
 /* What is sent and what is received must both fit, or it is the disk that would be timed. */
@@ -49,14 +49,14 @@ static uint64_t fit_budget(uint64_t bytes, const budget_t *budget)
     return bytes;
 }
 
-static uint64_t choose_size(const exam_t *exam, const roster_t *roster)
+static uint64_t choose_size(const exam_t *exam, const lineup_t *lineup)
 {
     uint64_t bytes = LARGEST_TRIP;
     for (uint32_t i = 0; i < exam->n_workers; i++)
         bytes = fit_budget(fit_budget(bytes, &exam->workers[i].host_budget),
                            &exam->workers[i].device_budget);
-    for (uint32_t node = 0; node < roster->n_nodes; node++)
-        while (bytes > SMALLEST_TRIP && bytes * node_size(roster, node) > BYTES_PER_NODE)
+    for (uint32_t node = 0; node < lineup->n_nodes; node++)
+        while (bytes > SMALLEST_TRIP && bytes * node_size(lineup, node) > BYTES_PER_NODE)
             bytes /= 2;
     return bytes;
 }
@@ -70,13 +70,13 @@ static const char *name_memory(const exam_t *exam, uint32_t from, uint32_t to)
     return !from_gpu && !to_gpu ? "host" : is_staged ? "cuda-staged" : "cuda";
 }
 
-static void plan_round(exam_t *exam, const roster_t *roster, bool is_local)
+static void plan_round(exam_t *exam, const lineup_t *lineup, bool is_local)
 {
-    for (uint32_t node = 0; node < roster->n_nodes; node++) {
-        const uint32_t source = is_local ? node : (node + 1) % roster->n_nodes;
-        for (uint32_t place = 0; place < node_size(roster, node); place++) {
-            const uint32_t to = worker_at(roster, node, place);
-            const uint32_t from = worker_at(roster, source, place + is_local);
+    for (uint32_t node = 0; node < lineup->n_nodes; node++) {
+        const uint32_t source = is_local ? node : (node + 1) % lineup->n_nodes;
+        for (uint32_t place = 0; place < node_size(lineup, node); place++) {
+            const uint32_t to = worker_at(lineup, node, place);
+            const uint32_t from = worker_at(lineup, source, place + is_local);
             if (from != to)
                 exam->trips[exam->n_trips++] = (trip_t){.from = from,
                                                         .to = to,
@@ -122,22 +122,22 @@ static gdrt_status_t run_round(exam_t *exam, trip_t *trips, uint32_t count)
     return status;
 }
 
-static gdrt_status_t run_rounds(exam_t *exam, const roster_t *roster)
+static gdrt_status_t run_rounds(exam_t *exam, const lineup_t *lineup)
 {
     exam->n_trips = 0;
-    plan_round(exam, roster, true);
+    plan_round(exam, lineup, true);
     const uint32_t n_local = exam->n_trips;
-    plan_round(exam, roster, false);
+    plan_round(exam, lineup, false);
     const gdrt_status_t status = run_round(exam, exam->trips, n_local);
     return status != GDRT_OK ? status
                              : run_round(exam, exam->trips + n_local, exam->n_trips - n_local);
 }
 
-static void measure(exam_t *exam, const roster_t *roster)
+static void measure(exam_t *exam, const lineup_t *lineup)
 {
     if (!exam->trip_bytes)
-        exam->trip_bytes = choose_size(exam, roster);
-    const gdrt_status_t status = run_rounds(exam, roster);
+        exam->trip_bytes = choose_size(exam, lineup);
+    const gdrt_status_t status = run_rounds(exam, lineup);
     exam_check(exam, status, "network", "a transfer between workers");
     uint32_t n_done = 0;
     for (uint32_t i = 0; i < exam->n_trips; i++)
@@ -209,11 +209,11 @@ static void review(exam_t *exam, const trip_class_t *class, const trip_t *trip)
 
 void trips_examine(exam_t *exam)
 {
-    roster_t roster = call_roll(exam);
+    lineup_t lineup = call_roll(exam);
     exam->trips = must_have(array_new(2 * (size_t)exam->n_workers, sizeof *exam->trips));
-    measure(exam, &roster);
-    free(roster.starts);
-    free(roster.workers);
+    measure(exam, &lineup);
+    free(lineup.starts);
+    free(lineup.workers);
     classify(exam);
     for (const trip_class_t *class = exam->classes; class < exam->classes + exam->n_classes;
          class ++)

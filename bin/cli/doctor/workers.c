@@ -12,10 +12,10 @@ static gdrt_status_t describe(gdrt_task_t *task)
     me.node = gdrt_task_node(task);
     memcpy(me.gpu, runtime->gpu_bus_id, sizeof me.gpu);
     me.allows_direct = runtime->settings.device_direct;
-    me.stages = runtime->members[me.rank].stages;
     me.host_budget = runtime->host_budget;
     me.device_budget = runtime->device_budget;
     loop_lock(runtime->loop);
+    me.stages = runtime_me(runtime)->stages;
     me.ucx_moves_cuda = net_moves_device_memory(runtime->net);
     transports_observe(runtime, &me.transports);
     loop_unlock(runtime->loop);
