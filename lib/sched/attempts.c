@@ -95,7 +95,7 @@ static void admit_splits(sched_t *sched, shuffle_t *shuffle)
         task_link_inputs(split);
         task_admit(sched, split);
     }
-    shuffle->awaited_depth = 0;
+    memset(shuffle->awaited_depths, 0, sizeof shuffle->awaited_depths);
     LIST_EACH (link, &shuffle->combines) {
         task_t *combine = task_of(link);
         if (combine->awaited) {

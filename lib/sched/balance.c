@@ -195,7 +195,7 @@ static void steal_from_absent(sched_t *sched, worker_state_t *victim, worker_sta
 
 enum { MOST_THIEVES = 4 };
 
-/* Of each sort of worker, one that has nothing to run. */
+/* Of each sort of worker, one that has nothing to run. No task is queued for one that leaves. */
 static size_t find_thieves(const sched_t *sched, worker_state_t *thieves[MOST_THIEVES])
 {
     size_t count = 0;
@@ -205,7 +205,7 @@ static size_t find_thieves(const sched_t *sched, worker_state_t *thieves[MOST_TH
             if (list_is_empty(takers))
                 continue;
             thieves[count] = CONTAINER_OF(takers->next, worker_state_t, room_link);
-            count += !thieves[count]->n_sent;
+            count += !thieves[count]->n_sent && thieves[count]->closure == CLOSURE_NONE;
         }
     }
     return count;

@@ -31,6 +31,24 @@ static void promote(sched_t *sched, task_t *task)
     }
 }
 
+/* A combine needs the splits. One that is for the next attempt needs this one to end, too. */
+static void visit_shuffle(sched_t *sched, task_t **stack, const task_t *combine)
+{
+    shuffle_t *shuffle = combine->shuffle;
+    const bool is_late = !combine->run.attempt && shuffle->phase == SHUFFLE_OPEN;
+    uint32_t *awaited_depth = &shuffle->awaited_depths[is_late];
+    if (*awaited_depth > combine->depth)
+        return;
+    *awaited_depth = combine->depth + 1;
+    const uint64_t end = shuffle->first_split + shuffle->open.n_sources;
+    for (uint64_t id = shuffle->first_split - (is_late ? shuffle->open.n_partitions : 0); id < end;
+         id++) {
+        task_t *task = idmap_get(&sched->tasks, id);
+        if (task && task->shuffle == shuffle)
+            visit(stack, task, combine->depth);
+    }
+}
+
 static bool is_suspended_on(const task_t *task, uint32_t worker)
 {
     return task && task->suspended && task->worker == worker;
@@ -49,12 +67,8 @@ static bool mark(sched_t *sched, task_t *task, uint32_t depth, uint32_t worker)
         promote(sched, task);
         for (uint32_t i = 0; task->missing && i < task->run.n_inputs; i++)
             visit(&stack, task->inputs[i].node->maker, task->depth);
-        shuffle_t *shuffle = task->run.role == ROLE_COMBINE ? task->shuffle : NULL;
-        if (shuffle && shuffle->awaited_depth <= task->depth) {
-            shuffle->awaited_depth = task->depth + 1;
-            for (uint32_t i = 0; i < shuffle->open.n_sources; i++)
-                visit(&stack, idmap_get(&sched->tasks, shuffle->first_split + i), task->depth);
-        }
+        if (task->run.role == ROLE_COMBINE)
+            visit_shuffle(sched, &stack, task);
     }
     return is_buried;
 }

@@ -103,7 +103,8 @@ typedef struct shuffle {
     bool *involves;   /* by worker, if peers can be lost */
     size_t involves_capacity;
     bool has_begun;
-    uint32_t awaited_depth; /* 1 more than that which its splits were last awaited with */
+    /* 1 more than that which its splits, and all its tasks, were last awaited with. */
+    uint32_t awaited_depths[2];
 } shuffle_t;
 
 typedef struct gang {

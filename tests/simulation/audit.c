@@ -77,6 +77,7 @@ static void audit_waiting_place(const sched_t *sched, const task_t *task)
 {
     const queue_t *queue = task->ticket.queue;
     const worker_state_t *owner = queue ? queue->owner : NULL;
+    CHECK(!task->shuffle || task->run.attempt);
     CHECK(!owner || !owner->quarantine || task->pin == PIN_DEVICELESS);
     if (task->missing)
         CHECK(!queue || (owner && queue == &owner->followers));
@@ -102,17 +103,32 @@ static void audit_task(void *value, void *arg)
     census->references -= task->run.n_inputs + task->run.n_outputs;
     census->n_queued += task->ticket.queue != NULL;
     census->n_members += task->gang != NULL;
-    CHECK(task->account->peer == id_peer(task->run.id));
-    CHECK(task->account->bytes > 0 && task->run.failures <= task->retries);
-    for (uint32_t i = 0; i < task->run.n_outputs; i++)
-        CHECK(task_outputs(task)[i]->maker == (task->cause ? NULL : task));
+    CHECK(task->account ? task->account->peer == id_peer(task->run.id) && task->account->bytes > 0
+                        : task->is_rerun);
+    CHECK(task->run.failures <= task->retries);
+    for (uint32_t i = 0; i < task->run.n_outputs; i++) {
+        const node_t *output = task_outputs(task)[i];
+        CHECK(output->maker == (task->cause ? NULL : task) ||
+              (task->is_rerun && (output->cause || (output->value && output->value->home == HOME_INLINE))));
+    }
     if (task->cause) {
         CHECK(task->worker != ANY_WORKER && task->recalled);
         return;
     }
+    if (task->shuffle && !task->run.attempt) {
+        CHECK(!task->missing && (is_in(&task->shuffle->parked, &task->ticket.link) ||
+                                 is_in(&task->shuffle->later, &task->ticket.link)));
+        return;
+    }
+    /* One that was sent before an input was lost hears of that only if it comes back. */
+    const bool may_be_stale = census->sched->config.survives &&
+                              (task->worker != ANY_WORKER || (task->gang && task->gang->n_sent));
     uint32_t missing = 0;
     for (uint32_t i = 0; i < task->run.n_inputs; i++) {
         const node_t *input = task->inputs[i].node;
+        if (may_be_stale && list_is_empty(&task->inputs[i].link))
+            continue;
+        CHECK(!node_is_absent(input) && list_is_empty(&task->inputs[i].link) == (input->value != NULL));
         CHECK(!input->cause && (!input->maker || !task->awaited || input->maker->awaited));
         missing += !input->value;
     }
@@ -125,10 +141,12 @@ static void audit_node(void *value, void *arg)
 {
     const node_t *node = value;
     census_t *census = arg;
-    const bool is_pending = !node->value && !node->cause, is_promised = is_pending && !node->maker;
-    CHECK((node->value != NULL) + (node->cause != NULL) + (node->maker != NULL) == !is_promised);
-    CHECK(node->refs > 0 && (is_pending || list_is_empty(&node->readers)));
-    census->references += node->refs - node->client_holds - is_promised;
+    const int n_states =
+        (node->value != NULL) + (node->cause != NULL) + (node->maker != NULL) + node->is_promised;
+    CHECK(n_states == 1 || (!n_states && census->sched->config.survives));
+    CHECK((node->refs || node->kept_by) &&
+          (node->maker || node->is_promised || list_is_empty(&node->readers)));
+    census->references += node->refs - node->client_holds - node->is_promised;
     census->has_spread |= node->copies && node->copies->spread;
 }
 
@@ -146,7 +164,7 @@ static void audit_idleness(const sched_t *sched)
 
 void audit(const sched_t *sched, bool has_dispatched)
 {
-    census_t census = {.sched = sched};
+    census_t census = {.sched = sched, .references = -sched->adoptions.count};
     idmap_each(&sched->tasks, audit_task, &census);
     idmap_each(&sched->nodes, audit_node, &census);
     size_t n_queued =
@@ -162,6 +180,7 @@ void audit(const sched_t *sched, bool has_dispatched)
     CHECK(sched->tasks.count ||
           (list_is_empty(&sched->all_accounts) && list_is_empty(&sched->shuffles)));
     audit_mpi(sched, census.n_members, has_dispatched);
+    audit_loss(sched);
     if (has_dispatched)
         audit_idleness(sched);
 }

@@ -46,7 +46,7 @@ static size_t count_free(const sched_t *sched, bool needs_gpu, bool only_idle)
     for (size_t i = 0; i < sched->n_workers; i++) {
         const worker_state_t *worker = sched->workers[i];
         count += worker->presence == PRESENCE_FULL && !worker->gang && !worker->quarantine &&
-                 worker->has_gpu >= needs_gpu &&
+                 worker->closure == CLOSURE_NONE && worker->has_gpu >= needs_gpu &&
                  (!only_idle || (!worker->n_sent && worker->floor == NO_FLOOR));
     }
     return count;
@@ -69,7 +69,7 @@ static void audit_meetings(const sched_t *sched, bool has_dispatched)
     size_t n_peers = 0, n_at[MEETING_STOP + 1] = {0}, n_in_phases = 0;
     for (size_t i = 0; i < sched->peers_capacity; i++) {
         const peer_state_t *peer = &sched->peers[i];
-        n_peers += peer->has_joined;
+        n_peers += peer->has_joined && !peer->is_lost;
         n_at[peer->meeting]++;
         n_in_phases += peer->joins_phases && peer->meeting != MEETING_STOP;
     }

@@ -1,11 +1,6 @@
 /* Clients at the end of a phase or at the stop, and what must hold when they are dismissed. */
 #include "model.h"
 
-bool meetings_include(const sim_t *sim, const peer_t *peer)
-{
-    return peer->id <= sim->config.n_hybrids;
-}
-
 void sim_arrive(sim_t *sim, uint32_t client, meeting_t meeting)
 {
     peer_t *peer = sim->peers[client];
@@ -34,7 +29,7 @@ static void check_phase_end(const sim_t *sim, uint32_t n_phases, uint64_t desert
     for (size_t i = sim->n_peers; i--;) {
         const peer_t *peer = sim->peers[i];
         CHECK(!has_job_before(&peer->queue, n_phases) && !has_job_before(&peer->stack, n_phases));
-        if (meetings_include(sim, peer) && peer->n_arrivals < n_phases) {
+        if (peer->joins_phases && peer->n_arrivals < n_phases) {
             CHECK(peer->meeting == MEETING_STOP);
             first_deserter = peer->id;
         }

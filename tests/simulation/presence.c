@@ -4,7 +4,7 @@
 
 void sim_set_presence(sim_t *sim, uint32_t worker, presence_t presence, uint64_t duration)
 {
-    peer_t *peer = sim->peers[worker + 1];
+    peer_t *peer = sim->seats[worker].peer;
     peer->next_presence = presence;
     peer->back_at = sim->now + duration;
     sim_schedule(sim, (event_t){.at = peer->back_at, .kind = PEER_WAKES, .peer = peer->id});

@@ -4,17 +4,17 @@
 static uint32_t count_sound(const sim_t *sim, bool needs_gpu)
 {
     uint32_t count = 0;
-    for (size_t i = 1; i < sim->n_peers; i++)
-        count += !sim->peers[i]->is_broken && sim->peers[i]->has_gpu >= needs_gpu;
+    for (size_t i = 0; i < sim->n_seats; i++)
+        count += !sim->seats[i].peer->is_broken && sim->seats[i].peer->has_gpu >= needs_gpu;
     return count;
 }
 
 void sim_break_gpu(sim_t *sim, uint32_t worker)
 {
-    peer_t *peer = sim->peers[worker + 1];
-    if (!peer->has_gpu || peer->is_broken)
+    peer_t *peer = sim->seats[worker].peer;
+    if (!peer->has_gpu || peer->is_broken || peer->is_dead || sim->now < peer->stopped_until)
         return;
-    peer->is_broken = true;
+    peer->is_broken = sim->seats[worker].was_unsound = true;
     peer->broke_at = sim->last_break = sim->now;
     for (int gpu = false; gpu <= true; gpu++) {
         const uint32_t count = count_sound(sim, gpu);
@@ -46,12 +46,14 @@ bool quarantine_excuses(const sim_t *sim, const sim_task_t *task)
     const sim_plan_t *plan = &task->plan;
     if (!sim->totals.n_broken)
         return false;
+    if (sim->config.survives) /* and so it may have met them on a second run, or as workers went */
+        return true;
     if (task->parent && task->parent->was_on_broken_gpu)
         return true;
     if (plan->pin == PIN_DEVICELESS)
         return false;
     const bool is_bound = plan->where && plan->pin != PIN_LOOSE;
-    return task->was_on_broken_gpu || (is_bound && sim->peers[plan->where]->is_broken) ||
+    return task->was_on_broken_gpu || (is_bound && sim->seats[plan->where - 1].was_unsound) ||
            (task->shuffle && !task->is_split &&
             task->shuffle->opened_at <= sim->last_break + sim->config.latency) ||
            sim->fewest_sound[plan->kind == SIM_GPU_KIND] < (task->gang ? task->gang->size : 1);

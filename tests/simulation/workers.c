@@ -1,12 +1,5 @@
-/* Workers, which follow the protocol as lib/worker does. */
+/* Workers that accept tasks and give them back, as lib/worker/intake.c does. */
 #include "model.h"
-
-enum { MOST_RETURNS = 100 }; /* a task that comes back more often is going round in circles */
-
-static job_t *job_of(list_t *link)
-{
-    return CONTAINER_OF(link, job_t, link);
-}
 
 static job_t *find_job(list_t *jobs, uint64_t id)
 {
@@ -31,12 +24,18 @@ static void give_back(sim_t *sim, peer_t *peer, job_t *job) // NOLINT(misc-no-re
     message_write(sim_mail(sim, peer), MSG_RETURNED, &id, sizeof id);
     sim->totals.n_returned++;
     /* A member comes back whenever one of its gang's workers leaves, and once if it is doomed. */
-    CHECK(++job->task->n_returns <
-          (job->task->gang ? sim->n_presences + sim->totals.n_broken + 2 : MOST_RETURNS));
+    CHECK(++job->task->n_returns < (job->task->gang && sim_is_calm(sim)
+                                        ? sim->n_presences + sim->totals.n_broken + 2
+                                        : MOST_ROUNDS));
     list_remove(&job->link);
     free(job);
-    while ((job = find_follower(peer, id)))
-        give_back(sim, peer, job);
+    worker_return_followers(sim, peer, id);
+}
+
+void worker_return_followers(sim_t *sim, peer_t *peer, uint64_t id) // NOLINT(misc-no-recursion)
+{
+    for (job_t *follower; (follower = find_follower(peer, id));)
+        give_back(sim, peer, follower);
 }
 
 void worker_return_unwelcome(sim_t *sim, peer_t *peer)
@@ -49,17 +48,40 @@ void worker_return_unwelcome(sim_t *sim, peer_t *peer)
     }
 }
 
-void worker_on_input(peer_t *peer, uint64_t id, bool is_good)
+static void settle_inputs(peer_t *peer, uint64_t id, bool is_chained, uint64_t value,
+                          gdrt_status_t status)
 {
     LIST_EACH (link, &peer->queue) {
         job_t *job = job_of(link);
         for (size_t i = 0; i < SIM_MAX_INPUTS; i++) {
-            if (job->missing[i] == id) {
+            if (job->missing[i] == id && job->is_chained[i] == is_chained) {
                 job->missing[i] = 0;
-                job->has_bad_input |= !is_good;
+                job->values[i] = value;
+                job->input_status = job->input_status ? job->input_status : status;
             }
         }
     }
+}
+
+void worker_on_fetched(peer_t *peer, uint64_t id, uint64_t value, gdrt_status_t status)
+{
+    settle_inputs(peer, id, false, value, status);
+}
+
+void worker_feed_followers(peer_t *peer, uint64_t id, uint64_t value)
+{
+    settle_inputs(peer, id, true, value, GDRT_OK);
+}
+
+/* False if its maker has failed or gone back, or its output is no longer at hand. */
+static bool follow_maker(sim_t *sim, peer_t *peer, job_t *job, uint32_t index, uint64_t id)
+{
+    sim->totals.n_chained++;
+    job->is_chained[index] = true;
+    if (find_job(&peer->queue, id) || find_job(&peer->stack, id))
+        job->missing[index] = id;
+    job->values[index] = peer->last_output == id ? peer->last_value : objects_value(peer, id);
+    return job->missing[index] || peer->last_output == id || objects_has(peer, id);
 }
 
 /* False if it cannot be had here. */
@@ -71,47 +93,66 @@ static bool read_input(sim_t *sim, peer_t *peer, job_t *job, uint32_t index, rea
     const sim_task_t *maker = job->task->plan.inputs[index];
     CHECK(id == maker->id && (how == INPUT_CHAINED || maker->succeeded));
     CHECK(!source || source->size == maker->plan.output_size);
-    if ((source && source->home == HOME_INLINE) || objects_has(peer, id))
-        return true;
-    if (how != INPUT_CHAINED) {
+    if (how == INPUT_CHAINED)
+        return follow_maker(sim, peer, job, index, id);
+    if (source && source->home == HOME_INLINE) {
+        job->values[index] = value_read_inline(source);
+    } else if (objects_has(peer, id)) {
+        job->values[index] = objects_value(peer, id);
+    } else {
         job->missing[index] = id;
         objects_want(sim, peer, id, source);
-        return true;
     }
-    sim->totals.n_chained++;
-    job->is_chained[index] = true;
-    if (find_job(&peer->queue, id) || find_job(&peer->stack, id))
-        job->missing[index] = id;
-    return job->missing[index] || peer->last_output == id;
+    return true;
 }
 
-static void check_place(const sim_t *sim, const peer_t *peer, const sim_task_t *task)
+static bool keeps_its_pin(const sim_t *sim, const peer_t *peer, const sim_plan_t *plan)
 {
+    if (!plan->where || plan->where - 1 == peer->worker)
+        return true;
+    const seat_t *seat = &sim->seats[plan->where - 1];
+    return seat->was_unsound &&
+           (plan->pin == PIN_LOOSE || (plan->pin == PIN_NODE && seat->peer->host == peer->host));
+}
+
+static void check_run(const sim_t *sim, const peer_t *peer, const job_t *job)
+{
+    const sim_task_t *task = job->task;
+    const wire_run_t *run = &job->run;
     CHECK(task->phase >= sim->totals.n_phases);
-    CHECK(!task->plan.where || task->plan.where == peer->id ||
-          (sim->peers[task->plan.where]->is_broken &&
-           (task->plan.pin == PIN_LOOSE ||
-            (task->plan.pin == PIN_NODE && sim->peers[task->plan.where]->host == peer->host))));
+    CHECK(run->n_outputs == (task->is_split ? 0 : max_u64(task->plan.n_outputs, 1)));
+    CHECK(!sim->has_drained || sim->now <= max_u64(peer->stopped_until, sim->drained_at + sim->config.latency));
+    if (run->kind == SIM_RESTORE_KIND) {
+        CHECK(task->is_saved && job->args == ~task->id && !run->n_inputs);
+        return;
+    }
+    CHECK(keeps_its_pin(sim, peer, &task->plan));
     CHECK(peer->has_gpu || task->plan.kind != SIM_GPU_KIND);
     for (uint32_t i = 0; task->shuffle && !task->is_split && i < task->shuffle->n_splits; i++)
         CHECK(task->shuffle->splits[i]->succeeded);
+    CHECK((run->role == ROLE_MEMBER) == (task->gang != NULL));
+    CHECK(run->n_inputs == plan_input_count(&task->plan));
+    CHECK(run->depth == task->level ||
+          (run->depth > task->level && ((task->gang && run->awaited) || !sim_is_calm(sim))));
+    if (task->shuffle)
+        pieces_expect(peer, job);
 }
 
 static void accept_run(sim_t *sim, peer_t *peer, reader_t *body)
 {
     const wire_run_t *run = READ(body, wire_run_t);
     job_t *job = calloc(1, sizeof *job);
-    CHECK(run && job);
+    CHECK(run && job && !find_job(&peer->queue, run->id) && !find_job(&peer->stack, run->id));
     *job = (job_t){.run = *run, .task = sim_find(sim, run->id)};
-    check_place(sim, peer, job->task);
-    CHECK((run->role == ROLE_MEMBER) == (job->task->gang != NULL));
-    CHECK(run->n_inputs == plan_input_count(&job->task->plan));
-    CHECK(run->depth == job->task->level || (job->task->gang && run->awaited));
+    job->args = run->args_size ? read_u64(body) : 0;
+    check_run(sim, peer, job);
     const bool is_admitted = quarantine_admits_job(peer, job);
-    CHECK(is_admitted || sim->now <= peer->broke_at + 2 * sim->config.latency);
+    CHECK(is_admitted || !sim_is_calm(sim) || sim->now <= max_u64(peer->stopped_until, peer->broke_at + 2 * sim->config.latency));
     bool can_run = is_admitted;
     for (uint32_t i = 0; is_admitted && i < run->n_inputs; i++)
         can_run &= read_input(sim, peer, job, i, body);
+    if (run->role == ROLE_COMBINE)
+        pieces_collect(peer, job);
     list_t *before = peer->queue.prev;
     while (before != &peer->queue && wire_run_rank(&job_of(before)->run) < wire_run_rank(run))
         before = before->prev;
@@ -134,200 +175,38 @@ static void abandon(sim_t *sim, peer_t *peer, uint64_t id)
         give_back(sim, peer, job);
 }
 
-void worker_on_message(sim_t *sim, peer_t *peer, uint32_t type, reader_t *body)
+static void recall(sim_t *sim, peer_t *peer, reader_t *ids)
 {
-    CHECK(peer->id > 0);
-    if (type == MSG_RUN)
-        accept_run(sim, peer, body);
-    if (type == MSG_GO)
-        member_on_go(sim, find_job(&peer->stack, read_u64(body)), body);
-    if (type == MSG_ABANDON)
-        abandon(sim, peer, read_u64(body));
-    while (type == MSG_RECALL && body->left) {
-        job_t *job = find_job(&peer->queue, read_u64(body));
+    while (ids->left) {
+        job_t *job = find_job(&peer->queue, read_u64(ids));
         if (job)
             give_back(sim, peer, job);
     }
-    if (type == MSG_RECALL)
-        message_write(sim_mail(sim, peer), MSG_RECALLED, NULL, 0);
+    message_write(sim_mail(sim, peer), MSG_RECALLED, NULL, 0);
 }
 
-static sim_plan_t plan_child(sim_t *sim, const sim_task_t *parent, sim_task_t *sibling)
+void worker_on_message(sim_t *sim, peer_t *peer, uint32_t type, reader_t *body)
 {
-    sim_plan_t plan = parent->plan;
-    plan.nesting--;
-    plan.where = 0;
-    plan.pin = PIN_WORKER;
-    memset(plan.inputs, 0, sizeof plan.inputs);
-    plan.inputs[0] = plan.childrens_input;
-    if (plan.varies_children && plan.kind != SIM_GPU_KIND && !sim->config.members_meet_again &&
-        sim_random(&sim->random, 3) == 0)
-        plan.where = 1 + (uint32_t)sim_random(&sim->random, sim->n_peers - 1);
-    if (plan.varies_children && sim_random(&sim->random, 3) == 0)
-        plan.inputs[0] = sibling;
-    return plan;
+    CHECK(peer->worker != NO_INDEX);
+    if (type == MSG_RUN)
+        accept_run(sim, peer, body);
+    else if (type == MSG_GO)
+        member_on_go(sim, find_job(&peer->stack, read_u64(body)), body);
+    else if (type == MSG_ABANDON)
+        abandon(sim, peer, read_u64(body));
+    else if (type == MSG_RECALL)
+        recall(sim, peer, body);
+    else if (type == MSG_OPEN)
+        pieces_on_open(sim, peer, body);
+    else if (type == MSG_CLOSE)
+        pieces_on_close(peer, read_u64(body));
 }
 
-static void submit_children(sim_t *sim, peer_t *peer, job_t *job)
+void worker_free(peer_t *peer)
 {
-    const sim_plan_t *plan = &job->task->plan;
-    job->awaited = array_new(plan->n_children, sizeof(sim_task_t *));
-    job->n_awaited = 0;
-    CHECK(job->awaited);
-    sim_task_t *child = NULL;
-    for (uint32_t i = 0; i < plan->n_children; i++) {
-        child = client_submit(sim, peer, plan_child(sim, job->task, child), job->task);
-        if (!plan->varies_children || sim_random(&sim->random, 4))
-            job->awaited[job->n_awaited++] = child;
+    for (list_t *link;
+         (link = list_pop_front(&peer->queue)) || (link = list_pop_front(&peer->stack));) {
+        free(job_of(link)->awaited);
+        free(job_of(link));
     }
-    writer_t *batch = sim_mail(sim, peer);
-    const size_t begun = message_begin(batch, MSG_WAITING);
-    write_u64(batch, job->run.id);
-    for (uint32_t i = 0; i < job->n_awaited; i++)
-        write_u64(batch, job->awaited[i]->id);
-    message_end(batch, begun);
-    job->stage = JOB_AWAITS_CHILDREN;
-}
-
-static bool fails_at_once(const job_t *job)
-{
-    return job->has_bad_input ||
-           (job->task->gang && job->task->plan.fails_in_setup && job->task->plan.failures);
-}
-
-static void compute(sim_t *sim, const peer_t *peer, job_t *job)
-{
-    job->stage = JOB_COMPUTES;
-    const uint64_t duration = fails_at_once(job) ? 0 : job->task->plan.duration;
-    sim_schedule(sim, (event_t){.at = sim->now + duration, .kind = TASK_ENDS, .peer = peer->id});
-}
-
-static void call_function(sim_t *sim, peer_t *peer, job_t *job)
-{
-    job->task->n_runs++;
-    job->task->started_at = sim->now;
-    if (job->task->plan.nesting && !fails_at_once(job))
-        submit_children(sim, peer, job);
-    else
-        compute(sim, peer, job);
-}
-
-static void start(sim_t *sim, peer_t *peer, job_t *job)
-{
-    sim_task_t *task = job->task;
-    CHECK(!task->succeeded && job->run.failures == task->n_runs);
-    for (uint32_t i = 0; !job->has_bad_input && i < job->run.n_inputs; i++) {
-        const sim_task_t *maker = task->plan.inputs[i];
-        CHECK(maker->succeeded);
-        CHECK(maker->plan.output_size <= WIRE_MAX_INLINE || objects_has(peer, maker->id) ||
-              maker->was_cancelled || job->is_chained[i]);
-    }
-    const uint64_t height = ++peer->height;
-    CHECK(height <= task->level + 1);
-    sim->totals.highest_stack = max_u64(sim->totals.highest_stack, height);
-    list_remove(&job->link);
-    list_push_back(&peer->stack, &job->link);
-    task->worker = peer->id - 1;
-    task->was_on_broken_gpu |= peer->is_broken;
-    if (task->gang && !fails_at_once(job))
-        member_get_ready(sim, peer, job);
-    else
-        call_function(sim, peer, job);
-}
-
-static bool try_to_resume(sim_t *sim, const peer_t *peer, job_t *job)
-{
-    for (uint32_t i = 0; i < job->n_awaited; i++)
-        if (!job->awaited[i]->has_result && !job->awaited[i]->has_error)
-            return false;
-    message_write(sim_mail(sim, peer), MSG_RESUMED, &job->run.id, sizeof job->run.id);
-    for (uint32_t i = 0; i < job->n_awaited; i++)
-        sim_release(sim, job->awaited[i]);
-    free(job->awaited);
-    if (job->task->gang && sim->config.members_meet_again)
-        member_call_mpi(sim, job);
-    else
-        compute(sim, peer, job);
-    return true;
-}
-
-/* False if it keeps the worker's thread. */
-static bool goes_on_waiting(sim_t *sim, peer_t *peer, job_t *job)
-{
-    if (job->stage == JOB_IN_MPI && !member_is_blocked(job)) {
-        if (job->task->n_runs)
-            compute(sim, peer, job);
-        else
-            call_function(sim, peer, job);
-    }
-    return job->stage == JOB_AWAITS_CHILDREN && !try_to_resume(sim, peer, job);
-}
-
-static job_t *first_ready(peer_t *peer)
-{
-    LIST_EACH (link, &peer->queue) {
-        const uint64_t *missing = job_of(link)->missing;
-        if (!(missing[0] | missing[1] | missing[2]))
-            return job_of(link);
-    }
-    return NULL;
-}
-
-void worker_advance(sim_t *sim, peer_t *peer)
-{
-    presence_update(sim, peer);
-    for (;;) {
-        job_t *top = job_of(peer->stack.prev);
-        if (peer->height && !goes_on_waiting(sim, peer, top))
-            return;
-        job_t *next = first_ready(peer);
-        if (!next || (peer->height ? wire_run_rank(&next->run) < wire_run_floor(&top->run)
-                                   : !presence_allows(peer, next)))
-            return;
-        start(sim, peer, next);
-    }
-}
-
-static void report_done(sim_t *sim, peer_t *peer, sim_task_t *task)
-{
-    static const char bytes[WIRE_MAX_INLINE];
-    const uint64_t size = task->plan.output_size;
-    const object_home_t home = size <= WIRE_MAX_INLINE ? HOME_INLINE
-                               : task->plan.on_device  ? HOME_DEVICE
-                                                       : HOME_HOST;
-    task->succeeded = true;
-    writer_t *batch = sim_mail(sim, peer);
-    const size_t begun = message_begin(batch, MSG_DONE);
-    write_bytes(batch, &(wire_done_t){task->id, task->plan.duration}, sizeof(wire_done_t));
-    if (!task->is_split) {
-        write_bytes(batch,
-                    &(wire_object_t){.id = task->id, .size = size, .owner = peer->id, .home = home},
-                    sizeof(wire_object_t));
-        write_bytes(batch, bytes, home == HOME_INLINE ? size : 0);
-        if (home == HOME_INLINE)
-            peer->last_output = task->id;
-        else
-            objects_add(sim, peer, task);
-    }
-    message_end(batch, begun);
-    worker_on_input(peer, task->id, true);
-}
-
-void worker_end_task(sim_t *sim, peer_t *peer)
-{
-    job_t *job = job_of(list_pop_back(&peer->stack));
-    peer->height--;
-    sim_task_t *task = job->task;
-    task->ended_at = sim->last_end = sim->now;
-    task->lost_an_input |= job->has_bad_input;
-    if (!job->has_bad_input && quarantine_admits_job(peer, job) &&
-        task->n_runs > task->plan.failures) {
-        report_done(sim, peer, task);
-    } else {
-        write_failure(sim_mail(sim, peer), MSG_FAILED,
-                      &(wire_failure_t){task->id, GDRT_ERR_TASK, "it was meant to fail"});
-        for (job_t *follower; (follower = find_follower(peer, task->id));)
-            give_back(sim, peer, follower);
-    }
-    free(job);
 }
