@@ -1,18 +1,7 @@
 bench_include = [include_directories('.'), bin_include, lib_include]
 bench_deps = [terminal_dep, gdrt_dep, mpi_dep, m_dep, dl_dep, jansson_dep]
-bench_sources = files(
-  'exchange/buffer.c',
-  'exchange/contest.c',
-  'exchange/exchange.c',
-  'exchange/gpu.c',
-  'exchange/phase.c',
-  'exchange/pieces.c',
-  'exchange/plain.c',
-  'exchange/request.c',
-  'exchange/route.c',
-  'exchange/scores_json.c',
-  'exchange/scores_text.c',
-  'exchange/team.c',
+table_bench_sources = files(
+  'harness/attach.c',
   'harness/chunks.c',
   'harness/connect.c',
   'harness/futures.c',
@@ -29,9 +18,23 @@ bench_sources = files(
   'keyed/groupby.c',
   'keyed/sort.c',
   'keyed/table.c',
-  'main.c',
   'merge/data.c',
   'merge/merge.c',
+)
+bench_sources = table_bench_sources + files(
+  'exchange/buffer.c',
+  'exchange/contest.c',
+  'exchange/exchange.c',
+  'exchange/gpu.c',
+  'exchange/phase.c',
+  'exchange/pieces.c',
+  'exchange/plain.c',
+  'exchange/request.c',
+  'exchange/route.c',
+  'exchange/scores_json.c',
+  'exchange/scores_text.c',
+  'exchange/team.c',
+  'main.c',
   'shuffle/alltoallv.c',
   'shuffle/pattern.c',
   'shuffle/shuffle.c',
@@ -50,6 +53,9 @@ size_reader = gdrt_internal.extract_objects('base/text.c')
 gdrt_bench = executable('gdrt-bench', bench_sources, objects: size_reader,
                         include_directories: bench_include, dependencies: bench_deps,
                         install: true, install_rpath: '$ORIGIN/..' / get_option('libdir'))
+shared_module('gdrt-bench', 'library.c', table_bench_sources, objects: size_reader,
+              include_directories: bench_include, dependencies: [terminal_dep, gdrt_dep, m_dep, jansson_dep],
+              gnu_symbol_visibility: 'hidden', install: true)
 
 # For compare-starpu, which installs StarPU. Nothing else needs it.
 peer_include = [bench_include, public_include]

@@ -5,11 +5,14 @@ jansson_dep = dependency('jansson', version: '>=2.10', include_type: 'system')
 version_arg = '-DGDRT_VERSION="@0@"'.format(meson.project_version())
 terminal = static_library('terminal', 'terminal/commands.c', 'terminal/console.c', 'terminal/flags.c',
                           'terminal/json.c', 'terminal/page.c', c_args: version_arg, dependencies: jansson_dep,
+                          gnu_symbol_visibility: 'hidden',
                           include_directories: [bin_include, lib_include, public_include])
 terminal_dep = declare_dependency(link_with: terminal, include_directories: bin_include,
                                   compile_args: version_arg)
 
 cli_sources = files(
+  'cli/cluster/cluster.c',
+  'cli/cluster/libraries.c',
   'cli/config.c',
   'cli/doctor/columns.c',
   'cli/doctor/doctor.c',
@@ -46,6 +49,10 @@ cli_sources = files(
   'cli/run/verdict.c',
   'cli/run/watch.c',
 )
-# It has its own copy of the library, to reach the planner and the settings.
+# It has its own copy of the library, to reach the planner and the settings. It exports that under the
+# shared library's name, so that what `gdrt cluster` loads does not bring a second copy.
 gdrt_cli = executable('gdrt', cli_sources, dependencies: [terminal_dep, gdrt_internal_dep, jansson_dep],
+                      c_args: bin_to_lib_arg, link_whole: gdrt_internal, export_dynamic: true,
+                      link_args: '-Wl,-soname,libgdrt.so.' + meson.project_version().split('.')[0],
+                      gnu_symbol_visibility: 'hidden',
                       install: true)

@@ -104,6 +104,7 @@ lib_sources = files(
   'runtime/opening.c',
   'runtime/papers.c',
   'runtime/publishing.c',
+  'runtime/recycling.c',
   'runtime/resources.c',
   'runtime/roster.c',
   'runtime/router.c',
@@ -184,9 +185,10 @@ subdir('place')
 subdir('table')
 lib_sources += host_device_sources + place_sources + table_sources
 lib_deps = [mpi_dep, ucx_dep, hwloc_dep, numa_dep, xxhash_dep, threads_dep, dl_dep, m_dep]
+bin_to_lib_arg = '-DGDRT_BIN_TO_LIB="@0@"'.format('..' / get_option('libdir'))
 lib_args = [
   '-fexceptions', # to notice one that leaves a task
-  '-DGDRT_BIN_TO_LIB="@0@"'.format('..' / get_option('libdir')),
+  bin_to_lib_arg,
 ]
 if cc.has_function('XXH3_64bits_withSeed_dispatch', prefix: '#include <xxh_x86dispatch.h>', dependencies: xxhash_dep)
   lib_args += '-DGDRT_HAVE_XXH_DISPATCH'

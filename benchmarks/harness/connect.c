@@ -42,7 +42,7 @@ void connect_register_tasks(void)
 
 bool connect_all_workers(gdrt_t *rt)
 {
-    const uint32_t n_workers = gdrt_worker_count(rt);
+    const uint32_t n_workers = futures_worker_count(rt);
     futures_t greetings = {0}, heard = {0};
     bool ok = futures_reserve(&greetings, n_workers) && futures_reserve(&heard, n_workers);
     if (ok) {

@@ -4,7 +4,20 @@
 
 #include "base/memory.h"
 
-#include <gdrt/runtime.h>
+#include <gdrt/gdrt.h>
+
+static gdrt_stats_t *found; /* NULL if every worker is there */
+
+bool futures_find_workers(gdrt_t *rt)
+{
+    return console_check(gdrt_wait_for_workers(rt, 1, GDRT_FOREVER), "waiting for a worker") &&
+           console_check(gdrt_stats_collect(rt, &found), "looking for the workers");
+}
+
+uint32_t futures_worker_count(const gdrt_t *rt)
+{
+    return found ? found->n_workers : gdrt_worker_count(rt);
+}
 
 bool futures_reserve(futures_t *futures, uint32_t count)
 {
@@ -15,7 +28,8 @@ bool futures_reserve(futures_t *futures, uint32_t count)
 
 void futures_submit(futures_t *futures, uint32_t index, gdrt_t *rt, gdrt_task_desc_t desc)
 {
-    desc.where = GDRT_ON_WORKER(index % gdrt_worker_count(rt));
+    const uint32_t place = index % futures_worker_count(rt);
+    desc.where = GDRT_ON_WORKER(found ? found->workers[place]->worker : place);
     gdrt_submit(rt, &desc, &futures->at[index]);
 }
 

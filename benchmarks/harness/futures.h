@@ -11,6 +11,10 @@ typedef struct futures {
     uint32_t count;
 } futures_t;
 
+/* In a job that workers have left, call this first, so that only those that are there count. */
+bool futures_find_workers(gdrt_t *rt);
+uint32_t futures_worker_count(const gdrt_t *rt);
+
 /* Makes room for `count` futures, all NULL. */
 bool futures_reserve(futures_t *futures, uint32_t count);
 

@@ -2,6 +2,7 @@
 
 #include "terminal/console.h"
 
+#include "base/memory.h"
 #include "base/text.h"
 
 #include <gdrt/runtime.h>
@@ -13,7 +14,8 @@ enum { MAX_RUNS = 10000 };
 
 static bool refuse_attaching(const options_t *options, const char *command)
 {
-    const char *reason = "--scheduler-file: this version cannot attach to a running job";
+    const char *reason =
+        "--scheduler-file: only merge, groupby and sort can attach to a running job";
     if (options->scheduler_address)
         reason = "--scheduler-address: rank 0 of the job is the scheduler, and needs no address";
     return console_refuse("%s; drop the flag and launch with 'srun -n N gdrt-bench %s ...' or "
@@ -57,15 +59,32 @@ static bool configure_runtime(const options_t *options)
            configure_device_memory(options);
 }
 
-static bool apply(const options_t *options, const char *command)
+/* Scripts that were written for Dask give these along with the file. */
+static void drop_worker_flags(options_t *options)
 {
-    if (options->scheduler_address || options->scheduler_file)
+    const char **values[] = {&options->worker_type, &options->pool_size,
+                             &options->device_memory_limit, &options->host_memory_limit};
+    bool has_any = false;
+    for (size_t i = 0; i < COUNT_OF(values); i++) {
+        has_any |= *values[i] != NULL;
+        *values[i] = NULL;
+    }
+    if (has_any)
+        console_refuse("warning: --type and the memory flags do nothing with --scheduler-file; "
+                       "give the cluster GDRT_DEVICE, GDRT_DEVICE_MEMORY or GDRT_HOST_MEMORY");
+}
+
+static bool apply(options_t *options, const char *command, bool can_attach)
+{
+    if (options->scheduler_address || (options->scheduler_file && !can_attach))
         return refuse_attaching(options, command);
+    if (options->scheduler_file)
+        drop_worker_flags(options);
     return configure_runtime(options);
 }
 
-bool options_read(options_t *options, const flag_t *own_flags, const char *about, int argc,
-                  char **argv, int *status)
+static bool read_options(options_t *options, const flag_t *own_flags, const char *about,
+                         bool can_attach, int argc, char **argv, int *status)
 {
     *options = (options_t){.runs = 3, .warmup_runs = 1, .seed = 1, .protocol = "ucx"};
     const flag_t run_flags[] = {
@@ -97,7 +116,8 @@ bool options_read(options_t *options, const flag_t *own_flags, const char *about
         {"--memory-limit", 0, FLAG_LIMIT, &options->host_memory_limit, "SIZE",
          .help = "the same, by Dask's name"},
         {"--scheduler-address", 0, FLAG_TEXT, &options->scheduler_address, .value_name = "ADDRESS"},
-        {"--scheduler-file", 0, FLAG_TEXT, &options->scheduler_file, .value_name = "FILE"},
+        {"--scheduler-file", 0, FLAG_TEXT, &options->scheduler_file, "FILE",
+         .help = can_attach ? "use the workers of the `gdrt cluster` that wrote this" : NULL},
         {0}};
     const flag_t *const tables[] = {own_flags, run_flags, cluster_flags, NULL};
 
@@ -108,5 +128,17 @@ bool options_read(options_t *options, const flag_t *own_flags, const char *about
         flags_print_help(tables);
     }
     *status = outcome == FLAGS_WANT_HELP ? EXIT_SUCCESS : console_refusal_status();
-    return outcome == FLAGS_READ && apply(options, argv[1]);
+    return outcome == FLAGS_READ && apply(options, argv[1], can_attach);
+}
+
+bool options_read(options_t *options, const flag_t *own_flags, const char *about, int argc,
+                  char **argv, int *status)
+{
+    return read_options(options, own_flags, about, false, argc, argv, status);
+}
+
+bool options_read_or_attach(options_t *options, const flag_t *own_flags, const char *about,
+                            int argc, char **argv, int *status)
+{
+    return read_options(options, own_flags, about, true, argc, argv, status);
 }

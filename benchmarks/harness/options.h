@@ -19,5 +19,8 @@ typedef struct options {
  * Returns false if the process should instead exit with `*status`: after help, or a refusal. */
 bool options_read(options_t *options, const flag_t *own_flags, const char *about, int argc,
                   char **argv, int *status);
+/* The same for a benchmark that takes --scheduler-file. */
+bool options_read_or_attach(options_t *options, const flag_t *own_flags, const char *about,
+                            int argc, char **argv, int *status);
 
 #endif

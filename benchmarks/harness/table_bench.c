@@ -1,5 +1,6 @@
 #include "harness/table_bench.h"
 
+#include "harness/attach.h"
 #include "harness/connect.h"
 #include "terminal/console.h"
 
@@ -90,7 +91,8 @@ static bool measure(job_t *job)
     gdrt_t *rt = job->rt;
     const workload_t workload = {job, .run = operate, .finish = check_result};
     uint64_t input_bytes;
-    return bench.settle(gdrt_worker_count(rt), options.seed, &input_bytes) &&
+    return futures_find_workers(rt) &&
+           bench.settle(futures_worker_count(rt), options.seed, &input_bytes) &&
            series_start(&job->series, rt, &options, input_bytes) &&
            bench.generate(rt, &job->inputs) && series_measure(&job->series, rt, &workload);
 }
@@ -111,14 +113,21 @@ static int drive(gdrt_t *rt, int argc, char **argv)
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+void table_bench_register_tasks(void)
+{
+    connect_register_tasks();
+    chunks_register_tasks();
+}
+
 int table_bench_main(const table_bench_t *chosen, int argc, char **argv)
 {
     bench = *chosen;
     bench_name = argv[1];
     int status;
-    if (!options_read(&options, bench.flags, bench.about, argc, argv, &status))
+    if (!options_read_or_attach(&options, bench.flags, bench.about, argc, argv, &status))
         return status;
-    connect_register_tasks();
-    chunks_register_tasks();
+    if (options.scheduler_file)
+        return attach_and_drive(options.scheduler_file, argc, argv, drive);
+    table_bench_register_tasks();
     return gdrt_main(argc, argv, drive);
 }

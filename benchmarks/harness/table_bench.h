@@ -29,6 +29,9 @@ typedef struct table_bench {
     json_t *(*settings_json)(void);
 } table_bench_t;
 
+/* The kinds that they all use. */
+void table_bench_register_tasks(void);
+
 /* Register the benchmark's own kinds first. Returns the process's status. */
 int table_bench_main(const table_bench_t *bench, int argc, char **argv);
 

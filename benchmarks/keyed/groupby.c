@@ -33,6 +33,12 @@ static bool examine(gdrt_t *rt, const gdrt_table_t *result, table_findings_t *fi
     return chunks_digest(rt, result, false, &findings->digest);
 }
 
+void groupby_register_tasks(void)
+{
+    gdrt_register("groupby.make", make_chunk);
+    gdrt_register("groupby.expect", expect_chunk);
+}
+
 int groupby_main(int argc, char **argv)
 {
     const table_bench_t bench = {.title = "Group-by benchmark",
@@ -42,5 +48,6 @@ int groupby_main(int argc, char **argv)
                                  .operate = group_table,
                                  .examine = examine};
     const keyed_shape_t defaults = {.groups = 1000000};
-    return keyed_main(bench, defaults, make_chunk, expect_chunk, argc, argv);
+    groupby_register_tasks();
+    return keyed_main(bench, defaults, "groupby.make", "groupby.expect", argc, argv);
 }

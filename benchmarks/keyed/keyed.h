@@ -2,7 +2,9 @@
 #ifndef GDRT_BENCH_KEYED_H
 #define GDRT_BENCH_KEYED_H
 
+void groupby_register_tasks(void);
 int groupby_main(int argc, char **argv);
+void sort_register_tasks(void);
 int sort_main(int argc, char **argv);
 
 #endif

@@ -97,6 +97,13 @@ static bool examine(gdrt_t *rt, const gdrt_table_t *result, table_findings_t *fi
     return ok;
 }
 
+void sort_register_tasks(void)
+{
+    gdrt_register("sort.make", make_chunk);
+    gdrt_register("sort.expect", expect_chunk);
+    gdrt_register("sort.survey", survey_partition);
+}
+
 int sort_main(int argc, char **argv)
 {
     const table_bench_t bench = {.title = "Sort benchmark",
@@ -106,6 +113,6 @@ int sort_main(int argc, char **argv)
                                  .operate = sort_table,
                                  .examine = examine};
     const keyed_shape_t defaults = {.scramble_keys = true};
-    gdrt_register("sort.survey", survey_partition);
-    return keyed_main(bench, defaults, make_chunk, expect_chunk, argc, argv);
+    sort_register_tasks();
+    return keyed_main(bench, defaults, "sort.make", "sort.expect", argc, argv);
 }

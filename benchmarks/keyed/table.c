@@ -5,6 +5,7 @@
 static const chunk_columns_t columns = {.value_name = "value"};
 
 static keyed_shape_t shape;
+static const char *make_kind, *expect_kind;
 
 static const flag_t flags[] = {
     {"--chunk-size", 'c', FLAG_COUNT, &shape.chunk_rows, "ROWS",
@@ -51,14 +52,14 @@ gdrt_status_t keyed_return_chunk(gdrt_task_t *task, chunk_fill_fn *fill)
 
 static bool generate(gdrt_t *rt, table_inputs_t *inputs)
 {
-    const chunks_t table = {"keyed.make", shape.chunks, &shape, sizeof shape};
-    const chunks_t result = {"keyed.expect", shape.chunks, &shape, sizeof shape};
+    const chunks_t table = {make_kind, shape.chunks, &shape, sizeof shape};
+    const chunks_t result = {expect_kind, shape.chunks, &shape, sizeof shape};
     return chunks_make_table(rt, table, columns, &inputs->tables[0]) &&
            chunks_expect(rt, result, &inputs->expected);
 }
 
-int keyed_main(table_bench_t bench, keyed_shape_t defaults, gdrt_task_fn make_chunk,
-               gdrt_task_fn expect_chunk, int argc, char **argv)
+int keyed_main(table_bench_t bench, keyed_shape_t defaults, const char *make, const char *expect,
+               int argc, char **argv)
 {
     shape = defaults;
     shape.chunk_rows = 1000000;
@@ -67,7 +68,7 @@ int keyed_main(table_bench_t bench, keyed_shape_t defaults, gdrt_task_fn make_ch
     bench.generate = generate;
     bench.print_settings = print_settings;
     bench.settings_json = settings_json;
-    gdrt_register("keyed.make", make_chunk);
-    gdrt_register("keyed.expect", expect_chunk);
+    make_kind = make;
+    expect_kind = expect;
     return table_bench_main(&bench, argc, argv);
 }

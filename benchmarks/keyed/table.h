@@ -9,9 +9,9 @@
 
 /* Runs a benchmark that has its words, `operate` and `examine`; the rest is filled in here.
  * `defaults` has the groups, where 0 is one for each row, and the kind of keys.
- * Both tasks have the table's keyed_shape_t, and `make_chunk` calls keyed_return_chunk. */
-int keyed_main(table_bench_t bench, keyed_shape_t defaults, gdrt_task_fn make_chunk,
-               gdrt_task_fn expect_chunk, int argc, char **argv);
+ * Tasks of both kinds have the table's keyed_shape_t, and `make` calls keyed_return_chunk. */
+int keyed_main(table_bench_t bench, keyed_shape_t defaults, const char *make, const char *expect,
+               int argc, char **argv);
 
 gdrt_status_t keyed_return_chunk(gdrt_task_t *task, chunk_fill_fn *fill);
 

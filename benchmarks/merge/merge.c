@@ -129,6 +129,13 @@ static bool examine(gdrt_t *rt, const gdrt_table_t *result, table_findings_t *fi
     return chunks_digest(rt, result, shape.string_keys, &findings->digest);
 }
 
+void merge_register_tasks(void)
+{
+    gdrt_register("merge.build", make_build_chunk);
+    gdrt_register("merge.other", make_other_chunk);
+    gdrt_register("merge.expect", expect_chunk);
+}
+
 int merge_main(int argc, char **argv)
 {
     static const table_bench_t bench = {.title = "Merge benchmark",
@@ -142,8 +149,6 @@ int merge_main(int argc, char **argv)
                                         .examine = examine,
                                         .print_settings = print_settings,
                                         .settings_json = settings_json};
-    gdrt_register("merge.build", make_build_chunk);
-    gdrt_register("merge.other", make_other_chunk);
-    gdrt_register("merge.expect", expect_chunk);
+    merge_register_tasks();
     return table_bench_main(&bench, argc, argv);
 }

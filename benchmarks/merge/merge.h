@@ -2,6 +2,7 @@
 #ifndef GDRT_BENCH_MERGE_H
 #define GDRT_BENCH_MERGE_H
 
+void merge_register_tasks(void);
 int merge_main(int argc, char **argv);
 
 #endif

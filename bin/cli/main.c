@@ -1,4 +1,5 @@
 /* gdrt: what a job would get, whether it would run, and ways to run it. */
+#include "cli/cluster/cluster.h"
 #include "cli/config.h"
 #include "cli/doctor/doctor.h"
 #include "cli/plan/plan.h"
@@ -13,6 +14,7 @@ static const command_t commands[] = {
     {"config", config_main, "show every setting, its value and where that came from"},
     {"doctor", doctor_main, "start a job, check it, and say what to fix"},
     {"run", run_main, "run a program so that it survives the death of a worker"},
+    {"cluster", cluster_main, "run a standing cluster, for clients to attach to"},
     {0},
 };
 

@@ -44,7 +44,14 @@ static bool is_one_of(const char *text, const char *words)
 
 static bool keep_text(const flag_t *flag, const char *text)
 {
-    *(const char **)flag->value = text;
+    if (flag->kind != FLAG_LIST) {
+        *(const char **)flag->value = text;
+        return true;
+    }
+    flag_list_t *list = flag->value;
+    if (list->count == FLAG_LIST_MAX)
+        return console_refuse("%s can be given at most %d times", flag->name, FLAG_LIST_MAX);
+    list->items[list->count++] = text;
     return true;
 }
 

@@ -14,8 +14,16 @@ typedef enum flag_kind {
     FLAG_AMOUNT,   /* const char *: a size or a share, as typed */
     FLAG_LIMIT,    /* the same, or NULL for "auto" or 0, which set no limit in Dask */
     FLAG_CHOICE,   /* const char *: one of the words in `value_name`, which "|" separates */
-    FLAG_TEXT      /* const char * */
+    FLAG_TEXT,     /* const char * */
+    FLAG_LIST      /* flag_list_t: the text of each time that it is given */
 } flag_kind_t;
+
+enum { FLAG_LIST_MAX = 64 };
+
+typedef struct flag_list {
+    unsigned count;
+    const char *items[FLAG_LIST_MAX];
+} flag_list_t;
 
 /* A table ends with a flag that has no name. */
 typedef struct flag {

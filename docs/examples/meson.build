@@ -5,6 +5,9 @@ foreach name : ['square', 'join']
   executable(name, name + '.c', c_args: example_args, dependencies: gdrt_dep)
 endforeach
 
+executable('cluster_client', 'cluster_client.c', dependencies: gdrt_dep)
+shared_module('cluster_tasks', 'cluster_tasks.c', name_prefix: '', dependencies: gdrt_dep)
+
 executable('sweep', 'sweep.c', dependencies: [gdrt_dep, mpi_dep])
 
 if openmp_dep.found()

@@ -35,4 +35,9 @@ GDRT_API gdrt_status_t gdrt_register(const char *name, gdrt_task_fn function);
 
 GDRT_API gdrt_status_t gdrt_register_kind(const gdrt_kind_desc_t *desc);
 
+/** Not a part of libgdrt: a shared library defines it, and registers its kinds there, so that
+ *  `gdrt cluster --load` can use it. Each rank calls it once, before MPI and the job start.
+ *  Any status but GDRT_OK fails the start. */
+GDRT_API gdrt_status_t gdrt_library_init(void);
+
 #endif

@@ -25,6 +25,7 @@ typedef struct settings {
     amount_t host_memory;
     amount_t device_memory;
     amount_t lineage_memory;
+    amount_t recycle_memory;
     uint64_t pending_memory;
     uint64_t allowed_deaths;
     uint64_t gpu_streams;

@@ -79,6 +79,9 @@ const setting_t settings_table[] = {
     {"GDRT_LINEAGE_MEMORY", SETTING_AMOUNT, FIELD(lineage_memory), "25%",
      .meaning = "on rank 0: the most that is kept for rebuilding lost results; a share is of that "
                 "rank's part of the memory"},
+    {"GDRT_RECYCLE_MEMORY", SETTING_AMOUNT, FIELD(recycle_memory), .unset = "never",
+     .meaning = "under gdrt run: replace a worker whose own memory, beside its pools, has passed "
+                "this; a share is of the rank's part of the memory"},
     {"GDRT_SCHEDULER_FILE", SETTING_TEXT, FIELD(scheduler_file), .unset = "nobody can join",
      .meaning = "on rank 0: publish the job in this file, so that workers and clients can join it"},
     {"GDRT_JOIN", SETTING_TEXT, FIELD(join), .unset = "a job of its own",

@@ -74,6 +74,21 @@ gdrt_status_t gdrt_register_kind(const gdrt_kind_desc_t *desc)
     return enrol("gdrt_register_kind", desc);
 }
 
+size_t kinds_registered(void)
+{
+    pthread_mutex_lock(&registry.lock);
+    const size_t count = registry.count;
+    pthread_mutex_unlock(&registry.lock);
+    return count;
+}
+
+void kinds_fail_next_start(const fault_t *fault)
+{
+    pthread_mutex_lock(&registry.lock);
+    registry.first_fault = *fault;
+    pthread_mutex_unlock(&registry.lock);
+}
+
 static int compare_names(const void *a, const void *b)
 {
     return strcmp(((const kind_t *)a)->name, ((const kind_t *)b)->name);

@@ -28,6 +28,9 @@ typedef struct kinds {
 /* Copies what has been registered, along with the library's own kinds. Fails on a duplicate, or if
  * a call to gdrt_register has failed since the last copy. Free `items` with free(). */
 bool kinds_snapshot(kinds_t *kinds, const kind_t *own, size_t n_own, fault_t *fault);
+size_t kinds_registered(void);
+/* Makes the next copy fail so. */
+void kinds_fail_next_start(const fault_t *fault);
 
 /* `name` may be NULL. A failure suggests the nearest name. */
 bool kinds_find(const kinds_t *kinds, const char *name, uint32_t *number, fault_t *fault);

@@ -62,8 +62,9 @@ static void check_kinds(runtime_t *runtime)
         return;
     runtime->remarks.checked_own = trend.last;
     const bool is_tight = threatens_share(runtime, trend.last);
+    const bool is_unchecked = trend.n_rises >= STEADY_RISES && !runtime->remarks.recycle_above;
     growth_share_t worst;
-    if ((!is_tight && trend.n_rises < STEADY_RISES) || !growth_largest(growth, &worst, 1) ||
+    if ((!is_tight && !is_unchecked) || !growth_largest(growth, &worst, 1) ||
         worst.bytes < (is_tight ? LEAST_GROWTH : LARGE_GROWTH))
         return;
     char during[FAULT_TEXT_MAX] = "";

@@ -1,4 +1,5 @@
 /* Opening a process's device, store and network. */
+#include "runtime/recycling.h"
 #include "runtime/startup.h"
 
 /* Before the plan there is no nearest NIC, and this only checks the names. */
@@ -116,6 +117,7 @@ bool opening_settle(startup_t *startup)
     char warning[FAULT_TEXT_MAX];
     net_unmet_settings(warning, *runtime->settings.interface || getenv("UCX_NET_DEVICES"));
     group_notice(startup->group, LOG_LEVEL_WARN, warning);
+    group_notice(startup->group, LOG_LEVEL_WARN, startup->works ? recycling_obstacle(runtime) : "");
     group_notice(startup->group, LOG_LEVEL_INFO,
                  runtime->seat.gpu_is_apart && runtime->settings.device_direct
                      ? "the workers of this node cannot see each other's GPUs, so GPU data is "

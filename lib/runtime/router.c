@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "runtime/account.h"
 #include "runtime/admission.h"
+#include "runtime/recycling.h"
 
 #define TRIM_PERIOD (10 * SECOND)
 
@@ -181,6 +182,8 @@ static activity_t on_poll(void *owner, uint64_t now)
         return activity;
     if (runtime->worker) {
         account_poll(runtime);
+        if (runtime->remarks.recycle_above)
+            recycling_poll(runtime);
         activity = more_urgent(activity, worker_poll_presence(runtime->worker, now));
     }
     activity = more_urgent(activity, loans_poll(runtime->client));

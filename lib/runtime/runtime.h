@@ -53,6 +53,7 @@ typedef struct job {
 /* What a rank has said about memory. */
 typedef struct remarks {
     uint64_t next_check, checked_own;
+    uint64_t recycle_above; /* bytes of its own; 0 for never */
     bool has_warned, has_spilled;
     bool has_announced_spill; /* rank 0 does, for the job */
 } remarks_t;

@@ -1,6 +1,8 @@
 /* Building a rank's runtime: as a founder, as a guest, or as the heir of either. */
 #include "runtime/startup.h"
 
+#include "runtime/recycling.h"
+
 static bool found(startup_t *startup)
 {
     runtime_t *runtime = startup->runtime;
@@ -80,12 +82,14 @@ bool runtime_start(runtime_t *runtime)
     const bool ok = configuring_settle(&startup) && (supervision_is_heir()       ? inherit(&startup)
                                                      : runtime_is_guest(runtime) ? join(&startup)
                                                                                  : found(&startup));
-    if (ok)
+    if (ok) {
         log_seat(runtime);
-    else if (runtime->is_too_late)
+        recycling_arm(runtime);
+    } else if (runtime->is_too_late) {
         supervision_end(ENDING_FINISHED);
-    else if (runtime->job.ending != ENDING_UNSAID)
+    } else if (runtime->job.ending != ENDING_UNSAID) {
         supervision_end(runtime->job.ending);
+    }
     return ok;
 }
 

@@ -250,8 +250,12 @@ void growth_end(growth_t *growth, growth_task_t *task, growth_task_t *outer, uin
         growth->risen_to = growth->trend.last;
         growth->trend.n_rises++;
     }
-    if (!outer)
+    if (!outer) {
+        growth->trend.between = growth->trend.last;
+        if (!growth->trend.fresh)
+            growth->trend.fresh = growth->trend.last;
         return;
+    }
     if (outer->is_measured && growth->kinds[outer->kind].credit < -MOST_DEBT)
         give_up_measuring(growth, outer);
     start(growth, outer);

@@ -33,6 +33,8 @@ typedef struct growth_share {
 typedef struct growth_trend {
     uint64_t first, last; /* own bytes, at the start and as last read */
     uint32_t n_rises;     /* how often a task has left them well above all that was before */
+    uint64_t between;     /* `last`, when a task last ended with none left beneath it */
+    uint64_t fresh;       /* the same after the first such task; 0 until then */
 } growth_trend_t;
 
 /* NULL when out of memory. */

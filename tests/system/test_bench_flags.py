@@ -38,7 +38,7 @@ BENCH = BUILD / "benchmarks/gdrt-bench"
         ("merge --host-memory-limit lots", "--host-memory-limit is 'lots'"),
         ("merge --memory-limit -1", "--memory-limit is '-1'"),
         ("merge --scheduler-address ucx://127.0.0.1:8786", "'srun -n N gdrt-bench merge ...'"),
-        ("merge --scheduler-file job.json", "cannot attach to a running job; drop the flag and"),
+        ("tasks --scheduler-file job.json", "sort can attach to a running job; drop the flag and"),
         ("groupby --groups 0", "--groups is '0', but must be a whole number from 1 to"),
         ("sort --frac-match 1", "sort has no flag '--frac-match'"),
         ("shuffle --bytes 80%", "such as 256MiB"),

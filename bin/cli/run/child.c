@@ -1,6 +1,7 @@
 #include "cli/run/supervisor.h"
 
 #include "base/text.h"
+#include "runtime/runtime.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -31,7 +32,7 @@ static void forget_launcher(void)
 }
 
 /* Returns as fork does. */
-static pid_t fork_mortal(const supervisor_t *supervisor)
+static pid_t fork_mortal(void)
 {
     const pid_t parent = getpid(), child = fork();
     if (child)
@@ -39,12 +40,12 @@ static pid_t fork_mortal(const supervisor_t *supervisor)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
         _exit(EXIT_SUPERVISOR_FAILED);
-    signals_hand_back(supervisor);
     return 0;
 }
 
 static _Noreturn void become_program(const supervisor_t *supervisor, const life_t *life, int report)
 {
+    signals_hand_back(supervisor);
     if (setenv(SUPERVISOR_VARIABLE, life->channel.name, true) == 0) {
         if (life->is_heir)
             forget_launcher();
@@ -54,12 +55,12 @@ static _Noreturn void become_program(const supervisor_t *supervisor, const life_
     _exit(write(report, &error, sizeof error) > 0 ? EXIT_CANNOT_RUN : EXIT_SUPERVISOR_FAILED);
 }
 
-int child_start(const supervisor_t *supervisor, life_t *life)
+static int start_program(const supervisor_t *supervisor, life_t *life)
 {
     int report[2], error = 0;
     if (pipe2(report, O_CLOEXEC) != 0)
         return errno;
-    life->child = fork_mortal(supervisor);
+    life->child = fork_mortal();
     if (life->child == 0)
         become_program(supervisor, life, report[1]);
     if (life->child < 0)
@@ -69,4 +70,20 @@ int child_start(const supervisor_t *supervisor, life_t *life)
         waitpid(life->child, NULL, 0);
     close(report[0]);
     return error;
+}
+
+/* Signals stay blocked in it, since they are meant for a program. */
+static int start_vigil(const supervisor_t *supervisor, life_t *life)
+{
+    life->child = fork_mortal();
+    if (life->child)
+        return life->child < 0 ? errno : 0;
+    life->channel.page->ending =
+        runtime_keep_vigil(supervisor->papers.data, supervisor->papers.size);
+    _exit(EXIT_SUCCESS);
+}
+
+int child_start(const supervisor_t *supervisor, life_t *life)
+{
+    return life->is_vigil ? start_vigil(supervisor, life) : start_program(supervisor, life);
 }

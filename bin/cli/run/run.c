@@ -67,13 +67,13 @@ static int report_failed_start(const supervisor_t *supervisor, int error)
     return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
-static verdict_t live(supervisor_t *supervisor, bool is_heir)
+static verdict_t live(supervisor_t *supervisor, life_t life)
 {
-    life_t life = {.is_heir = is_heir, .began = time(NULL)};
     fault_t fault;
-    if (!channel_open(&life.channel, supervisor, is_heir, &fault)) {
+    life.began = time(NULL);
+    if (!channel_open(&life.channel, supervisor, life.is_heir, &fault)) {
         console_fail("%s", fault.text);
-        return (verdict_t){SEQUEL_EXIT, is_heir ? EXIT_SUCCESS : EXIT_SUPERVISOR_FAILED};
+        return (verdict_t){SEQUEL_EXIT, supervisor->record.role ? 0 : EXIT_SUPERVISOR_FAILED};
     }
     const int error = child_start(supervisor, &life);
     if (error)
@@ -110,9 +110,10 @@ static int supervise(supervisor_t *supervisor)
     }
     leftovers_note_strangers(supervisor);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    verdict_t verdict = live(supervisor, false);
-    while (verdict.sequel == SEQUEL_HEIR)
-        verdict = live(supervisor, true);
+    verdict_t verdict = live(supervisor, (life_t){0});
+    while (verdict.sequel != SEQUEL_EXIT)
+        verdict = live(supervisor, (life_t){.is_heir = verdict.sequel == SEQUEL_HEIR,
+                                            .is_vigil = verdict.sequel == SEQUEL_VIGIL});
     if (supervisor->record.role)
         leftovers_sweep_scratch(supervisor);
     return verdict.status;

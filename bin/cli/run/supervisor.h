@@ -1,5 +1,5 @@
 /* A supervisor starts its rank's program, watches that life to its end, and decides what follows:
- * an heir, or an exit with a status that the launcher may see.
+ * an heir, a vigil, or an exit with a status that the launcher may see.
  *
  * The program stays in the supervisor's process group, so that a terminal, and a launcher that
  * suspends or kills the rank, reach both. */
@@ -19,9 +19,9 @@ typedef struct channel {
     supervision_page_t *page;
 } channel_t;
 
-/* One run of the command. */
+/* One run of the command; or a vigil, which only waits to hear how the job ends. */
 typedef struct life {
-    bool is_heir;
+    bool is_heir, is_vigil;
     channel_t channel;
     pid_t child;   /* 0 once it has ended */
     pid_t program; /* that has the channel, and may be the child's descendant; likewise */
@@ -36,6 +36,7 @@ typedef struct life {
 typedef struct supervisor {
     char **command;
     uint64_t restarts, restarts_left;
+    uint32_t n_vigils;
     uint64_t liveness_timeout;
     bool is_under_mpirun; /* Open MPI's */
 
@@ -59,7 +60,7 @@ bool channel_open(channel_t *channel, const supervisor_t *supervisor, bool is_he
 pid_t channel_answer(channel_t *channel, bool is_free);
 void channel_close(channel_t *channel);
 
-/* child.c. These two set `child`. The first returns an errno. */
+/* child.c. Sets `child`, or returns an errno. */
 int child_start(const supervisor_t *supervisor, life_t *life);
 
 /* signals.c */

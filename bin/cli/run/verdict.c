@@ -12,6 +12,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+enum { MOST_VIGILS = 8 };
+
 typedef struct story {
     char text[FAULT_TEXT_MAX];
 } story_t;
@@ -89,14 +91,15 @@ static verdict_t after_failed_call(const supervisor_t *supervisor, ending_t answ
     return exit_with(must_report_schedulers_node(supervisor) && (is_silent || saw_it_go));
 }
 
+/* A founder's supervisor stays, since it may be the only one left to report rank 0's loss. */
 static verdict_t give_up(const supervisor_t *supervisor, const life_t *life)
 {
     bool is_srun;
-    if (must_report_schedulers_node(supervisor))
+    if (supervisor->record.role == SUPERVISED_FOUNDER)
         return (verdict_t){.sequel = SEQUEL_VIGIL};
-    const bool is_lone_guest =
-        supervisor->record.role == SUPERVISED_GUEST && launcher_process_count(&is_srun) <= 1;
-    return exit_with(!is_lone_guest ? 0 : status_of(life) ? status_of(life) : EXIT_FAILURE);
+    if (launcher_process_count(&is_srun) > 1) /* the other guests go on */
+        return exit_with(0);
+    return exit_with(status_of(life) ? status_of(life) : EXIT_FAILURE);
 }
 
 static verdict_t after_death(supervisor_t *supervisor, const life_t *life)
@@ -117,14 +120,19 @@ static verdict_t after_death(supervisor_t *supervisor, const life_t *life)
 /* It cannot tell its own expulsion from the scheduler's death, but an heir can. */
 static verdict_t after_lost_link(supervisor_t *supervisor)
 {
-    if (!supervisor->restarts_left && must_report_schedulers_node(supervisor))
+    if (!supervisor->restarts_left && supervisor->record.role == SUPERVISED_FOUNDER)
         return (verdict_t){.sequel = SEQUEL_VIGIL};
     if (!supervisor->restarts_left)
-        return exit_with(supervisor->record.role == SUPERVISED_GUEST);
+        return exit_with(EXIT_FAILURE);
     supervisor->restarts_left--;
     log_line(LOG_LEVEL_DEBUG, "%s has lost the scheduler; a replacement tries to reach it",
              supervisor->record.label);
     return (verdict_t){.sequel = SEQUEL_HEIR};
+}
+
+static bool has_missed_scheduler(ending_t ending)
+{
+    return ending == ENDING_SCHEDULER_GONE || ending == ENDING_SCHEDULER_SILENT;
 }
 
 static verdict_t after_worker(supervisor_t *supervisor, const life_t *life)
@@ -141,15 +149,40 @@ static verdict_t after_worker(supervisor_t *supervisor, const life_t *life)
         return exit_with(supervisor->record.role == SUPERVISED_GUEST);
     if (supervisor->end_signal)
         return exit_with(0);
-    if (ending == ENDING_SCHEDULER_GONE || ending == ENDING_SCHEDULER_SILENT)
+    if (has_missed_scheduler(ending))
         return has_enlisted ? after_lost_link(supervisor) : after_failed_call(supervisor, ending);
     if (ending == ENDING_RECYCLED && has_enlisted)
         return (verdict_t){.sequel = SEQUEL_HEIR};
     return after_death(supervisor, life);
 }
 
+/* A job that ends well waits for a vigil and tells it so. One that is cut off may have been
+ * expelled, so only a second miss in a row shows that the scheduler has gone. */
+static verdict_t after_vigil(supervisor_t *supervisor, const life_t *life)
+{
+    const ending_t ending = life->channel.page->ending, before = supervisor->ending;
+    const bool is_cut_short = WIFSIGNALED(life->status) || ending == ENDING_EXPELLED;
+    supervisor->ending = ending;
+    if (supervisor->end_signal || (!is_cut_short && !has_missed_scheduler(ending)))
+        return exit_with(0);
+    if (!has_missed_scheduler(ending) || !has_missed_scheduler(before))
+        return ++supervisor->n_vigils < MOST_VIGILS ? (verdict_t){.sequel = SEQUEL_VIGIL}
+                                                    : exit_with(0);
+    const bool is_ours_to_report = supervisor->record.is_on_schedulers_node
+                                       ? ending == ENDING_SCHEDULER_SILENT
+                                       : must_report_schedulers_node(supervisor);
+    if (is_ours_to_report)
+        log_line(LOG_LEVEL_ERROR,
+                 "the job is lost: rank 0 has died or cannot be reached (seen by the supervisor of "
+                 "%s)",
+                 supervisor->record.label);
+    return exit_with(is_ours_to_report);
+}
+
 verdict_t verdict_after(supervisor_t *supervisor, const life_t *life)
 {
+    if (life->is_vigil)
+        return after_vigil(supervisor, life);
     const uint32_t role = supervisor->record.role;
     return role == SUPERVISED_FOUNDER || role == SUPERVISED_GUEST ? after_worker(supervisor, life)
                                                                   : pass_on(supervisor, life);

@@ -45,7 +45,7 @@ static void reap(life_t *life)
 
 static void answer_caller(life_t *life)
 {
-    const bool is_free = !life->program || has_ended(life->program);
+    const bool is_free = !life->is_vigil && (!life->program || has_ended(life->program));
     const pid_t caller = channel_answer(&life->channel, is_free);
     if (caller)
         life->program = life->last_program = caller;
@@ -87,7 +87,7 @@ static void advance(timers_t *timers, life_t *life)
     const uint64_t now = clock_now(), step = min_u64(now - timers->last_look, LONGEST_STEP);
     const uint64_t pulses = page->pulses;
     const bool should_pulse = life->program && page->has_enlisted && page->ending == ENDING_UNSAID;
-    const bool is_ours = life->is_heir || life->last_program;
+    const bool is_ours = life->is_heir || life->is_vigil || life->last_program;
     timers->stopped = is_ours && is_stopped(life) ? timers->stopped + step : 0;
     timers->silent = should_pulse && pulses == timers->pulses ? timers->silent + step : 0;
     timers->leaving = should_be_gone(life) ? timers->leaving + step : 0;
@@ -123,6 +123,8 @@ void watch_life(supervisor_t *supervisor, life_t *life)
         poll(sources, COUNT_OF(sources), (int)(TICK / MILLISECOND));
         /* A script would die of a signal that is meant for its program. */
         signals_forward(supervisor, life->program ? life->program : life->child);
+        if (life->is_vigil && supervisor->end_signal)
+            kill(life->child, SIGKILL);
         reap(life);
         if (sources[1].revents)
             answer_caller(life);

@@ -30,6 +30,8 @@ foreach name : ['casualty', 'guest', 'lifecycle', 'traffic']
   executable(name, name + '.c', dependencies: [common_dep, mpi_dep])
 endforeach
 
+executable('ward', 'ward.c', dependencies: gdrt_internal_dep)
+
 if add_languages('cpp', native: false, required: get_option('tests'))
   executable('square-cpp', 'square.cpp', cpp_args: example_args, override_options: ['cpp_std=c++17'],
              dependencies: gdrt_dep)

@@ -6,6 +6,7 @@ foreach name : ['chains', 'fan_out', 'files', 'folder', 'latecomers', 'mixed', '
   executable(name, name + '.c', c_args: common_args, dependencies: scenario_dep)
 endforeach
 
+executable('supervised', 'supervised.c', dependencies: scenario_dep)
 executable('account', 'account.c', dependencies: scenario_dep)
 if have_cuda
   executable('bad_gpu', 'bad_gpu.c', dependencies: [scenario_dep, mpi_dep])
