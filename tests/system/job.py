@@ -137,6 +137,11 @@ class Job:
         wait_until(lambda: matches() or self._process.poll() is not None, timeout)
         return matches() or self._give_up(f"it never printed {pattern!r} {count} times")
 
+    def so_far(self):
+        """Its result until now, whose status is None while it runs."""
+        self._process.poll()
+        return self._result()
+
     def wait(self, timeout):
         __tracebackhide__ = True
         if not wait_until(lambda: self._process.poll() is not None, timeout):

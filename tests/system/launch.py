@@ -19,7 +19,7 @@ TESTS = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("GDRT_TEST_BUILD", TESTS.parent / "build")).resolve()
 SANITIZED = os.environ.get("GDRT_TEST_SANITIZED", "")  # the sanitizers, as Meson names them
 MINI_SLURM = str(TESTS / "mini-slurm")
-TIMEOUT = 300 if SANITIZED else 120
+TIMEOUT = 300 if SANITIZED else 30
 PROMPTLY = 60 if SANITIZED else 10  # within which a job that cannot go on must have ended
 
 # Settings of the shell that runs the tests must not reach the jobs.

@@ -1,0 +1,96 @@
+"""A job that is to come to harm, and the checks that it has left nothing behind."""
+
+import contextlib
+import os
+import re
+import signal
+from pathlib import Path
+
+from cluster import login_node
+from job import wait_until
+from launch import BUILD, MINI_SLURM, PROMPTLY, program, run, start
+
+# Rank 0's line for each worker that the job goes on without.
+LOSS = re.compile(
+    r"^gdrt: warning: (?:guest )?rank (?P<rank>\d+) [^(\n]*\((?P<host>[^)]+)\) "
+    r"(?:has died|has been silent|is cut off|has given up|has broken).*",
+    re.MULTILINE,
+)
+
+
+def supervised(restarts=None):
+    return [BUILD / "bin/gdrt", "run", *([] if restarts is None else ["--restarts", restarts])]
+
+
+def on_login_node(cluster, line):
+    return run(["sh", "-ec", line], launcher=login_node(cluster)).succeeded().stdout
+
+
+def kill_node(cluster, node):
+    """As when its power fails, nobody is told. Slurm would take minutes to find out by itself."""
+    on_login_node(
+        cluster,
+        f"ip link set port{node}-0 nomaster; "
+        f'kill -KILL "$(cat "$MINI_SLURM_DIR/state/node{node}.init")"; '
+        f"scontrol update nodename=node{node} state=down reason=killed",
+    )
+
+
+class Scene:
+    """Use it in a `with` block. The program is run by a name of its own, by which its processes
+    can be found on every node, whoever has started them."""
+
+    def __init__(self, folder, flags, name):
+        self.program = folder / Path(name).name
+        self.program.symlink_to(program(name))
+        self.scratch = folder / "scratch"
+        self.scratch.mkdir()
+        self.flags = flags
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.send(signal.SIGKILL, self.processes())
+
+    def start(self, arguments, prefix, env=None, **how):
+        env = self.flags.environment | {"GDRT_SCRATCH_DIR": self.scratch} | (env or {})
+        return start([*prefix, self.program, *arguments], env=env, **how)
+
+    def processes(self):
+        """The state of each live one, by its id. Launchers and supervisors are among them."""
+        states = {}
+        for folder in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError, IndexError):
+                if bytes(self.program) in (folder / "cmdline").read_bytes().split(b"\0"):
+                    state = (folder / "stat").read_text().rpartition(")")[2].split()[0]
+                    states[int(folder.name)] = state
+        return states
+
+    @staticmethod
+    def send(number, processes):
+        for pid in processes:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+    def check_no_process_is_left(self, result):
+        __tracebackhide__ = True
+        assert wait_until(lambda: not self.processes(), PROMPTLY), (self.processes(), result)
+
+    def check_nothing_is_left(self, result, launcher):
+        __tracebackhide__ = True
+        self.check_no_process_is_left(result)
+        assert not list(self.scratch.iterdir()), result
+        assert not _segments(result, launcher), result
+
+
+def _segments(result, launcher):
+    """On the test Slurm, any shared memory; here, the System V segments that the job has made."""
+    if launcher.name == "srun":
+        nodes = " ".join(f"node{n + 1}" for n in range(launcher.nodes))
+        listing = "tail -n +2 /proc/sysvipc/shm; ls /dev/shm"
+        line = f"for node in {nodes}; do '{MINI_SLURM}' ssh $node '{listing}'; done"
+        return on_login_node(launcher, line).splitlines()
+    ours = {str(process.pid) for process in result.records("process")}
+    titles, *rows = (line.split() for line in Path("/proc/sysvipc/shm").read_text().splitlines())
+    return [row for row in rows if row[titles.index("cpid")] in ours]
