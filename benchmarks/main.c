@@ -2,6 +2,7 @@
 #include "exchange/exchange.h"
 #include "keyed/keyed.h"
 #include "merge/merge.h"
+#include "save/save.h"
 #include "shuffle/shuffle.h"
 #include "tasks/tasks.h"
 #include "terminal/commands.h"
@@ -16,6 +17,7 @@ static const command_t benchmarks[] = {
     {"shuffle", shuffle_main, "an all-to-all exchange of bytes, beside MPI_Alltoallv"},
     {"exchange", exchange_main, "inside an MPI program: exchanges, routing and task phases"},
     {"tasks", tasks_main, "what a task costs: throughput, round trip, chain and METG"},
+    {"save", save_main, "what saving results to a checkpoint adds to tasks of 10 ms"},
     {0},
 };
 

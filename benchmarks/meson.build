@@ -35,6 +35,7 @@ bench_sources = table_bench_sources + files(
   'exchange/scores_text.c',
   'exchange/team.c',
   'main.c',
+  'save/save.c',
   'shuffle/alltoallv.c',
   'shuffle/pattern.c',
   'shuffle/shuffle.c',

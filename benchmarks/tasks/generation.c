@@ -20,14 +20,19 @@ static double thread_seconds(void)
     return (double)used.tv_sec + (double)used.tv_nsec * 1e-9;
 }
 
+void generation_keep_busy(void)
+{
+    for (const double end = thread_seconds() + GENERATION_TASK_SECONDS; thread_seconds() < end;)
+        continue;
+}
+
 static gdrt_status_t evaluate(gdrt_task_t *task)
 {
     const void *observed;
     const gdrt_status_t status = gdrt_task_input(task, 0, GDRT_MEMORY_HOST, &observed, NULL);
     if (status != GDRT_OK)
         return status;
-    for (const double end = thread_seconds() + GENERATION_TASK_SECONDS; thread_seconds() < end;)
-        continue;
+    generation_keep_busy();
     return word_return(task, ((const uint64_t *)observed)[gdrt_task_index(task) % OBSERVATIONS]);
 }
 

@@ -8,6 +8,9 @@
 /* Of the thread's CPU time, so that whatever takes the core from a task counts against us. */
 #define GENERATION_TASK_SECONDS 0.01
 
+/* For that long. */
+void generation_keep_busy(void);
+
 void generation_register_tasks(void);
 
 /* The time of a generation over that of a worker's tasks end to end. The broadcast is off the

@@ -3,7 +3,9 @@
  *
  *   swarm [--serial] [PARTICLES [GENERATIONS [OBSERVATIONS]]]
  *
- * With --serial it uses neither libgdrt nor threads, and prints the same to the last bit. */
+ * With --serial it uses neither libgdrt nor threads, and prints the same to the last bit.
+ * With GDRT_CHECKPOINT_DIR, a run that was cut short goes on where it stopped. To see that, name a
+ * file in SWARM_TALLY: each task that runs adds a line to it. */
 #include <gdrt/gdrt.h>
 #include <math.h>
 #include <stdbool.h>
@@ -12,6 +14,7 @@
 #include <string.h>
 
 enum { DIMENSIONS = 4, BLOCKS = 64 };
+enum { VERSION = 1 }; /* raise it when the arithmetic changes, so that nothing saved is used */
 
 typedef struct point {
     double at[DIMENSIONS];
@@ -22,18 +25,24 @@ typedef struct observation {
 } observation_t;
 
 typedef struct particle {
-    point_t velocity, best;
+    point_t position, velocity, best;
     double best_error;
 } particle_t;
+
+/* All that one generation hands to the next. */
+typedef struct flock {
+    size_t generation, leader;
+    unsigned short seed[3];
+    particle_t particles[];
+} flock_t;
 
 typedef struct swarm {
     size_t n_particles, n_generations, n_observations;
     observation_t *observations;
-    particle_t *particles;
+    flock_t *flock;
+    size_t flock_size;
     point_t *positions;
     double *errors;
-    size_t leader;
-    unsigned short seed[3];
 } swarm_t;
 
 static double cubic(const point_t *point, double x)
@@ -60,6 +69,17 @@ static double mean_error(const point_t *point, const observation_t *observations
     return total / (double)count;
 }
 
+static void tally(uint32_t particle, const point_t *point)
+{
+    const char *path = getenv("SWARM_TALLY");
+    FILE *file = path ? fopen(path, "a") : NULL;
+    if (file) {
+        fprintf(file, "%u %a %a %a %a\n", particle, point->at[0], point->at[1], point->at[2],
+                point->at[3]);
+        fclose(file);
+    }
+}
+
 static gdrt_status_t fitness(gdrt_task_t *task)
 {
     const void *observations;
@@ -69,57 +89,78 @@ static gdrt_status_t fitness(gdrt_task_t *task)
         return status;
     const double error =
         mean_error(gdrt_task_args(task), observations, size / sizeof(observation_t), true);
+    tally(gdrt_task_index(task), gdrt_task_args(task));
     return gdrt_task_return(task, &error, sizeof error);
 }
 
 static void move(swarm_t *swarm)
 {
+    flock_t *flock = swarm->flock;
     for (size_t i = 0; i < swarm->n_particles; i++) {
-        particle_t *particle = &swarm->particles[i];
+        particle_t *particle = &flock->particles[i];
         if (swarm->errors[i] < particle->best_error) {
-            particle->best = swarm->positions[i];
+            particle->best = particle->position;
             particle->best_error = swarm->errors[i];
         }
-        if (particle->best_error < swarm->particles[swarm->leader].best_error)
-            swarm->leader = i;
+        if (particle->best_error < flock->particles[flock->leader].best_error)
+            flock->leader = i;
     }
-    const point_t *goal = &swarm->particles[swarm->leader].best;
+    const point_t *goal = &flock->particles[flock->leader].best;
     for (size_t i = 0; i < swarm->n_particles; i++) {
-        particle_t *particle = &swarm->particles[i];
+        particle_t *particle = &flock->particles[i];
         for (size_t d = 0; d < DIMENSIONS; d++) {
-            double *position = &swarm->positions[i].at[d], *velocity = &particle->velocity.at[d];
-            const double own = 1.4 * erand48(swarm->seed), shared = 1.4 * erand48(swarm->seed);
+            double *position = &particle->position.at[d], *velocity = &particle->velocity.at[d];
+            const double own = 1.4 * erand48(flock->seed), shared = 1.4 * erand48(flock->seed);
             *velocity = 0.5 * *velocity + own * (particle->best.at[d] - *position) +
                         shared * (goal->at[d] - *position);
             *position += *velocity;
         }
     }
+    flock->generation++;
 }
 
 static void fly_serially(swarm_t *swarm)
 {
-    for (size_t generation = 0; generation < swarm->n_generations; generation++) {
+    while (swarm->flock->generation < swarm->n_generations) {
         for (size_t i = 0; i < swarm->n_particles; i++)
-            swarm->errors[i] =
-                mean_error(&swarm->positions[i], swarm->observations, swarm->n_observations, false);
+            swarm->errors[i] = mean_error(&swarm->flock->particles[i].position, swarm->observations,
+                                          swarm->n_observations, false);
         move(swarm);
     }
 }
 
-static bool fly(gdrt_t *rt, swarm_t *swarm, gdrt_future_t **errors)
+/* GDRT_SAVE keeps each error as it arrives, so a rerun repeats only the tasks that were running. */
+static bool judge(gdrt_t *rt, swarm_t *swarm, gdrt_future_t *observed, gdrt_future_t **errors)
 {
     const size_t count = swarm->n_particles;
+    for (size_t i = 0; i < count; i++)
+        swarm->positions[i] = swarm->flock->particles[i].position;
+    const gdrt_task_desc_t desc =
+        GDRT_TASK_DESC(.kind = "fitness", .inputs = &observed, .n_inputs = 1, .flags = GDRT_SAVE);
+    gdrt_map(rt, &desc, swarm->positions, sizeof(point_t), count, errors);
+    const bool ok = gdrt_gather(errors, count, swarm->errors, count * sizeof(double)) == GDRT_OK;
+    for (size_t i = 0; i < count; i++)
+        gdrt_release(errors[i]);
+    return ok;
+}
+
+/* The saved flock spares a rerun the earlier generations. Its name has the version and the
+ * sizes, so that a run with others starts afresh. */
+static bool fly(gdrt_t *rt, swarm_t *swarm, gdrt_future_t **errors)
+{
+    char name[128];
+    snprintf(name, sizeof name, "flock %d %zu %zu %zu", VERSION, swarm->n_particles,
+             swarm->n_generations, swarm->n_observations);
+    size_t found;
+    bool ok = gdrt_load_state(rt, name, swarm->flock, swarm->flock_size, &found) == GDRT_OK;
     gdrt_future_t *observed =
         gdrt_broadcast(rt, swarm->observations, swarm->n_observations * sizeof(observation_t));
-    const gdrt_task_desc_t desc =
-        GDRT_TASK_DESC(.kind = "fitness", .inputs = &observed, .n_inputs = 1);
-    bool ok = true;
-    for (size_t generation = 0; ok && generation < swarm->n_generations; generation++) {
-        gdrt_map(rt, &desc, swarm->positions, sizeof(point_t), count, errors);
-        ok = gdrt_gather(errors, count, swarm->errors, count * sizeof(double)) == GDRT_OK;
-        for (size_t i = 0; i < count; i++)
-            gdrt_release(errors[i]);
-        move(swarm);
+    while (ok && swarm->flock->generation < swarm->n_generations) {
+        ok = judge(rt, swarm, observed, errors);
+        if (ok) {
+            move(swarm);
+            gdrt_save_state(rt, name, swarm->flock, swarm->flock_size); /* it warns if it fails */
+        }
     }
     gdrt_release(observed);
     if (!ok)
@@ -130,15 +171,17 @@ static bool fly(gdrt_t *rt, swarm_t *swarm, gdrt_future_t **errors)
 static void populate(swarm_t *swarm)
 {
     const point_t truth = {{1, -2, 0.5, 3}};
+    flock_t *flock = swarm->flock;
+    flock->seed[0] = 1;
     for (size_t i = 0; i < swarm->n_observations; i++) {
-        const double x = 2 * erand48(swarm->seed) - 1;
+        const double x = 2 * erand48(flock->seed) - 1;
         swarm->observations[i] =
-            (observation_t){x, cubic(&truth, x) + 0.1 * (erand48(swarm->seed) - 0.5)};
+            (observation_t){x, cubic(&truth, x) + 0.1 * (erand48(flock->seed) - 0.5)};
     }
     for (size_t i = 0; i < swarm->n_particles; i++) {
-        swarm->particles[i].best_error = INFINITY;
+        flock->particles[i].best_error = INFINITY;
         for (size_t d = 0; d < DIMENSIONS; d++)
-            swarm->positions[i].at[d] = 10 * erand48(swarm->seed) - 5;
+            flock->particles[i].position.at[d] = 10 * erand48(flock->seed) - 5;
     }
 }
 
@@ -160,15 +203,16 @@ static bool read_sizes(swarm_t *swarm, int argc, char **argv)
 /* Serially, if there is no runtime. */
 static int drive(gdrt_t *rt, int argc, char **argv)
 {
-    swarm_t swarm = {.n_particles = 120, .n_generations = 40, .n_observations = 40000, .seed = {1}};
+    swarm_t swarm = {.n_particles = 120, .n_generations = 40, .n_observations = 40000};
     if (!read_sizes(&swarm, argc, argv))
         return 2;
     swarm.observations = calloc(swarm.n_observations, sizeof(observation_t));
-    swarm.particles = calloc(swarm.n_particles, sizeof(particle_t));
+    swarm.flock_size = sizeof(flock_t) + swarm.n_particles * sizeof(particle_t);
+    swarm.flock = calloc(1, swarm.flock_size);
     swarm.positions = calloc(swarm.n_particles, sizeof(point_t));
     swarm.errors = calloc(swarm.n_particles, sizeof(double));
     gdrt_future_t **futures = calloc(swarm.n_particles, sizeof(gdrt_future_t *));
-    bool ok = swarm.observations && swarm.particles && swarm.positions && swarm.errors && futures;
+    bool ok = swarm.observations && swarm.flock && swarm.positions && swarm.errors && futures;
     if (ok) {
         populate(&swarm);
         if (rt)
@@ -179,13 +223,13 @@ static int drive(gdrt_t *rt, int argc, char **argv)
         perror("swarm");
     }
     if (ok) {
-        const particle_t *leader = &swarm.particles[swarm.leader];
+        const particle_t *leader = &swarm.flock->particles[swarm.flock->leader];
         printf("y = %.2f %+.2f x %+.2f x^2 %+.2f x^3\nmean squared error %.17g\n",
                leader->best.at[0], leader->best.at[1], leader->best.at[2], leader->best.at[3],
                leader->best_error);
     }
     free(swarm.observations);
-    free(swarm.particles);
+    free(swarm.flock);
     free(swarm.positions);
     free(swarm.errors);
     free(futures);
@@ -196,6 +240,6 @@ int main(int argc, char **argv)
 {
     if (argc > 1 && strcmp(argv[1], "--serial") == 0)
         return drive(NULL, argc - 1, argv + 1);
-    gdrt_register("fitness", fitness);
+    gdrt_register_kind(&GDRT_KIND_DESC(.name = "fitness", .host = fitness, .version = VERSION));
     return gdrt_main(argc, argv, drive);
 }

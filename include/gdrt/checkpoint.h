@@ -26,4 +26,11 @@ GDRT_API gdrt_status_t gdrt_save_state(gdrt_t *rt, const char *name, const void 
 GDRT_API gdrt_status_t gdrt_load_state(gdrt_t *rt, const char *name, void *out, size_t capacity,
                                        size_t *size);
 
+/* The exit status of a job that has drained, and has work left for a rerun. It is EX_TEMPFAIL. */
+enum { GDRT_EXIT_DRAINED = 75 };
+
+/** 1 once this process knows that its job is draining, and otherwise 0. No task starts from then
+ *  on, and waits fail with GDRT_ERR_DRAINED when the running ones have ended. Any thread. */
+GDRT_API int gdrt_is_draining(const gdrt_t *rt);
+
 #endif

@@ -4,6 +4,7 @@
 #define GDRT_GDRT_H
 
 #include <gdrt/arrow.h>
+#include <gdrt/checkpoint.h>
 #include <gdrt/data.h>
 #include <gdrt/exchange.h>
 #include <gdrt/future.h>

@@ -7,6 +7,7 @@
 #ifndef GDRT_SUBMIT_H
 #define GDRT_SUBMIT_H
 
+#include <gdrt/checkpoint.h>
 #include <gdrt/types.h>
 
 typedef struct gdrt_task_desc {
@@ -73,6 +74,7 @@ GDRT_API gdrt_status_t gdrt_map_futures(gdrt_t *rt, const gdrt_task_desc_t *desc
 
 /** Run a task of one output on every worker. The future is ready when all have ended, and holds
  *  their results end to end, in the order of the workers. It fails if any of them does.
+ *  These tasks are run for their effect on each worker, so they cannot have GDRT_SAVE.
  *  Workers that have gone for good, or that join after the call, have no part in it. */
 GDRT_API gdrt_future_t *gdrt_run_per_worker(gdrt_t *rt, const gdrt_task_desc_t *desc);
 

@@ -63,7 +63,8 @@ GDRT_API gdrt_table_t *gdrt_table_from_futures(gdrt_t *rt, const gdrt_batch_t *s
                                                uint32_t n_partitions);
 
 /** Run a task of one output on each partition, as gdrt_map_futures does, and make a table of the
- *  outputs, as gdrt_table_from_futures does. */
+ *  outputs, as gdrt_table_from_futures does. With GDRT_SAVE, a result that is restored has the
+ *  partitions and the row order of the run that saved it, which `table` may not have now. */
 GDRT_API gdrt_table_t *gdrt_table_map(const gdrt_table_t *table, const gdrt_task_desc_t *desc,
                                       const gdrt_batch_t *schema);
 
@@ -82,6 +83,21 @@ GDRT_API gdrt_table_t *gdrt_table_repartition(const gdrt_table_t *table, const c
 GDRT_API gdrt_table_t *gdrt_table_repartition_by_range(const gdrt_table_t *table,
                                                        const char *const *keys,
                                                        uint32_t n_partitions);
+
+typedef struct gdrt_repartition_desc {
+    size_t struct_size;
+    const char *const *keys;
+    uint32_t n_partitions; /* default one for each worker */
+    uint32_t by_range;     /* not 0: by range, and not by hash */
+    uint64_t flags;        /* GDRT_SAVE, or 0 */
+} gdrt_repartition_desc_t;
+
+#define GDRT_REPARTITION_DESC(...)                                                                 \
+    ((gdrt_repartition_desc_t){.struct_size = sizeof(gdrt_repartition_desc_t), __VA_ARGS__})
+
+/** Either of those two, from a description. */
+GDRT_API gdrt_table_t *gdrt_table_repartition_as(const gdrt_table_t *table,
+                                                 const gdrt_repartition_desc_t *desc);
 
 typedef enum gdrt_join_type {
     GDRT_JOIN_INNER = 0,
@@ -108,6 +124,7 @@ typedef struct gdrt_join_desc {
     gdrt_join_plan_t plan;
     uint32_t
         n_partitions; /* of the result, unless you ask for a broadcast; by default the plan's */
+    uint64_t flags;   /* GDRT_SAVE, or 0 */
 } gdrt_join_desc_t;
 
 #define GDRT_JOIN_DESC(...)                                                                        \
@@ -140,6 +157,7 @@ typedef struct gdrt_group_desc {
     const gdrt_aggregate_t *aggregates; /* with none, the result is the distinct keys */
     uint32_t n_aggregates;
     uint32_t n_partitions; /* of the result, if there are keys; by default the plan's */
+    uint64_t flags;        /* GDRT_SAVE, or 0 */
 } gdrt_group_desc_t;
 
 #define GDRT_GROUP_DESC(...)                                                                       \
@@ -158,6 +176,7 @@ typedef struct gdrt_sort_desc {
     const char *const *keys;
     const uint32_t *orders; /* flags for each key; may be NULL */
     uint32_t n_partitions;  /* of the result; default one for each worker */
+    uint64_t flags;         /* GDRT_SAVE, or 0 */
 } gdrt_sort_desc_t;
 
 #define GDRT_SORT_DESC(...)                                                                        \

@@ -31,7 +31,8 @@ typedef enum gdrt_status {
     GDRT_ERR_LOST = 7,      /* the job is lost, or a lost result cannot be rebuilt */
     GDRT_ERR_STOPPED = 8,   /* the runtime has shut down */
     GDRT_ERR_CANCELLED = 9, /* by gdrt_cancel, on this task or one that it depends on */
-    GDRT_ERR_OVERFLOW = 10  /* a sum, or what an exchange brought, does not fit */
+    GDRT_ERR_OVERFLOW = 10, /* a sum, or what an exchange brought, does not fit */
+    GDRT_ERR_DRAINED = 11   /* the job is ending early, to be resumed */
 } gdrt_status_t;
 
 typedef enum gdrt_memory {

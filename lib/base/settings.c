@@ -1,5 +1,6 @@
 #include "base/settings.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 #include <ctype.h>
@@ -14,7 +15,9 @@
 static pthread_mutex_t overrides_lock = PTHREAD_MUTEX_INITIALIZER;
 static char *overrides[SETTINGS_MAX];
 
-static bool read_choice(const setting_t *setting, const char *text, int *value, fault_t *fault)
+/* `text` is all of `whole`, or one item of it. */
+static bool read_choice(const setting_t *setting, const char *whole, const char *text, int *value,
+                        fault_t *fault)
 {
     char offered[128] = "";
     for (const setting_choice_t *choice = setting->choices; choice->word; choice++) {
@@ -25,8 +28,48 @@ static bool read_choice(const setting_t *setting, const char *text, int *value, 
         if (!choice->is_alias)
             text_append(offered, sizeof offered, "%s%s", *offered ? ", " : "", choice->word);
     }
-    return FAIL(fault, GDRT_ERR_INVALID, "%s=%.200s is not one of %s", setting->name, text,
-                offered);
+    const bool is_item = whole != text;
+    return FAIL(fault, GDRT_ERR_INVALID, "%s=%.200s%s%s is not one of %s", setting->name, whole,
+                is_item ? ": " : "", is_item ? text : "", offered);
+}
+
+static bool read_choices(const setting_t *setting, const char *text, uint64_t *bits, fault_t *fault)
+{
+    static const char separators[] = ", \t\r\n";
+    *bits = 0;
+    for (const char *at = text; *(at += strspn(at, separators)); at += strcspn(at, separators)) {
+        char item[64] = "";
+        text_append(item, sizeof item, "%.*s", (int)strcspn(at, separators), at);
+        int value = 0;
+        if (!read_choice(setting, text, item, &value, fault))
+            return false;
+        *bits |= value ? UINT64_C(1) << value : 0;
+    }
+    return true;
+}
+
+/* [DAYS-]HOURS:MINUTES:SECONDS, as batch systems write a time limit. They differ on what two fields
+ * mean. */
+static bool read_walltime(const char *text, uint64_t *nanoseconds)
+{
+    char fields[4][8] = {"0"}, rest;
+    const char *dash = strchr(text, '-');
+    if ((dash && (sscanf(text, " %4[0-9]%c", fields[0], &rest) != 2 || rest != '-')) ||
+        sscanf(dash ? dash + 1 : text, " %5[0-9]:%2[0-9]:%2[0-9] %c", fields[1], fields[2],
+               fields[3], &rest) != 3)
+        return false;
+    uint64_t values[4];
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        values[i] = strtoull(fields[i], NULL, 10);
+    *nanoseconds = (((values[0] * 24 + values[1]) * 60 + values[2]) * 60 + values[3]) * SECOND;
+    return values[2] < 60 && values[3] < 60;
+}
+
+static bool read_deadline(const char *text, uint64_t *deadline)
+{
+    *deadline = NEVER;
+    return text_is_word(text, "never") || text_is_word(text, "none") ||
+           ((read_walltime(text, deadline) || text_to_nanoseconds(text, deadline)) && *deadline);
 }
 
 static bool read_number(const char *text, uint64_t least, uint64_t most, uint64_t *value)
@@ -55,7 +98,9 @@ static bool read_value(const setting_t *setting, const char *text, settings_t *s
     const char *expected = "";
     switch (setting->type) {
     case SETTING_CHOICE:
-        return read_choice(setting, text, field, fault);
+        return read_choice(setting, text, text, field, fault);
+    case SETTING_CHOICES:
+        return read_choices(setting, text, field, fault);
     case SETTING_SWITCH:
         if (text_to_bool(text, field))
             return true;
@@ -80,6 +125,11 @@ static bool read_value(const setting_t *setting, const char *text, settings_t *s
         if (text_to_nanoseconds(text, field))
             return true;
         expected = "a time, such as 60s, 500ms or 5min";
+        break;
+    case SETTING_DEADLINE:
+        if (read_deadline(text, field))
+            return true;
+        expected = "a time above zero, such as 90min or 01:30:00, a Unix time, or never";
         break;
     case SETTING_TEXT:
         if (copy_trimmed(text, field))
@@ -115,11 +165,27 @@ bool settings_load(settings_t *settings, fault_t *fault)
     return ok;
 }
 
-static const char *word_for(const setting_choice_t *choice, int value)
+const char *setting_word(const setting_choice_t *choices, int value)
 {
-    while (choice->value != value)
-        choice++;
-    return choice->word;
+    while (choices->value != value)
+        choices++;
+    return choices->word;
+}
+
+static void format_choices(const setting_choice_t *choice, uint64_t bits,
+                           char text[SETTING_TEXT_MAX])
+{
+    for (; choice->word; choice++)
+        if (!choice->is_alias && (choice->value ? bits >> choice->value & 1 : !bits))
+            text_append(text, SETTING_TEXT_MAX, "%s%s", *text ? "," : "", choice->word);
+}
+
+static void format_deadline(uint64_t deadline, char text[SETTING_TEXT_MAX])
+{
+    if (deadline == NEVER)
+        text_append(text, SETTING_TEXT_MAX, "never");
+    else if (deadline)
+        text_append(text, SETTING_TEXT_MAX, "%.13gs", (double)deadline / 1e9);
 }
 
 static void format_amount(amount_t amount, char text[SETTING_TEXT_MAX])
@@ -137,7 +203,14 @@ void setting_format(const setting_t *setting, const settings_t *settings,
     *text = '\0';
     switch (setting->type) {
     case SETTING_CHOICE:
-        text_append(text, SETTING_TEXT_MAX, "%s", word_for(setting->choices, *(const int *)field));
+        text_append(text, SETTING_TEXT_MAX, "%s",
+                    setting_word(setting->choices, *(const int *)field));
+        break;
+    case SETTING_CHOICES:
+        format_choices(setting->choices, *(const uint64_t *)field, text);
+        break;
+    case SETTING_DEADLINE:
+        format_deadline(*(const uint64_t *)field, text);
         break;
     case SETTING_SWITCH:
         text_append(text, SETTING_TEXT_MAX, "%s", *(const bool *)field ? "yes" : "no");

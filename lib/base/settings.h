@@ -33,20 +33,26 @@ typedef struct settings {
     uint64_t liveness_timeout;
     uint64_t join_timeout;
     uint64_t stale_timeout;
+    uint64_t drain_signals; /* a bit for each */
+    uint64_t drain_time;
+    uint64_t deadline; /* 0 if unset, or NEVER; a time from the start, or a large one since 1970 */
     char scheduler_file[SETTING_TEXT_MAX];
     char join[SETTING_TEXT_MAX];
     char interface[SETTING_TEXT_MAX];
     char scheduler_interface[SETTING_TEXT_MAX];
     char scratch_dir[SETTING_TEXT_MAX];
+    char checkpoint_dir[SETTING_TEXT_MAX];
 } settings_t;
 
 typedef enum setting_type {
     SETTING_CHOICE,
+    SETTING_CHOICES, /* a list of them, as a bit for each value but 0 */
     SETTING_SWITCH,
     SETTING_COUNT,
     SETTING_SIZE,
     SETTING_AMOUNT,
     SETTING_DURATION,
+    SETTING_DEADLINE,
     SETTING_TEXT,
 } setting_type_t;
 
@@ -68,6 +74,10 @@ typedef struct setting {
 
 /* It ends with a setting that has no name. */
 extern const setting_t settings_table[];
+extern const setting_choice_t setting_signals[];
+
+/* `value` must be among the choices. */
+const char *setting_word(const setting_choice_t *choices, int value);
 
 bool settings_load(settings_t *settings, fault_t *fault);
 

@@ -4,6 +4,8 @@
 
 #include "base/memory.h"
 
+#include <signal.h>
+
 static const setting_choice_t devices[] = {
     {"auto", DEVICE_AUTO, false}, {"cuda", DEVICE_CUDA, false}, {"host", DEVICE_HOST, false},
     {"gpu", DEVICE_CUDA, true},   {"cpu", DEVICE_HOST, true},   {0}};
@@ -26,6 +28,20 @@ static const setting_choice_t log_levels[] = {{"off", LOG_LEVEL_ERROR, false},
                                               {"error", LOG_LEVEL_ERROR, true},
                                               {"warning", LOG_LEVEL_WARN, true},
                                               {0}};
+
+const setting_choice_t setting_signals[] = {{"none", 0, false},
+                                            {"USR1", SIGUSR1, false},
+                                            {"USR2", SIGUSR2, false},
+                                            {"TERM", SIGTERM, false},
+                                            {"URG", SIGURG, false},
+                                            {"XCPU", SIGXCPU, false},
+                                            {"SIGUSR1", SIGUSR1, true},
+                                            {"SIGUSR2", SIGUSR2, true},
+                                            {"SIGTERM", SIGTERM, true},
+                                            {"SIGURG", SIGURG, true},
+                                            {"SIGXCPU", SIGXCPU, true},
+                                            {"off", 0, true},
+                                            {0}};
 
 #define FIELD(name) offsetof(settings_t, name)
 
@@ -69,6 +85,15 @@ const setting_t settings_table[] = {
      .meaning = "how many tasks may run at once on a GPU, from 1 to 16"},
     {"GDRT_SCRATCH_DIR", SETTING_TEXT, FIELD(scratch_dir), .unset = "$TMPDIR, or /tmp",
      .meaning = "a node-local folder, for spilled data and the job's folder"},
+    {"GDRT_CHECKPOINT_DIR", SETTING_TEXT, FIELD(checkpoint_dir), .unset = "nothing is saved",
+     .meaning = "on rank 0: a folder that all nodes share, for the results that a rerun skips"},
+    {"GDRT_DRAIN_SIGNAL", SETTING_CHOICES, FIELD(drain_signals), "none", .choices = setting_signals,
+     .meaning = "the signals on which the job drains: any of USR1, USR2, TERM, URG and XCPU"},
+    {"GDRT_DRAIN_TIME", SETTING_DURATION, FIELD(drain_time), "60s",
+     .meaning =
+         "on rank 0: how long a drain may take, and how far ahead of the deadline it begins"},
+    {"GDRT_DEADLINE", SETTING_DEADLINE, FIELD(deadline), .unset = "Slurm's, if results are saved",
+     .meaning = "when the job must have drained: a time from its start, a Unix time, or never"},
     {"GDRT_SIMD", SETTING_CHOICE, FIELD(simd), "auto", .choices = simd_levels,
      .meaning = "the widest vector instructions to use: avx512, avx2 or portable"},
     {"GDRT_LIVENESS_TIMEOUT", SETTING_DURATION, FIELD(liveness_timeout), "30s",

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "client/results.h"
+#include "client/resume.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -123,6 +124,11 @@ bool client_on_result(client_t *client, reader_t *body, fault_t *fault)
     const wire_object_t *value = read_object(body);
     if (!value)
         return reject_message(fault);
+    /* A task that was cut short by the end of the job may have made do with less. */
+    if (client->resume)
+        saving_on_outcome(client->resume, value->id, client->ended.status ? NULL : value);
+    if (client_has_drained(client))
+        return true;
     gdrt_future_t *future =
         idmap_get(&client->futures, value->id); /* unless it has been released */
     if (future && future->value)
@@ -141,6 +147,10 @@ bool client_on_error(client_t *client, reader_t *body, fault_t *fault)
     wire_failure_t failure;
     if (!read_failure(body, &failure))
         return reject_message(fault);
+    if (client->resume)
+        saving_on_outcome(client->resume, failure.id, NULL);
+    if (client_has_drained(client))
+        return true;
     gdrt_future_t *future = idmap_get(&client->futures, failure.id);
     if (future && future->value)
         future_note_loss(future, &failure);

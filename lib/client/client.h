@@ -12,6 +12,7 @@
 #define SHUT_DOWN "the runtime has shut down; use it only inside the driver, or until gdrt_stop"
 
 typedef struct client client_t;
+typedef struct resume resume_t;
 
 /* A process has one handle of its own, and one for each task on its worker's stack. The handle
  * tells which task a thread acts for, which an OpenMP thread could not otherwise be asked. */
@@ -109,6 +110,8 @@ struct client {
     bool awaits_meeting;
     uint32_t deserter; /* from the last meeting */
     loans_t loans;
+    resume_t *resume;           /* with a checkpoint folder, until the client has closed */
+    bool has_keys, may_restore; /* with such a folder, and if it has results; they never change */
 
     uint64_t next_id;
     records_t records; /* futures that were submitted, and their values */
@@ -282,5 +285,10 @@ gdrt_future_t *client_post_object(gdrt_t *rt, object_t *object);
  * gives. */
 gdrt_future_t *client_send(gdrt_t *rt, object_t *object, const char *kind, uint32_t worker,
                            fault_t *fault);
+
+static inline bool client_has_drained(const client_t *client)
+{
+    return client->ended.status == GDRT_ERR_DRAINED;
+}
 
 #endif

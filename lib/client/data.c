@@ -1,6 +1,6 @@
 /* Making objects of the caller's data. */
 #include "client/own_kinds.h"
-#include "client/request.h"
+#include "client/resume.h"
 #include "store/access.h"
 
 #include <gdrt/data.h>
@@ -81,6 +81,8 @@ static gdrt_future_t *put(const char *call, gdrt_t *rt, const void *data, size_t
         object_t *object = copy_in(rt, data, size, to_share, &fault);
         future = object ? put_object(rt, object, to_all, &fault) : NULL;
         object_release(object);
+        if (future)
+            future_key_by_content(future, data, size);
         client_return(rt);
     }
     if (!future)
@@ -124,6 +126,7 @@ static uint32_t scatter(gdrt_t *rt, const char *items, size_t item_size, size_t 
         object_release(piece);
         if (!pieces[i])
             return i;
+        future_key_by_content(pieces[i], size ? items + offset : NULL, size);
         offset += size;
     }
     return n_pieces;

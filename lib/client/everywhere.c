@@ -94,6 +94,10 @@ static bool check_desc(const gdrt_task_desc_t *desc, fault_t *fault)
     if (desc->where || desc->n_ranks)
         return FAIL(fault, GDRT_ERR_INVALID, "`%s` must be 0, since this call chooses the workers",
                     desc->where ? "where" : "n_ranks");
+    if (desc->flags & GDRT_SAVE)
+        return FAIL(fault, GDRT_ERR_INVALID,
+                    "`flags` must be 0, since a rerun's workers need these tasks too; mark the "
+                    "tasks of a gdrt_map instead");
     return desc->n_outputs <= 1 ||
            FAIL(fault, GDRT_ERR_INVALID, "n_outputs is %u, but each task has one output",
                 desc->n_outputs);

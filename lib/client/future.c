@@ -1,21 +1,30 @@
 /* Making futures, cancelling them and giving them up. */
 #include "base/text.h"
+#include "checkpoint/ledger.h"
 #include "client/results.h"
 
 static char no_heap[] = "out of heap memory";
 /* Stands in for a failed future that there is no memory for. */
 static gdrt_future_t no_memory = {.status = GDRT_ERR_MEMORY, .error = no_heap};
 
+/* Its key follows it, if it has one. */
+static size_t future_size(const client_t *client)
+{
+    return sizeof(gdrt_future_t) + (client->has_keys ? sizeof(ledger_key_t) : 0);
+}
+
 gdrt_future_t *future_new(gdrt_t *rt)
 {
     client_t *client = rt->client;
-    gdrt_future_t *future = records_take(&client->records, sizeof *future);
+    gdrt_future_t *future = records_take(&client->records, future_size(client));
     if (!future || !idmap_add(&client->futures, client->next_id, future)) {
         if (future)
-            records_give(&client->records, future, sizeof *future);
+            records_give(&client->records, future, future_size(client));
         return NULL;
     }
     *future = (gdrt_future_t){.rt = rt, .id = client->next_id++, .refs = 1};
+    if (client->has_keys)
+        memset(future + 1, 0, sizeof(ledger_key_t));
     return future;
 }
 
@@ -81,7 +90,7 @@ void future_discard(gdrt_future_t *future)
         free(future->error);
     if (!future->is_local)
         wire_object_give(&client->records, future->value);
-    records_give(&client->records, future, sizeof *future);
+    records_give(&client->records, future, future_size(client));
 }
 
 void future_forget(gdrt_future_t *future)

@@ -43,7 +43,8 @@ static bool add(const gdrt_kind_desc_t *given, fault_t *fault)
                                               .cuda = desc.cuda,
                                               .setup = desc.setup,
                                               .teardown = desc.teardown,
-                                              .state = desc.state};
+                                              .state = desc.state,
+                                              .version = desc.version};
     if (!registry.items[registry.count].name)
         return FAIL_NO_HEAP(fault);
     registry.count++;

@@ -2,7 +2,7 @@
  *
  * A buffer is an object like any other, so the loan ends when the last reference to that goes. One
  * that a stream has yet to fill is promised to the scheduler, and put when the stream has. */
-#include "client/request.h"
+#include "client/resume.h"
 #include "store/foreign.h"
 
 #include <gdrt/data.h>
@@ -198,6 +198,8 @@ gdrt_future_t *gdrt_publish(gdrt_t *rt, const void *data, size_t size, gdrt_memo
         if (foreign_check_memory(store, memory, stream, &fault) &&
             foreign_check_buffer(store, "data", data, size, memory, &fault))
             future = lend(rt, data, size, memory, stream, &fault);
+        if (future && memory == GDRT_MEMORY_HOST && !stream) /* others cannot be read yet */
+            future_key_by_content(future, data, size);
         client_return(rt);
     }
     if (!future)

@@ -1,26 +1,26 @@
 /* Submitting a task for each item or future. */
-#include "client/request.h"
+#include "client/map.h"
+
+#include "client/resume.h"
 
 /* What is submitted under one hold of the lock, so that workers start while the rest follows. */
 enum { CHUNK_TASKS = 128, CHUNK_BYTES = 1 << 20 };
 
-typedef struct map_call {
-    gdrt_task_desc_t desc;
-    const char *items;
-    gdrt_future_t *const *futures;
-    size_t count, n_posted;
-    gdrt_future_t **outputs;
-} map_call_t;
+void map_aim(const map_call_t *map, size_t index, request_t *request)
+{
+    request->head.index = (uint32_t)index;
+    if (map->items)
+        request->args = map->items + index * map->desc.args_size;
+    if (map->futures)
+        request->own_input = map->futures[index];
+}
 
 static bool post_one(gdrt_t *rt, map_call_t *map, request_t *request, fault_t *fault)
 {
     const size_t i = map->n_posted;
     gdrt_future_t **outputs = map->outputs + i * request->head.n_outputs;
-    request->head.index = (uint32_t)i;
-    if (map->items)
-        request->args = map->items + i * map->desc.args_size;
+    map_aim(map, i, request);
     if (map->futures) {
-        request->own_input = map->futures[i];
         fault_t own; /* which fails this task alone, as a later failure of the input would */
         if (!request_check_input(rt->client, request->own_input, i, &own))
             return !future_fail_all(outputs, request->head.n_outputs, &own);
@@ -28,32 +28,39 @@ static bool post_one(gdrt_t *rt, map_call_t *map, request_t *request, fault_t *f
     return request_post(rt, request, outputs, fault);
 }
 
-static bool post_chunk(gdrt_t *rt, map_call_t *map, fault_t *fault)
+static bool post_chunk(gdrt_t *rt, map_call_t *map, size_t last_end, fault_t *fault)
 {
     request_t request;
     if (!request_make(rt->client, &map->desc, &request, fault))
         return false;
     const size_t bytes_each = map->desc.args_size + map->desc.n_inputs * sizeof(uint64_t) + 1;
     const size_t end =
-        min_u64(map->count, map->n_posted + min_u64(CHUNK_TASKS, CHUNK_BYTES / bytes_each + 1));
+        min_u64(last_end, map->n_posted + min_u64(CHUNK_TASKS, CHUNK_BYTES / bytes_each + 1));
     for (; map->n_posted < end; map->n_posted++)
         if (!post_one(rt, map, &request, fault))
             return false;
     return true;
 }
 
-static bool post_all(gdrt_t *given, map_call_t *map, fault_t *fault)
+bool map_post(gdrt_t *given, map_call_t *map, size_t end, fault_t *fault)
 {
     do {
         gdrt_t *rt = request_enter(given, fault);
         if (!rt)
             return false;
-        const bool ok = post_chunk(rt, map, fault);
+        const bool ok = post_chunk(rt, map, end, fault);
         client_leave(rt->client, true);
         if (!ok)
             return false;
-    } while (map->n_posted < map->count);
+    } while (map->n_posted < end);
     return true;
+}
+
+static bool post_all(gdrt_t *rt, map_call_t *map, fault_t *fault)
+{
+    return map->desc.flags & GDRT_SAVE && map->count && restoring_may_find(rt)
+               ? map_resume(rt, map, fault)
+               : map_post(rt, map, map->count, fault);
 }
 
 /* The shared inputs are copied, since the caller may have them in the array of outputs. */

@@ -13,6 +13,8 @@ static bool has_met(void *arg)
 
 bool client_meet(client_t *client, meeting_t meeting, fault_t *fault)
 {
+    if (client_has_drained(client))
+        return client_explain_wait(client, fault);
     mailbag_post_id(loop_mailbag(client->config.loop), SCHEDULER_PEER, MSG_ARRIVE, meeting);
     client->awaits_meeting = client->runs_tasks = true;
     loop_wait_awake(client->config.loop, has_met, client, clock_now() + BRIEF_MEETING);
@@ -28,6 +30,8 @@ bool client_meet(client_t *client, meeting_t meeting, fault_t *fault)
 
 bool client_on_met(client_t *client, reader_t *body, fault_t *fault)
 {
+    if (client_has_drained(client)) /* so that every rank's phase fails, and not just some */
+        return true;
     client->deserter = (uint32_t)read_u64(body);
     if (body->failed || !client->awaits_meeting)
         return reject_message(fault);

@@ -1,5 +1,6 @@
 #include "client/own_kinds.h"
 
+#include "client/resume.h"
 #include "client/task.h"
 #include "store/access.h"
 
@@ -60,4 +61,5 @@ static gdrt_status_t keep(gdrt_task_t *task)
 const kind_t client_kinds[CLIENT_KIND_COUNT] = {
     {.name = KIND_CONCAT, .host = concat},
     {.name = KIND_UNITE, .host = unite},
-    {.name = KIND_KEEP, .host = keep, .pin = PIN_LOOSE}};
+    {.name = KIND_KEEP, .host = keep, .pin = PIN_LOOSE},
+    {.name = KIND_RESTORE, .host = restoring_task, .pin = PIN_LOOSE}};

@@ -8,7 +8,7 @@
 #define KIND_UNITE "gdrt.unite"   /* the same, but a lone part is not copied */
 #define KIND_KEEP "gdrt.keep"     /* its input, which then belongs to the worker */
 
-enum { CLIENT_KIND_COUNT = 3 };
+enum { CLIENT_KIND_COUNT = 4 };
 extern const kind_t client_kinds[CLIENT_KIND_COUNT];
 
 #endif

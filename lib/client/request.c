@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/struct_size.h"
 #include "base/text.h"
+#include "client/resume.h"
 
 #define PAUSE_PATIENCE (10 * SECOND)
 
@@ -20,6 +21,13 @@ bool request_import(gdrt_task_desc_t *desc, const gdrt_task_desc_t *given, fault
     return struct_import(desc, sizeof *desc, given, SIZE_THROUGH(gdrt_task_desc_t, n_ranks),
                          "gdrt_task_desc_t", fault) &&
            request_check_count(desc->n_outputs, "n_outputs", fault);
+}
+
+bool request_check_flags(uint64_t flags, fault_t *fault)
+{
+    return flags <= GDRT_SAVE ||
+           FAIL(fault, GDRT_ERR_INVALID, "`flags` is %#llx; it may be only GDRT_SAVE or 0",
+                (unsigned long long)flags);
 }
 
 bool request_check_outputs(gdrt_future_t *const *outputs, fault_t *fault)
@@ -94,6 +102,8 @@ gdrt_t *request_enter(gdrt_t *rt, fault_t *fault)
         return NULL;
     client_t *client = rt->client;
     keep_pace(client);
+    if (client->has_keys && client->ended.status == GDRT_OK)
+        saving_keep_pace(client->resume);
     if (rt->paused)
         outwait_pause(rt);
     if (client->ended.status != GDRT_OK)
@@ -179,10 +189,12 @@ bool request_make(const client_t *client, const gdrt_task_desc_t *desc, request_
                            .args = desc->args,
                            .inputs = desc->inputs,
                            .n_inputs = desc->n_inputs,
-                           .n_ranks = desc->n_ranks};
+                           .n_ranks = desc->n_ranks,
+                           .is_marked = desc->flags & GDRT_SAVE};
     if (desc->where == GDRT_ON_WORKER(-1))
         return FAIL(fault, GDRT_ERR_INVALID, "`where` is GDRT_ON_WORKER of a negative number");
-    if (!request_find_kind(client, desc->kind, &request->head.kind, fault))
+    if (!request_check_flags(desc->flags, fault) ||
+        !request_find_kind(client, desc->kind, &request->head.kind, fault))
         return false;
     request->head.pin = (uint16_t)client->config.kinds->items[request->head.kind].pin;
     return (!desc->n_ranks || gang_check(client, request, fault)) &&
@@ -248,10 +260,31 @@ bool request_post_one(gdrt_t *rt, request_t *request, gdrt_future_t **outputs, f
                          fault);
 }
 
-bool request_post(gdrt_t *rt, request_t *request, gdrt_future_t **outputs, fault_t *fault)
+static bool post(gdrt_t *rt, request_t *request, gdrt_future_t **outputs, fault_t *fault)
 {
     if (!request->n_ranks)
         return request_post_one(rt, request, outputs, fault);
     complete_head(rt, request);
     return gang_post(rt, request, outputs, fault);
+}
+
+static bool post_with_keys(gdrt_t *rt, request_t *request, gdrt_future_t **outputs, fault_t *fault)
+{
+    const uint32_t count = request->head.n_outputs;
+    const ledger_key_t key = request_key(rt->client, request); /* outputs may replace inputs */
+    if (!post(rt, request, outputs, fault))
+        return false;
+    outputs_set_keys(outputs, count, key);
+    if (request->is_marked && key_exists(key))
+        saving_watch(rt->client->resume, outputs, count, request->n_ranks ? 1 : count);
+    else if (request->is_marked)
+        resume_warn_no_key(rt->client, "task",
+                           rt->client->config.kinds->items[request->head.kind].name);
+    return true;
+}
+
+bool request_post(gdrt_t *rt, request_t *request, gdrt_future_t **outputs, fault_t *fault)
+{
+    return rt->client->has_keys ? post_with_keys(rt, request, outputs, fault)
+                                : post(rt, request, outputs, fault);
 }

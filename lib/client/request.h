@@ -13,11 +13,13 @@ typedef struct request {
     gdrt_future_t *const *inputs;
     uint32_t n_inputs;
     uint32_t n_ranks; /* 0 unless it is a gang */
+    bool is_marked;
 } request_t;
 
 /* The first version of gdrt_task_desc_t, or a later one. */
 bool request_import(gdrt_task_desc_t *desc, const gdrt_task_desc_t *given, fault_t *fault);
 bool request_check_count(uint64_t count, const char *name, fault_t *fault);
+bool request_check_flags(uint64_t flags, fault_t *fault);
 bool request_check_outputs(gdrt_future_t *const *outputs, fault_t *fault);
 bool request_check_args(const void *args, size_t size, fault_t *fault);
 

@@ -3,6 +3,7 @@
 #define GDRT_RUNTIME_CHARTER_H
 
 #include "client/kinds.h"
+#include "client/resume.h"
 #include "net/net.h"
 
 /* It travels as bytes, over MPI or in a welcome. */
@@ -14,6 +15,7 @@ typedef struct charter {
     uint8_t is_supervised, is_published;
     uint8_t joins;       /* these ranks are to be guests, and will get their host's charter */
     uint8_t forbids_tcp; /* some founder does */
+    resume_terms_t resume;
 } charter_t;
 
 void kind_list_write(writer_t *list, const kinds_t *kinds);

@@ -4,6 +4,14 @@
 
 #include "runtime/runtime.h"
 
+/* On rank 0, before the others are told the charter: takes the folder's lock, and reads its index.
+ */
+bool checkpointing_open(runtime_t *runtime, fault_t *fault);
+/* On every rank, once it has a client. */
+bool checkpointing_wire(runtime_t *runtime, fault_t *fault);
+/* After the client has closed, and before the store goes. */
+void checkpointing_close(runtime_t *runtime);
+
 /* These need the lock, and never wait. */
 
 /* On rank 0: has every rank save the marked results that have finished, and sync them and the

@@ -1,6 +1,7 @@
 /* The first step of a start: the settings, the kinds, and what part this process is to play. */
 #include "base/descriptors.h"
 #include "client/own_kinds.h"
+#include "runtime/checkpointing.h"
 #include "runtime/startup.h"
 #include "table/kinds.h"
 
@@ -103,6 +104,14 @@ static bool draft_charter(startup_t *startup)
            FAIL(&startup->fault, GDRT_ERR_SYSTEM, "getentropy: %s", strerror(errno));
 }
 
+static bool prepare_for_rerun(startup_t *startup)
+{
+    runtime_t *runtime = startup->runtime;
+    return startup->only_surveys ||
+           (drain_init(runtime, &startup->fault) &&
+            (!runtime_schedules(runtime) || checkpointing_open(runtime, &startup->fault)));
+}
+
 static bool compare_modes(startup_t *startup)
 {
     const runtime_t *runtime = startup->runtime;
@@ -152,7 +161,8 @@ bool configuring_settle(startup_t *startup)
     runtime_t *runtime = startup->runtime;
     if (!startup_agree(startup, check_files(startup) && read_settings(startup) &&
                                     check_mode(startup) && choose_part(startup) &&
-                                    list_kinds(startup) && draft_charter(startup)))
+                                    list_kinds(startup) && draft_charter(startup) &&
+                                    prepare_for_rerun(startup)))
         return false;
     char typos[FAULT_TEXT_MAX];
     settings_find_typos(typos);
@@ -175,5 +185,6 @@ bool configuring_settle_alone(startup_t *startup)
     runtime->seat = (place_seat_t){.gpu = PLACE_NO_GPU, .threads = 1};
     describe_part(startup);
     name_party(startup);
-    return check_files(startup) && read_settings(startup) && list_kinds(startup);
+    return check_files(startup) && read_settings(startup) && list_kinds(startup) &&
+           drain_init(runtime, &startup->fault);
 }

@@ -1,6 +1,6 @@
-/* Rank 0 leads a drain. It closes the scheduler, lets the running tasks finish, has every peer save,
- * and then tells all that the job has drained. Since that follows every result that counts, and
- * later ones are dropped, a task that was cut short can leave nothing half-made behind.
+/* Rank 0 leads a drain. It closes the scheduler, lets the running tasks finish, has every peer
+ * save, and then tells all that the job has drained. Since that follows every result that counts,
+ * and later ones are dropped, a task that was cut short can leave nothing half-made behind.
  *
  * Waits fail only once there is a task that cannot run, or time is up. So a driver that needs no
  * more tasks gets to its end. A job that has not stopped in time is ended as a lost one is. */
@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 #include "runtime/checkpointing.h"
-#include "runtime/drain_signal.h"
+#include "runtime/signals.h"
 
 #include <gdrt/checkpoint.h>
 
@@ -126,13 +126,14 @@ static void ask(runtime_t *runtime, const char *cause)
 static void look_for_cause(runtime_t *runtime)
 {
     const drain_t *drain = &runtime->drain;
-    const int number = runtime_is_attached(runtime) ? 0 : drain_signal_caught();
+    const int number =
+        runtime_is_attached(runtime) ? 0 : signals_take(runtime->settings.drain_signals);
     if (!number && runtime->now < drain->begin_at)
         return;
     char cause[sizeof drain->cause] = "";
     if (number)
         text_append(cause, sizeof cause, "%s has got SIG%s", runtime->group.label.text,
-                    setting_word(setting_drain_signals, number));
+                    setting_word(setting_signals, number));
     else
         text_append(cause, sizeof cause, "%s is %.3g s away", drain->deadline_source,
                     (double)time_to(runtime, drain->deadline) / 1e9);

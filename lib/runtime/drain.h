@@ -1,4 +1,5 @@
-/* Ending a job early and in order, on a signal or ahead of a deadline, so that it can be resumed. */
+/* Ending a job early and in order, on a signal or ahead of a deadline, so that it can be resumed.
+ */
 #ifndef GDRT_RUNTIME_DRAIN_H
 #define GDRT_RUNTIME_DRAIN_H
 

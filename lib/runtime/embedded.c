@@ -1,7 +1,9 @@
 /* A runtime inside an MPI program: its start, its phases and its stop. */
 #include "base/struct_size.h"
 #include "runtime/communicators.h"
+#include "runtime/exit_guard.h"
 #include "runtime/runtime.h"
+#include "runtime/signals.h"
 
 #include <gdrt/mpi.h>
 
@@ -47,7 +49,8 @@ static bool import_desc(embedding_t *embedding, const gdrt_start_desc_t *given, 
 
 static void stop_if_running(void)
 {
-    gdrt_stop(running);
+    if (gdrt_stop(running) == GDRT_ERR_DRAINED) /* which the application cannot see */
+        exit_guard_forbid_success();
 }
 
 /* Our threads have started with all the rank's CPUs, of which OpenMP may give this one a few. */
@@ -80,7 +83,9 @@ gdrt_status_t gdrt_start(MPI_Comm comm, const gdrt_start_desc_t *desc, gdrt_t **
     const bool is_claimed = (rt || FAIL(&fault, GDRT_ERR_INVALID, "`rt` is NULL")) &&
                             import_desc(&runtime->embedding, desc, &fault) &&
                             supervision_open(&fault) && runtime_claim(&fault);
-    if (!is_claimed)
+    if (is_claimed)
+        signals_catch();
+    else
         fault_prefix(&fault, "gdrt_start");
     if (group_agree(&runtime->group, is_claimed, &fault) && is_claimed && runtime_start(runtime)) {
         *rt = hand_back(runtime);
@@ -184,8 +189,10 @@ gdrt_status_t gdrt_stop(gdrt_t *rt)
         return fault_publish_from("gdrt_stop", &fault);
     running = NULL;
     const bool ok = wind_down(runtime);
+    const bool has_drained = runtime_has_drained(runtime);
+    fault = runtime->client->ended;
     runtime_halt(runtime, ok);
     runtime_end(runtime);
     runtime_unclaim();
-    return ok ? GDRT_OK : GDRT_ERR_LOST;
+    return !ok ? GDRT_ERR_LOST : has_drained ? fault_publish(&fault) : GDRT_OK;
 }

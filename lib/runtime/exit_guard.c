@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 static runtime_t *_Atomic watched;
+static atomic_bool forbids_success;
 static pid_t watched_process;
 static pthread_key_t watched_thread;
 
@@ -35,8 +36,13 @@ static void on_process_exit(int status, void *unused)
 {
     (void)unused;
     runtime_t *runtime = watched;
-    if (!runtime || getpid() != watched_process) /* a child of fork may exit as it likes */
+    if (getpid() != watched_process) /* a child of fork may exit as it likes */
         return;
+    if (!runtime) {
+        if (atomic_exchange(&forbids_success, false) && (status & 0xff) == 0)
+            exit(drain_failure_status()); // NOLINT(cert-env32-c)
+        return;
+    }
     watched = NULL;
     /* exit() may have been called by a signal handler, on a thread that holds the lock. */
     if (loop_try_lock(runtime->loop, SECOND)) {
@@ -50,8 +56,8 @@ static void on_process_exit(int status, void *unused)
         return;
     job_take_silent_ranks_along(runtime);
     /* glibc lets a handler call exit again, and still runs the remaining ones. */
-    if ((status & 0xff) == 0)
-        exit(EXIT_FAILURE); // NOLINT(cert-env32-c)
+    if ((status & 0xff) == 0 || runtime_has_drained(runtime))
+        exit(drain_failure_status()); // NOLINT(cert-env32-c)
 }
 
 static void on_thread_exit(void *arg)
@@ -74,6 +80,11 @@ void exit_guard_watch(runtime_t *runtime)
     pthread_once(&installed, install);
     watched_process = getpid();
     watched = runtime;
+}
+
+void exit_guard_forbid_success(void)
+{
+    forbids_success = true;
 }
 
 void exit_guard_watch_thread(runtime_t *runtime)

@@ -9,5 +9,7 @@
 void exit_guard_watch(runtime_t *runtime);
 /* The job is lost too if the calling thread ends, as by pthread_exit in a task. NULL for off. */
 void exit_guard_watch_thread(runtime_t *runtime);
+/* For a job that has ended with its work undone. */
+void exit_guard_forbid_success(void);
 
 #endif

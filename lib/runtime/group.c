@@ -171,10 +171,10 @@ void group_close(group_t *group)
     group->mpi = NULL;
 }
 
-void group_abort(const group_t *group)
+void group_abort(const group_t *group, int status)
 {
     if (group->mpi)
-        MPI_Abort(group->mpi->job, EXIT_FAILURE);
+        MPI_Abort(group->mpi->job, status);
 }
 
 static int abort_in_finalize(MPI_Comm self, int key, void *value, void *state)

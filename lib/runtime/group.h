@@ -41,7 +41,7 @@ void group_close(group_t *group);
  * wait for ever, the job is aborted. */
 void group_abandon(const group_t *group);
 /* Has the launcher kill every rank, this one too. Returns only if there is no launcher. */
-void group_abort(const group_t *group);
+void group_abort(const group_t *group, int status);
 
 /* The rest are collective. */
 

@@ -59,7 +59,8 @@ static void set_cause(runtime_t *runtime, const char *reason)
 {
     job_t *job = &runtime->job;
     FAIL(&job->cause, GDRT_ERR_LOST, "%s: %s",
-         job->is_outcast ? "the job goes on without this process"
+         job->is_outcast                ? "the job goes on without this process"
+         : runtime_has_drained(runtime) ? "the drained job ends abruptly"
          : losses_can_spare(runtime, runtime->self) && !job->has_verdict ? "lost touch with the job"
                                                                          : JOB_IS_LOST,
          reason);
@@ -258,7 +259,7 @@ void job_take_silent_ranks_along(const runtime_t *runtime)
 {
     if (runtime->job.has_silent_rank) {
         flush_stdout();
-        group_abort(&runtime->group);
+        group_abort(&runtime->group, drain_failure_status());
     }
 }
 
@@ -268,7 +269,7 @@ static void end_process(runtime_t *runtime)
     job_log_cause(runtime);
     job_take_silent_ranks_along(runtime);
     flush_stdout();
-    _exit(EXIT_FAILURE);
+    _exit(drain_failure_status());
 }
 
 void job_tick(runtime_t *runtime)
@@ -276,6 +277,7 @@ void job_tick(runtime_t *runtime)
     const job_t *job = &runtime->job;
     if (runtime_is_attached(runtime)) /* its program has a life of its own */
         job_stop_if_quiet(runtime);
-    else if (job->lost && runtime->now > job->lost_at + EXIT_PATIENCE)
+    else if (job->lost &&
+             runtime->now > min_u64(job->lost_at + EXIT_PATIENCE, drain_last_moment(runtime)))
         end_process(runtime);
 }

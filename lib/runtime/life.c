@@ -2,6 +2,7 @@
 #include "base/descriptors.h"
 #include "runtime/exit_guard.h"
 #include "runtime/runtime.h"
+#include "runtime/signals.h"
 
 static atomic_bool is_claimed;
 /* The runtime of a lost job is never freed: a peer that lives may still write to its buffers. */
@@ -35,6 +36,7 @@ void runtime_unclaim(void)
 {
     if (!abandoned) /* whose sockets stay open */
         descriptors_restore();
+    signals_release();
     is_claimed = false;
 }
 

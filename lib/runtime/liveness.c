@@ -90,7 +90,8 @@ static void check_idleness(runtime_t *runtime)
 {
     job_t *job = &runtime->job;
     const size_t n_tasks = sched_task_count(runtime->sched);
-    if (!n_tasks || job->n_awaited || job->stopping || sched_is_busy(runtime->sched)) {
+    if (!n_tasks || job->n_awaited || job->stopping || runtime->drain.stage != DRAIN_NONE ||
+        sched_is_busy(runtime->sched)) {
         job->idle_due = job->awake + IDLE_PATIENCE;
     } else if (job->awake > max_u64(job->idle_due, IDLE_PATIENCE)) {
         job->idle_due = NEVER;
@@ -116,6 +117,7 @@ void liveness_tick(runtime_t *runtime)
     job_tick(runtime);
     if (job->lost || job->over)
         return;
+    drain_tick(runtime);
     leaving_tick(runtime);
     losses_tick(runtime);
     if (runtime->sched && runtime_may_grow(runtime))

@@ -2,7 +2,9 @@
 #include "base/thread.h"
 #include "runtime/exit_guard.h"
 #include "runtime/runtime.h"
+#include "runtime/signals.h"
 
+#include <gdrt/checkpoint.h>
 #include <gdrt/runtime.h>
 
 /* Called with the lock. OpenMP's settings belong to the thread, so this is on the worker's own. */
@@ -41,7 +43,10 @@ static bool lead(runtime_t *runtime, gdrt_driver_fn driver, int argc, char **arg
         loop_lock(runtime->loop);
         client_retire_driver(runtime->client);
     }
-    const bool ok = job_end_as_scheduler(runtime, *status == 0);
+    const bool yields = *status == GDRT_EXIT_DRAINED && runtime->drain.stage != DRAIN_NONE;
+    const bool ok = job_end_as_scheduler(runtime, *status == 0 || yields);
+    if (runtime_has_drained(runtime))
+        *status = GDRT_EXIT_DRAINED;
     if (has_thread) {
         loop_unlock(runtime->loop);
         pthread_join(worker_thread, NULL);
@@ -87,7 +92,7 @@ static int run_job(gdrt_driver_fn driver, int argc, char **argv)
     const bool ok =
         runtime_start(runtime) ? run(runtime, driver, argc, argv, &status) : runtime->is_too_late;
     runtime_end(runtime);
-    return ok || status ? status : EXIT_FAILURE;
+    return ok || status ? status : drain_failure_status();
 }
 
 int gdrt_main(int argc, char **argv, gdrt_driver_fn driver)
@@ -97,6 +102,7 @@ int gdrt_main(int argc, char **argv, gdrt_driver_fn driver)
         log_line(LOG_LEVEL_ERROR, "gdrt_main cannot start: %s", fault.text);
         return EXIT_FAILURE;
     }
+    signals_catch();
     const int status = run_job(driver, argc, argv);
     runtime_unclaim();
     return status;

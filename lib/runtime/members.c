@@ -83,8 +83,10 @@ static bool unlink_from(runtime_t *runtime, const member_news_t *news, bool was_
 {
     if (!(news->member->has_ended ? net_bury : net_cut_off)(runtime->net, news->peer))
         return false;
-    if (was_present)
+    if (was_present) {
         replicas_on_gone(runtime->replicas, news->peer);
+        resume_on_peer_gone(runtime->client->resume, news->peer);
+    }
     return true;
 }
 

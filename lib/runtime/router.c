@@ -1,5 +1,6 @@
 /* The loop's hooks: each message goes to the component that it is for. */
 #include "base/clock.h"
+#include "client/resume.h"
 #include "runtime/account.h"
 #include "runtime/admission.h"
 #include "runtime/recycling.h"
@@ -88,6 +89,8 @@ static bool route(runtime_t *runtime, uint32_t from, uint32_t type, reader_t *bo
         return to_client(runtime, from, type, body, fault);
     if (type >= MSG_RUN && type < MSG_FREE)
         return to_worker(runtime, from, type, body, fault);
+    if (type >= MSG_SAVE && type <= MSG_FLUSHED)
+        return resume_on_message(runtime->client->resume, from, type, body, fault);
     switch (type) {
     case MSG_FREE:
         return replicas_on_free(runtime->replicas, body, fault);
@@ -101,6 +104,8 @@ static bool route(runtime_t *runtime, uint32_t from, uint32_t type, reader_t *bo
         return transfer_on_in_chunks(runtime->transfer, from, body, fault);
     case MSG_REFUSED:
         return transfer_on_refused(runtime->transfer, from, body, fault);
+    case MSG_DRAIN:
+        return drain_on_message(runtime, from, body, fault);
     case MSG_SPILLED:
         return account_on_spilled(runtime, from, body, fault);
     default:
@@ -178,6 +183,8 @@ static activity_t on_poll(void *owner, uint64_t now)
     activity = more_urgent(activity, transfer_poll(runtime->transfer));
     if (!runtime->job.lost)
         activity = more_urgent(activity, hub_poll(runtime->hub));
+    if (runtime->client->resume && !runtime->job.lost)
+        activity = more_urgent(activity, resume_poll(runtime->client->resume));
     if (runtime->job.stopping)
         return activity;
     if (runtime->worker) {

@@ -10,6 +10,7 @@
 #include "place/chart.h"
 #include "place/openmp.h"
 #include "runtime/charter.h"
+#include "runtime/drain.h"
 #include "runtime/resources.h"
 #include "runtime/roster.h"
 #include "runtime/supervision.h"
@@ -106,11 +107,13 @@ typedef struct runtime {
     hub_t *hub;
     _Atomic uint64_t n_exchanges; /* that were ever made here */
     sched_t *sched;               /* on rank 0 only */
+    struct ledger *ledger;        /* likewise, with a checkpoint folder */
 
     uint64_t now; /* when the loop's present turn began */
     uint64_t next_trim;
     bool dispatch_due;
     job_t job;
+    drain_t drain;
     remarks_t remarks;
     struct runtime *older; /* among the clients whose jobs were lost */
 } runtime_t;
@@ -129,6 +132,11 @@ static inline bool runtime_is_guest(const runtime_t *runtime)
 static inline bool runtime_is_attached(const runtime_t *runtime)
 {
     return runtime->standing >= STANDING_CLIENT;
+}
+
+static inline bool runtime_has_drained(const runtime_t *runtime)
+{
+    return runtime->drain.stage == DRAIN_DONE;
 }
 
 static inline bool runtime_may_grow(const runtime_t *runtime)
@@ -263,9 +271,9 @@ void job_begin_stop(runtime_t *runtime);
 void job_stop_if_quiet(runtime_t *runtime);
 /* That peer has heard that the job is over, or never will. */
 void job_note_parting(runtime_t *runtime, uint32_t peer);
-/* Take this rank through the end of the job; false if it was lost. With `drain`, the scheduler
- * first lets every submitted task run. */
-bool job_end_as_scheduler(runtime_t *runtime, bool drain);
+/* Take this rank through the end of the job; false if it was lost. With `finishes_work`, the
+ * scheduler first lets every submitted task run. */
+bool job_end_as_scheduler(runtime_t *runtime, bool finishes_work);
 bool job_end_as_worker(runtime_t *runtime);
 
 /* losses.c. All but the first two are for rank 0. */

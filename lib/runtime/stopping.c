@@ -105,17 +105,19 @@ bool job_on_message(runtime_t *runtime, uint32_t from, uint32_t type, reader_t *
                                   : on_word_from_peer(runtime, from, type, body, fault);
 }
 
-static bool is_drained(void *arg)
+static bool is_work_done(void *arg)
 {
     const runtime_t *runtime = arg;
-    return runtime->job.lost || sched_task_count(runtime->sched) == 0;
+    return runtime->job.lost || runtime_has_drained(runtime) ||
+           (sched_task_count(runtime->sched) == 0 && resume_is_complete(runtime->client->resume));
 }
 
 static bool is_quiet(void *arg)
 {
     const runtime_t *runtime = arg;
-    return runtime->job.lost || (transfer_is_quiet(runtime->transfer) &&
-                                 (!runtime->worker || worker_has_retired(runtime->worker)));
+    return runtime->job.lost ||
+           (transfer_is_quiet(runtime->transfer) && resume_is_idle(runtime->client->resume) &&
+            (!runtime->worker || worker_has_retired(runtime->worker)));
 }
 
 static bool have_all_stopped(void *arg)
@@ -143,11 +145,11 @@ static bool is_task_finished(void *arg)
     return !runtime->worker || !worker_current_kind(runtime->worker);
 }
 
-bool job_end_as_scheduler(runtime_t *runtime, bool drain)
+bool job_end_as_scheduler(runtime_t *runtime, bool finishes_work)
 {
     job_t *job = &runtime->job;
-    if (drain)
-        loop_wait(runtime->loop, is_drained, runtime, NEVER);
+    if (finishes_work)
+        loop_wait(runtime->loop, is_work_done, runtime, NEVER);
     job_begin_stop(runtime);
     job->has_sent_stop = true;
     if (!job->lost)

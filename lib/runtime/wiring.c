@@ -1,5 +1,5 @@
 /* Making a rank's components, once it knows its peers, and taking them apart again. */
-#include "runtime/runtime.h"
+#include "runtime/checkpointing.h"
 #include "table/kinds.h"
 
 /* Only the scheduler knows whether some worker is idle. */
@@ -160,7 +160,8 @@ bool runtime_wire(runtime_t *runtime, fault_t *fault)
     return ((wire_transfers(runtime) && wire_client(runtime) && wire_exchanges(runtime) &&
              (!runtime_me(runtime)->works || wire_worker(runtime))) ||
             FAIL_NO_HEAP(fault)) &&
-           (!runtime_schedules(runtime) || wire_scheduler(runtime, fault));
+           (!runtime_schedules(runtime) || wire_scheduler(runtime, fault)) &&
+           checkpointing_wire(runtime, fault);
 }
 
 void runtime_dismantle(runtime_t *runtime)
@@ -170,6 +171,7 @@ void runtime_dismantle(runtime_t *runtime)
     if (!runtime->client) /* which keeps the loop's lock, for calls that come too late */
         loop_free(runtime->loop);
     client_close(runtime->client);
+    checkpointing_close(runtime);
     hub_disconnect(runtime->hub);
     net_close(runtime->net);
     sched_free(runtime->sched);

@@ -1,7 +1,9 @@
 #include "table/load.h"
 
+#include "client/resume.h"
 #include "client/task.h"
 #include "table/concat.h"
+#include "table/fingerprint.h"
 #include "table/intake.h"
 #include "table/kinds.h"
 
@@ -27,7 +29,7 @@ static object_t *cut_partition(store_t *store, const pile_t *all, uint64_t first
 
 /* The partitions are cut from `stored`, if given, and otherwise made of the source's batches. */
 static bool send_partitions(gdrt_table_t *table, arrow_source_t *source, const pile_t *stored,
-                            fault_t *fault)
+                            fingerprint_t *print, fault_t *fault)
 {
     gdrt_t *rt = table->rt;
     const uint32_t count = table->n_partitions;
@@ -38,7 +40,7 @@ static bool send_partitions(gdrt_table_t *table, arrow_source_t *source, const p
         const uint64_t rows = total / count + (i < total % count);
         object_t *partition = stored ? cut_partition(source->store, stored, first, rows, fault)
                                      : intake_rows(source, rows, fault);
-        if (partition)
+        if (partition && (!print || fingerprint_add(print, source->store, partition, fault)))
             table->partitions[i] = client_send(rt, partition, KIND_TABLE_UPLOAD, worker, fault);
         object_release(partition);
         if (!table->partitions[i])
@@ -49,15 +51,25 @@ static bool send_partitions(gdrt_table_t *table, arrow_source_t *source, const p
 }
 
 /* Where to cut is known only at a stream's end. Until then its rows must be able to spill. */
-static bool send_through_store(gdrt_table_t *table, arrow_source_t *source, fault_t *fault)
+static bool send_through_store(gdrt_table_t *table, arrow_source_t *source, fingerprint_t *print,
+                               fault_t *fault)
 {
     pile_t stored = {.schema = source->schema};
     object_t *all = intake_rows(source, ALL_ROWS, fault);
-    const bool ok =
-        all && pile_add(&stored, all, fault) && send_partitions(table, source, &stored, fault);
+    const bool ok = all && pile_add(&stored, all, fault) &&
+                    send_partitions(table, source, &stored, print, fault);
     pile_clear(&stored);
     object_release(all);
     return ok;
+}
+
+/* The rows and the count settle what is in each partition. */
+static void set_keys(gdrt_table_t *table, ledger_key_t rows, uint32_t asked_partitions)
+{
+    table->key = table->cut =
+        key_add_number(key_add_key(key_begin("load"), rows), asked_partitions);
+    outputs_set_keys(table->partitions, table->n_partitions,
+                     key_add_number(rows, table->n_partitions));
 }
 
 bool load_table(gdrt_t *rt, arrow_source_t *source, uint32_t n_partitions, gdrt_table_t **table,
@@ -66,9 +78,17 @@ bool load_table(gdrt_t *rt, arrow_source_t *source, uint32_t n_partitions, gdrt_
     if (!(*table = table_new(rt, schema_copy(source->schema, fault), n_partitions, fault)))
         return false;
     (*table)->plan = "loaded by the driver";
-    if (source->stream.release && pool_capacity(source->store->host) != UINT64_MAX)
-        return send_through_store(*table, source, fault);
-    return arrow_source_drain(source, fault) && send_partitions(*table, source, NULL, fault);
+    fingerprint_t *print = NULL;
+    if (resume_is_on(rt) && !(print = fingerprint_new((*table)->schema)))
+        return FAIL_NO_HEAP(fault);
+    const bool ok = source->stream.release && pool_capacity(source->store->host) != UINT64_MAX
+                        ? send_through_store(*table, source, print, fault)
+                        : arrow_source_drain(source, fault) &&
+                              send_partitions(*table, source, NULL, print, fault);
+    if (ok && print)
+        set_keys(*table, fingerprint_key(print), n_partitions);
+    fingerprint_free(print);
+    return ok;
 }
 
 bool load_output(arrow_source_t *source, uint32_t index, fault_t *fault)

@@ -3,15 +3,16 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "client/request.h"
+#include "client/resume.h"
 #include "table/batch.h"
+#include "table/saved.h"
 
 #define FAILED_PLAN "failed"
 
 /* Stands in for a failed table that there is no memory for. */
 static gdrt_table_t no_memory = {.plan = FAILED_PLAN, .n_partitions = 1};
 
-static gdrt_table_t *allocate(uint32_t n_partitions)
+gdrt_table_t *table_allocate(uint32_t n_partitions)
 {
     gdrt_table_t *table = calloc(1, sizeof *table + 2 * sizeof(void *) * n_partitions);
     if (!table)
@@ -31,7 +32,7 @@ gdrt_table_t *table_new(gdrt_t *rt, schema_t *schema, uint32_t n_partitions, fau
     if (schema && n_partitions > WIRE_MAX_FAN)
         FAIL(fault, GDRT_ERR_INVALID, "a table has at most %d partitions, not %u", WIRE_MAX_FAN,
              n_partitions);
-    else if (schema && client_check(rt, fault) && !(table = allocate(n_partitions)))
+    else if (schema && client_check(rt, fault) && !(table = table_allocate(n_partitions)))
         FAIL_NO_HEAP(fault);
     if (!table) {
         free(schema);
@@ -63,7 +64,7 @@ gdrt_table_t *table_or_failure(bool ok, gdrt_table_t *table, const char *call, f
     gdrt_table_release(table);
     fault_prefix(fault, "%s", call);
     fault_publish(fault);
-    if (!(table = allocate(1)))
+    if (!(table = table_allocate(1)))
         return &no_memory;
     table->partitions[0] = future_failed(fault);
     return table;
@@ -161,9 +162,8 @@ static schema_t *await_schema(gdrt_future_t *first, fault_t *fault)
     return schema;
 }
 
-/* Takes over the schema. Without one, it waits to learn it. */
-static gdrt_table_t *of_futures(gdrt_t *rt, schema_t *schema, gdrt_future_t *const *partitions,
-                                uint32_t n_partitions, fault_t *fault)
+gdrt_table_t *table_of_futures(gdrt_t *rt, schema_t *schema, gdrt_future_t *const *partitions,
+                               uint32_t n_partitions, fault_t *fault)
 {
     gdrt_table_t *table =
         table_new(rt, schema ? schema : await_schema(partitions[0], fault), n_partitions, fault);
@@ -172,6 +172,8 @@ static gdrt_table_t *of_futures(gdrt_t *rt, schema_t *schema, gdrt_future_t *con
     table->plan = "made by the application's tasks";
     for (uint32_t i = 0; i < n_partitions; i++)
         table->partitions[i] = future_hold(partitions[i]);
+    if (resume_is_on(rt))
+        table->key = table->cut = table_key_of_partitions(partitions, n_partitions);
     return table;
 }
 
@@ -184,44 +186,8 @@ gdrt_table_t *gdrt_table_from_futures(gdrt_t *rt, const gdrt_batch_t *given,
     const bool ok = request_check_count(n_partitions, "n_partitions", &fault) &&
                     check_futures(partitions, n_partitions, &fault) &&
                     (!given || (schema = batch_schema(given, &fault))) &&
-                    (table = of_futures(rt, schema, partitions, n_partitions, &fault));
+                    (table = table_of_futures(rt, schema, partitions, n_partitions, &fault));
     return table_or_failure(ok, table, __func__, &fault);
-}
-
-static bool import_task(gdrt_task_desc_t *desc, const gdrt_task_desc_t *given, fault_t *fault)
-{
-    return request_import(desc, given, fault) &&
-           (desc->n_outputs <= 1 ||
-            FAIL(fault, GDRT_ERR_INVALID,
-                 "the task has %u outputs, and must have 1; gdrt_map_futures allows more",
-                 desc->n_outputs));
-}
-
-gdrt_table_t *gdrt_table_map(const gdrt_table_t *table, const gdrt_task_desc_t *given_task,
-                             const gdrt_batch_t *given_schema)
-{
-    fault_t fault;
-    gdrt_task_desc_t desc;
-    schema_t *schema = NULL;
-    if (!table_check(table, &fault) || !import_task(&desc, given_task, &fault) ||
-        (given_schema && !(schema = batch_schema(given_schema, &fault))))
-        return table_or_failure(false, NULL, __func__, &fault);
-    const uint32_t count = table->n_partitions;
-    gdrt_future_t **outputs = array_new(count, sizeof(gdrt_future_t *));
-    gdrt_table_t *result = NULL;
-    if (outputs) { /* a call that cannot be made gives failed futures */
-        gdrt_map_futures(table->rt, &desc, table->partitions, count, outputs);
-        result = of_futures(table->rt, schema, outputs, count, &fault);
-    } else {
-        FAIL_NO_HEAP(&fault);
-        free(schema);
-    }
-    if (result && memcmp(&table->drift, &(drift_t){0}, sizeof table->drift) != 0)
-        memset(&result->drift, UINT8_MAX, sizeof result->drift); /* any may be made of those */
-    for (uint32_t i = 0; outputs && i < count; i++)
-        gdrt_release(outputs[i]);
-    free(outputs);
-    return table_or_failure(result, result, __func__, &fault);
 }
 
 const char *gdrt_table_plan(const gdrt_table_t *table)

@@ -2,6 +2,7 @@
 #ifndef GDRT_TABLE_TABLE_H
 #define GDRT_TABLE_TABLE_H
 
+#include "checkpoint/key.h"
 #include "client/client.h"
 #include "table/cursor.h"
 
@@ -32,6 +33,9 @@ struct gdrt_table {
     const char *plan;
     partitioning_t partitioning;
     drift_t drift;
+    /* With a checkpoint folder: the key of its rows, and of how they are cut too, as far as a rerun
+     * can know that. See saved.h. */
+    ledger_key_t key, cut;
     uint32_t n_partitions;
     gdrt_future_t **partitions;
     lease_t *_Atomic *views; /* of each partition that has been lent as a batch */
@@ -40,6 +44,11 @@ struct gdrt_table {
 /* Takes over the schema, also on failure, and fails if that is NULL, with `fault` left as it is.
  * The partitions are NULL, to be filled in. `n_partitions` of 0 means one for each worker. */
 gdrt_table_t *table_new(gdrt_t *rt, schema_t *schema, uint32_t n_partitions, fault_t *fault);
+/* With nothing but room for its partitions; NULL when out of memory. */
+gdrt_table_t *table_allocate(uint32_t n_partitions);
+/* Takes over the schema. Without one, it waits to learn it. The futures are borrowed. */
+gdrt_table_t *table_of_futures(gdrt_t *rt, schema_t *schema, gdrt_future_t *const *partitions,
+                               uint32_t n_partitions, fault_t *fault);
 /* Another handle to the same partitions. */
 gdrt_table_t *table_copy(const gdrt_table_t *table, fault_t *fault);
 

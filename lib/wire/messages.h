@@ -75,9 +75,17 @@ typedef enum message_type {
     MSG_FETCH,     /* wire_fetch_t; the answer is bulk data or one of the next two */
     MSG_IN_CHUNKS, /* the fetch's ticket: the owner must gather it, so ask again in chunks */
     MSG_REFUSED,   /* a failure, with the fetch's ticket */
+    /* Between peers of a job with a checkpoint folder; see client/resume/state.h. */
+    MSG_SAVE,    /* wire_save_t, to an object's owner */
+    MSG_WRITTEN, /* wire_written_t, text */
+    MSG_SEEK,    /* wire_seek_t and keys, to rank 0 */
+    MSG_FOUND,   /* wire_seek_t, and a saved_t for each key */
+    MSG_FLUSH,   /* a round: save and sync what has finished */
+    MSG_FLUSHED, /* that round */
     /* The life of the job. */
     MSG_HEARTBEAT,
     MSG_SPILLED, /* a worker's host budget, which its data has outgrown for the first time */
+    MSG_DRAIN,   /* a drain_stage_t, the time that is left, and text: the cause */
     MSG_STOP,    /* finish what is running and in transit */
     MSG_STOPPED, /* done so */
     MSG_EXIT,    /* everyone has */

@@ -209,13 +209,18 @@ activity_t worker_poll(worker_t *worker)
     return has_finished ? ACTIVITY_PROGRESS : worker->n_draining ? ACTIVITY_PENDING : ACTIVITY_NONE;
 }
 
+void worker_cancel_running(worker_t *worker)
+{
+    LIST_EACH (link, &worker->stack)
+        run_of(link)->task.is_cancelled = true;
+}
+
 void worker_stop(worker_t *worker, bool is_lost)
 {
     worker->stopping = true;
     worker->is_lost |= is_lost;
     shelves_abandon(worker->config.store->shelves);
-    LIST_EACH (link, &worker->stack)
-        run_of(link)->task.is_cancelled = true;
+    worker_cancel_running(worker);
     loop_notify(worker->config.loop);
 }
 

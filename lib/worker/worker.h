@@ -55,6 +55,8 @@ void worker_borrow_threads(worker_t *worker);
 void worker_run(worker_t *worker);
 /* No further task starts. In a job that is lost, nothing is torn down. */
 void worker_stop(worker_t *worker, bool is_lost);
+/* Tells the tasks that have started that they are cancelled. */
+void worker_cancel_running(worker_t *worker);
 /* worker_run has ended. */
 bool worker_has_retired(const worker_t *worker);
 /* Its GPU has failed for good. */

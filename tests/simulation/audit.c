@@ -109,7 +109,8 @@ static void audit_task(void *value, void *arg)
     for (uint32_t i = 0; i < task->run.n_outputs; i++) {
         const node_t *output = task_outputs(task)[i];
         CHECK(output->maker == (task->cause ? NULL : task) ||
-              (task->is_rerun && (output->cause || (output->value && output->value->home == HOME_INLINE))));
+              (task->is_rerun &&
+               (output->cause || (output->value && output->value->home == HOME_INLINE))));
     }
     if (task->cause) {
         CHECK(task->worker != ANY_WORKER && task->recalled);
@@ -128,7 +129,8 @@ static void audit_task(void *value, void *arg)
         const node_t *input = task->inputs[i].node;
         if (may_be_stale && list_is_empty(&task->inputs[i].link))
             continue;
-        CHECK(!node_is_absent(input) && list_is_empty(&task->inputs[i].link) == (input->value != NULL));
+        CHECK(!node_is_absent(input) &&
+              list_is_empty(&task->inputs[i].link) == (input->value != NULL));
         CHECK(!input->cause && (!input->maker || !task->awaited || input->maker->awaited));
         missing += !input->value;
     }

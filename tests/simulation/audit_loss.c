@@ -64,7 +64,8 @@ static size_t audit_recipes(census_t *census, const list_t *recipes)
         const task_t *task = task_of(link);
         const bool is_split = task->run.role == ROLE_SPLIT;
         CHECK(task->is_resting && !task->cause && !task->account && task->worker == ANY_WORKER);
-        CHECK(is_split == !task->n_products && !idmap_get((idmap_t *)&census->sched->tasks, task->run.id));
+        CHECK(is_split == !task->n_products &&
+              !idmap_get((idmap_t *)&census->sched->tasks, task->run.id));
         census->bytes +=
             task_size(&task->run) + (is_split && !task->run.index ? task->run.args_size : 0);
         census->keeps -= task->run.n_inputs;
@@ -83,7 +84,9 @@ static void audit_shuffle(census_t *census, const shuffle_t *shuffle)
         const task_t *task = idmap_get((idmap_t *)&sched->tasks, id);
         if (!task || task->shuffle != shuffle)
             continue;
-        (*(task->run.role == ROLE_SPLIT ? &n_splits : task->run.attempt ? &n_combines : &n_later))++;
+        (*(task->run.role == ROLE_SPLIT ? &n_splits
+           : task->run.attempt          ? &n_combines
+                                        : &n_later))++;
         n_sent += task->worker != ANY_WORKER;
         CHECK(task->worker == ANY_WORKER || task->run.attempt == shuffle->open.attempt);
         CHECK(shuffle->phase == SHUFFLE_OPEN || !task->ticket.queue);

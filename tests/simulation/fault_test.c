@@ -139,11 +139,13 @@ static void submit_something(driver_t *driver, client_t *client)
     const sim_plan_t plan = random_plan(driver, client);
     uint32_t count = 1;
     if (roll(driver, 16) == 0)
-        *next = sim_put_from(driver->sim, client->peer, 2000 + roll(driver, 4 << 20), roll(driver, 2));
+        *next =
+            sim_put_from(driver->sim, client->peer, 2000 + roll(driver, 4 << 20), roll(driver, 2));
     else if (plan.inputs[0] && now_and_then(driver, SHUFFLES, 5))
         count = submit_shuffle(driver, client, plan);
     else if (!client->peer && now_and_then(driver, LOANS, 16))
-        *next = sim_promise(driver->sim, (sim_plan_t){.duration = plan.duration, .output_size = 5000});
+        *next =
+            sim_promise(driver->sim, (sim_plan_t){.duration = plan.duration, .output_size = 5000});
     else if (!client->peer && driver->config.spares_founders && roll(driver, 10) == 0)
         count = submit_gang(driver, client, plan);
     else if (roll(driver, 16) == 0)

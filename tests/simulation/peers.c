@@ -11,8 +11,8 @@ static peer_t *peer_new(sim_t *sim, uint32_t worker, uint32_t host)
     *peer = (peer_t){.id = id,
                      .host = host,
                      .worker = worker,
-                     .has_gpu = worker != NO_INDEX && config->gpu_every &&
-                                worker % config->gpu_every == 0,
+                     .has_gpu =
+                         worker != NO_INDEX && config->gpu_every && worker % config->gpu_every == 0,
                      .joins_phases = id <= config->n_hybrids,
                      .is_guest = config->survives && id > config->n_workers,
                      .next_id = id_first(id),
@@ -137,10 +137,10 @@ void peers_expel(sim_t *sim, peer_t *peer)
     if (peer->is_expelled)
         return;
     peer->is_expelled = true;
-    const sched_loss_t loss = {
-        .what = "a peer has gone",
-        .expects_heir = peer->succession != SIM_NO_HEIR,
-        .is_blameless = peer->is_dismissed || (!peer->is_dead && sim->now >= peer->stopped_until)};
+    const sched_loss_t loss = {.what = "a peer has gone",
+                               .expects_heir = peer->succession != SIM_NO_HEIR,
+                               .is_blameless = peer->is_dismissed ||
+                                               (!peer->is_dead && sim->now >= peer->stopped_until)};
     if (!loss.is_blameless)
         audit_exposures(sim, peer);
     if (peer->worker != NO_INDEX)

@@ -48,7 +48,8 @@ static void submit_children(sim_t *sim, peer_t *peer, job_t *job)
 static bool fails_at_once(const job_t *job)
 {
     return job->input_status != GDRT_OK ||
-           (job->run.role == ROLE_MEMBER && job->task->plan.fails_in_setup && job->task->plan.failures);
+           (job->run.role == ROLE_MEMBER && job->task->plan.fails_in_setup &&
+            job->task->plan.failures);
 }
 
 static void compute(sim_t *sim, const peer_t *peer, job_t *job)

@@ -70,9 +70,9 @@ struct sim_task {
     uint64_t id;
     sim_task_t *first; /* of its task's outputs */
     uint64_t value;    /* its first bytes, in a job without faults */
-    uint32_t level;  /* of nesting */
-    uint32_t phase;  /* in which it was submitted */
-    uint32_t worker; /* that ran it last */
+    uint32_t level;    /* of nesting */
+    uint32_t phase;    /* in which it was submitted */
+    uint32_t worker;   /* that ran it last */
     uint32_t n_runs, n_returns;
     uint64_t started_at, ended_at;
     bool succeeded, was_cancelled, lost_an_input, released;

@@ -8,13 +8,15 @@
 #define NAME(type) [MSG_##type] = #type
 
 static const char *const names[] = {
-    NAME(SUBMIT), NAME(SHUFFLE), NAME(GANG), NAME(PUT), NAME(PROMISE), NAME(RENEGE),
-    NAME(BROADCAST), NAME(RELEASE), NAME(WITHDRAW), NAME(LOCATE), NAME(SAVED), NAME(CANCEL),
-    NAME(WAITING), NAME(RESUMED), NAME(ARRIVE), NAME(DONE), NAME(FAILED), NAME(RETURNED),
-    NAME(RECALLED), NAME(PRESENCE), NAME(READY), NAME(QUARANTINE), NAME(KEPT), NAME(ADOPTED),
-    NAME(LEAVE), NAME(RESULT), NAME(ERROR), NAME(PAUSE), NAME(BURIED), NAME(MET), NAME(RUN),
-    NAME(RECALL), NAME(ABANDON), NAME(GO), NAME(OPEN), NAME(CLOSE), NAME(FREE), NAME(KEEP),
-    NAME(ADOPT), NAME(ATTACH), NAME(DISMISS)};
+    NAME(SUBMIT), NAME(SHUFFLE),    NAME(GANG),     NAME(PUT),      NAME(PROMISE),
+    NAME(RENEGE), NAME(BROADCAST),  NAME(RELEASE),  NAME(WITHDRAW), NAME(LOCATE),
+    NAME(SAVED),  NAME(CANCEL),     NAME(WAITING),  NAME(RESUMED),  NAME(ARRIVE),
+    NAME(DONE),   NAME(FAILED),     NAME(RETURNED), NAME(RECALLED), NAME(PRESENCE),
+    NAME(READY),  NAME(QUARANTINE), NAME(KEPT),     NAME(ADOPTED),  NAME(LEAVE),
+    NAME(RESULT), NAME(ERROR),      NAME(PAUSE),    NAME(BURIED),   NAME(MET),
+    NAME(RUN),    NAME(RECALL),     NAME(ABANDON),  NAME(GO),       NAME(OPEN),
+    NAME(CLOSE),  NAME(FREE),       NAME(KEEP),     NAME(ADOPT),    NAME(ATTACH),
+    NAME(DISMISS)};
 
 static void begin_line(const sim_t *sim, const char *direction, uint32_t peer, const char *what)
 {
@@ -39,7 +41,8 @@ static void print_subject(const sim_t *sim, uint32_t type, reader_t body)
     const uint64_t id = read_u64(&body);
     if (!body.failed)
         print_id(" ", id);
-    const sim_task_t *task = type == MSG_RUN || type == MSG_SUBMIT ? map_get(&sim->tasks, id) : NULL;
+    const sim_task_t *task =
+        type == MSG_RUN || type == MSG_SUBMIT ? map_get(&sim->tasks, id) : NULL;
     for (uint32_t i = 0; task && i < plan_input_count(&task->plan); i++)
         print_id(i ? ", " : " of ", task->plan.inputs[i]->id);
     while ((type == MSG_RECALL || type == MSG_WAITING) && body.left)

@@ -50,7 +50,8 @@ static bool is_doubtful(const sim_t *sim, const sim_task_t *task)
 {
     const peer_t *client = sim->peers[id_peer(task->id)];
     if (task->first->is_doubtful || is_at_fault(sim, task) || gang_is_at_fault(sim, task) ||
-        has_nowhere_to_run(sim, &task->plan) || (sim_may_lose_data(sim) && cannot_be_rebuilt(sim, task)) ||
+        has_nowhere_to_run(sim, &task->plan) ||
+        (sim_may_lose_data(sim) && cannot_be_rebuilt(sim, task)) ||
         task->n_exposures + task->has_met_killer > sim->config.allowed_deaths ||
         (client->is_dead && !client->is_dismissed))
         return true;

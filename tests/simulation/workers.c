@@ -121,7 +121,8 @@ static void check_run(const sim_t *sim, const peer_t *peer, const job_t *job)
     const wire_run_t *run = &job->run;
     CHECK(task->phase >= sim->totals.n_phases);
     CHECK(run->n_outputs == (task->is_split ? 0 : max_u64(task->plan.n_outputs, 1)));
-    CHECK(!sim->has_drained || sim->now <= max_u64(peer->stopped_until, sim->drained_at + sim->config.latency));
+    CHECK(!sim->has_drained ||
+          sim->now <= max_u64(peer->stopped_until, sim->drained_at + sim->config.latency));
     if (run->kind == SIM_RESTORE_KIND) {
         CHECK(task->is_saved && job->args == ~task->id && !run->n_inputs);
         return;
@@ -147,7 +148,8 @@ static void accept_run(sim_t *sim, peer_t *peer, reader_t *body)
     job->args = run->args_size ? read_u64(body) : 0;
     check_run(sim, peer, job);
     const bool is_admitted = quarantine_admits_job(peer, job);
-    CHECK(is_admitted || !sim_is_calm(sim) || sim->now <= max_u64(peer->stopped_until, peer->broke_at + 2 * sim->config.latency));
+    CHECK(is_admitted || !sim_is_calm(sim) ||
+          sim->now <= max_u64(peer->stopped_until, peer->broke_at + 2 * sim->config.latency));
     bool can_run = is_admitted;
     for (uint32_t i = 0; is_admitted && i < run->n_inputs; i++)
         can_run &= read_input(sim, peer, job, i, body);

@@ -12,7 +12,7 @@ BENCH = BUILD / "benchmarks/gdrt-bench"
 @pytest.mark.parametrize(
     ("line", "advice"),
     [
-        ("", "one of merge, groupby, sort, shuffle, exchange, tasks"),
+        ("", "one of merge, groupby, sort, shuffle, exchange, tasks, save"),
         ("marge", "'marge' is not a benchmark"),
         ("merge --chunk-sise 5", "did you mean --chunk-size?"),
         ("merge --bytes=1MiB", "merge has no flag '--bytes'; see 'gdrt-bench merge --help'"),

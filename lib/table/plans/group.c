@@ -82,12 +82,12 @@ static bool plan_group(plan_t *plan, const gdrt_table_t *table, const gdrt_group
                                ? table->n_partitions
                                : plan_partitions(plan, desc->n_partitions);
     const bool is_local = count == table->n_partitions && (kept.keys.count || count == 1);
+    plan->operation.items = items;
+    plan->operation.terms.n_items = desc->n_aggregates;
     if (!plan_result(plan, make_schema(table->schema, keys, desc, items, &plan->fault), count,
                      is_local ? "group-by, with no shuffle"
                               : "group-by, aggregating before a hash shuffle"))
         return false;
-    plan->operation.items = items;
-    plan->operation.terms.n_items = desc->n_aggregates;
     drift_through_items(plan, table);
     if (!is_local)
         return plan_shuffled(plan, table);
@@ -104,6 +104,7 @@ gdrt_table_t *gdrt_table_group_by(const gdrt_table_t *table, const gdrt_group_de
         plan_begin(&plan, table) &&
         struct_import(&desc, sizeof desc, given, SIZE_THROUGH(gdrt_group_desc_t, n_partitions),
                       "gdrt_group_desc_t", &plan.fault) &&
+        plan_ask(&plan, &(asked_t){"group", table, NULL, desc.n_partitions, .flags = desc.flags}) &&
         plan_group(&plan, table, &desc, items);
     return plan_finish(&plan, ok, __func__);
 }

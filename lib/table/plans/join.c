@@ -287,7 +287,9 @@ gdrt_table_t *gdrt_table_join(const gdrt_table_t *left, const gdrt_table_t *righ
         drift_guard(&job.plan, RIGHT, &job.tables[RIGHT]);
     if (ok) {
         job.plan.operation.schemas[RIGHT] = right->schema;
-        ok = plan_join(&job);
+        const asked_t asked = {"join",        left,          right, job.desc.n_partitions,
+                               job.desc.plan, job.desc.flags};
+        ok = plan_ask(&job.plan, &asked) && plan_join(&job);
     }
     if (ok)
         drift_through_join(&job.plan, job.tables);

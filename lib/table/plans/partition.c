@@ -1,5 +1,6 @@
 /* Planning a repartition, by hash or by range, and a sort, which is the latter and then some. */
 #include "base/struct_size.h"
+#include "client/own_kinds.h"
 #include "table/plans/drift.h"
 
 static bool find_keys(plan_t *plan, const gdrt_table_t *table, const char *const *names)
@@ -23,30 +24,36 @@ static bool plan_same_columns(plan_t *plan, const gdrt_table_t **table, uint32_t
     return true;
 }
 
+/* What is saved needs futures of its own, which it gets without a copy. */
+static bool plan_as_it_is(plan_t *plan, const gdrt_table_t *table)
+{
+    if (!plan_result(plan, schema_copy(table->schema, &plan->fault), table->n_partitions,
+                     "repartition, with no shuffle"))
+        return false;
+    gdrt_table_t *result = plan->result;
+    result->partitioning = table->partitioning;
+    result->drift = table->drift;
+    if (plan->saves)
+        return plan_each(plan, KIND_KEEP, table->partitions, table->n_partitions,
+                         result->partitions);
+    result->cut = key_add_key(result->key, table->cut);
+    for (uint32_t i = 0; i < table->n_partitions; i++)
+        result->partitions[i] = future_hold(table->partitions[i]);
+    return true;
+}
+
 static bool plan_by_hash(plan_t *plan, const gdrt_table_t *table, uint32_t n_partitions)
 {
     const partitioning_t wanted = {plan->operation.terms.operands[LEFT].keys, true};
     if (table->partitioning.by_hash && keys_are_same(&table->partitioning.keys, &wanted.keys) &&
-        table->n_partitions == n_partitions) {
-        if ((plan->result = table_copy(table, &plan->fault)))
-            plan->result->plan = "repartition, with no shuffle";
-        return plan->result;
-    }
+        table->n_partitions == n_partitions)
+        return plan_as_it_is(plan, table);
     if (!plan_same_columns(plan, &table, n_partitions, "repartition, by a hash shuffle"))
         return false;
     plan->result->partitioning = wanted;
     return plan_shuffle(
         plan, GDRT_SHUFFLE_DESC(.split = KIND_TABLE_SPLIT, .combine = KIND_TABLE_CONCAT,
                                 .inputs = table->partitions, .n_inputs = table->n_partitions));
-}
-
-gdrt_table_t *gdrt_table_repartition(const gdrt_table_t *table, const char *const *keys,
-                                     uint32_t n_partitions)
-{
-    plan_t plan;
-    const bool ok = plan_begin(&plan, table) && find_keys(&plan, table, keys) &&
-                    plan_by_hash(&plan, table, plan_partitions(&plan, n_partitions));
-    return plan_finish(&plan, ok, __func__);
 }
 
 static bool find_ordered_keys(plan_t *plan, const gdrt_table_t *table, const char *const *names)
@@ -76,17 +83,55 @@ static bool plan_by_range(plan_t *plan, const gdrt_table_t *table, const char *c
     return ok;
 }
 
+static bool plan_repartition(plan_t *plan, const gdrt_table_t *table,
+                             const gdrt_repartition_desc_t *desc)
+{
+    const asked_t asked = {"repartition",       table,      NULL, desc->n_partitions,
+                           desc->by_range != 0, desc->flags};
+    if (!plan_ask(plan, &asked))
+        return false;
+    if (!desc->by_range)
+        return find_keys(plan, table, desc->keys) &&
+               plan_by_hash(plan, table, plan_partitions(plan, desc->n_partitions));
+    if (!find_ordered_keys(plan, table, desc->keys) ||
+        !plan_same_columns(plan, &table, desc->n_partitions, "repartition, by a range shuffle"))
+        return false;
+    plan->result->partitioning.keys = plan->operation.terms.operands[LEFT].keys;
+    return plan_by_range(plan, table, KIND_TABLE_CONCAT);
+}
+
+static gdrt_table_t *repartition(const char *call, const gdrt_table_t *table,
+                                 const gdrt_repartition_desc_t *given)
+{
+    plan_t plan;
+    gdrt_repartition_desc_t desc;
+    const bool ok =
+        plan_begin(&plan, table) &&
+        struct_import(&desc, sizeof desc, given, SIZE_THROUGH(gdrt_repartition_desc_t, flags),
+                      "gdrt_repartition_desc_t", &plan.fault) &&
+        plan_repartition(&plan, table, &desc);
+    return plan_finish(&plan, ok, call);
+}
+
+gdrt_table_t *gdrt_table_repartition(const gdrt_table_t *table, const char *const *keys,
+                                     uint32_t n_partitions)
+{
+    return repartition(__func__, table,
+                       &GDRT_REPARTITION_DESC(.keys = keys, .n_partitions = n_partitions));
+}
+
 gdrt_table_t *gdrt_table_repartition_by_range(const gdrt_table_t *table, const char *const *keys,
                                               uint32_t n_partitions)
 {
-    plan_t plan;
-    const bool ok =
-        plan_begin(&plan, table) && find_ordered_keys(&plan, table, keys) &&
-        plan_same_columns(&plan, &table, n_partitions, "repartition, by a range shuffle") &&
-        plan_by_range(&plan, table, KIND_TABLE_CONCAT);
-    if (ok)
-        plan.result->partitioning.keys = plan.operation.terms.operands[LEFT].keys;
-    return plan_finish(&plan, ok, __func__);
+    return repartition(
+        __func__, table,
+        &GDRT_REPARTITION_DESC(.keys = keys, .n_partitions = n_partitions, .by_range = true));
+}
+
+gdrt_table_t *gdrt_table_repartition_as(const gdrt_table_t *table,
+                                        const gdrt_repartition_desc_t *desc)
+{
+    return repartition(__func__, table, desc);
 }
 
 static bool take_orders(plan_t *plan, const gdrt_sort_desc_t *desc)
@@ -110,6 +155,7 @@ gdrt_table_t *gdrt_table_sort(const gdrt_table_t *table, const gdrt_sort_desc_t 
         plan_begin(&plan, table) &&
         struct_import(&desc, sizeof desc, given, SIZE_THROUGH(gdrt_sort_desc_t, n_partitions),
                       "gdrt_sort_desc_t", &plan.fault) &&
+        plan_ask(&plan, &(asked_t){"sort", table, NULL, desc.n_partitions, .flags = desc.flags}) &&
         find_ordered_keys(&plan, table, desc.keys) && take_orders(&plan, &desc) &&
         plan_same_columns(&plan, &table, desc.n_partitions, "sort, by a range shuffle") &&
         plan_by_range(&plan, table, KIND_TABLE_SORT);

@@ -1,5 +1,8 @@
 #include "table/plans/plan.h"
 
+#include "client/resume.h"
+#include "table/saved.h"
+
 bool plan_begin(plan_t *plan, const gdrt_table_t *table)
 {
     *plan = (plan_t){0};
@@ -11,11 +14,55 @@ bool plan_begin(plan_t *plan, const gdrt_table_t *table)
     return true;
 }
 
+bool plan_ask(plan_t *plan, const asked_t *asked)
+{
+    if (resume_is_on(plan->rt)) {
+        plan->saves = asked->flags & GDRT_SAVE;
+        plan->key = key_add_key(key_begin(asked->operation), asked->left->key);
+        if (asked->right)
+            plan->key = key_add_key(plan->key, asked->right->key);
+        plan->key = key_add_number(key_add_number(plan->key, asked->n_partitions), asked->choice);
+    }
+    return request_check_flags(asked->flags, &plan->fault);
+}
+
+/* Only what the caller has chosen, and none of what the planner has. */
+ledger_key_t plan_add_terms(const plan_t *plan, ledger_key_t key, const schema_t *result)
+{
+    const terms_t *terms = &plan->operation.terms;
+    for (size_t side = 0; side < SIDES; side++) {
+        const keys_t *keys = &terms->operands[side].keys;
+        key = key_add_bytes(key, keys->columns, keys->count * sizeof *keys->columns);
+    }
+    key = key_add_number(key, terms->join_type);
+    key = key_add_bytes(key, terms->orders, terms->operands[LEFT].keys.count * sizeof(uint32_t));
+    key = key_add_bytes(key, plan->operation.items, terms->n_items * sizeof(item_t));
+    return key_add_bytes(key, result->encoded, result->encoded_size);
+}
+
+static bool restore(plan_t *plan, schema_t *schema)
+{
+    gdrt_table_t *table = table_restore(plan->rt, plan->key);
+    if (!table || !table_fits_schema(table, schema)) {
+        gdrt_table_release(table);
+        return false;
+    }
+    table->schema = schema;
+    plan->result = table;
+    return plan->is_restored = true;
+}
+
 bool plan_result(plan_t *plan, schema_t *schema, uint32_t n_partitions, const char *description)
 {
+    if (schema && key_exists(plan->key)) {
+        plan->key = plan_add_terms(plan, plan->key, schema);
+        if (plan->saves && restore(plan, schema))
+            return false;
+    }
     if (!(plan->result = table_new(plan->rt, schema, n_partitions, &plan->fault)))
         return false;
     plan->result->plan = description;
+    plan->result->key = plan->result->cut = plan->key;
     plan->operation.result = plan->result->schema;
     return true;
 }
@@ -25,7 +72,9 @@ gdrt_table_t *plan_finish(plan_t *plan, bool ok, const char *call)
     writer_free(&plan->args);
     for (size_t side = 0; side < SIDES; side++)
         gdrt_table_release(plan->guarded[side]);
-    return table_or_failure(ok, plan->result, call, &plan->fault);
+    if (ok && plan->saves)
+        table_save(plan->result);
+    return table_or_failure(ok || plan->is_restored, plan->result, call, &plan->fault);
 }
 
 static bool encode(plan_t *plan)

@@ -12,14 +12,29 @@ typedef struct plan {
     operation_t operation;
     gdrt_table_t *result;
     gdrt_table_t *guarded[SIDES]; /* see drift_guard */
+    ledger_key_t key;
+    bool saves, is_restored;
     writer_t args;
     fault_t fault;
 } plan_t;
 
 /* Checks the first operand. Whatever comes of it, end with plan_finish. */
 bool plan_begin(plan_t *plan, const gdrt_table_t *table);
-/* Makes the result, of a schema that it takes over and that may be NULL after a failure. */
+/* Says what was asked for, beside the operation's keys, orders, items and result. `choice` is any
+ * other number that matters. `right` may be NULL. */
+typedef struct asked {
+    const char *operation;
+    const gdrt_table_t *left, *right;
+    uint32_t n_partitions, choice;
+    uint64_t flags;
+} asked_t;
+
+/* Before plan_result, for an operation that can be saved. Fails for bad flags. */
+bool plan_ask(plan_t *plan, const asked_t *asked);
+/* Makes the result, of a schema that it takes over and that may be NULL after a failure. It is also
+ * false if an earlier run has saved the result, so that there is nothing more to submit. */
 bool plan_result(plan_t *plan, schema_t *schema, uint32_t n_partitions, const char *description);
+ledger_key_t plan_add_terms(const plan_t *plan, ledger_key_t key, const schema_t *result);
 /* What the public call returns. */
 gdrt_table_t *plan_finish(plan_t *plan, bool ok, const char *call);
 

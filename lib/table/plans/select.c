@@ -1,4 +1,5 @@
 /* Planning a selection of columns. */
+#include "client/resume.h"
 #include "table/plans/drift.h"
 
 typedef struct selection {
@@ -41,6 +42,17 @@ static schema_t *name_columns(const schema_t *schema, const selection_t *selecti
     return draft_finish(&draft, fault);
 }
 
+/* Each partition follows from the one that it is made of, so it has a key if that has. */
+static void set_keys(const plan_t *plan, const gdrt_table_t *table)
+{
+    gdrt_table_t *result = plan->result;
+    const ledger_key_t key = plan_add_terms(plan, key_begin("select"), result->schema);
+    result->key = key_add_key(key, table->key);
+    result->cut = key_add_key(key, table->cut);
+    for (uint32_t i = 0; i < table->n_partitions; i++)
+        future_set_key(result->partitions[i], key_add_key(key, future_key(table->partitions[i])));
+}
+
 static bool plan_select(plan_t *plan, const gdrt_table_t *table, const char *const *columns,
                         const char *const *names, selection_t *selection)
 {
@@ -64,5 +76,7 @@ gdrt_table_t *gdrt_table_select(const gdrt_table_t *table, const char *const *co
     selection_t selection;
     const bool ok = plan_begin(&plan, table) &&
                     plan_select(&plan, table, columns, new_names ? new_names : columns, &selection);
+    if (ok && resume_is_on(plan.rt))
+        set_keys(&plan, table);
     return plan_finish(&plan, ok, __func__);
 }

@@ -1,13 +1,12 @@
 /* Jobs that are told to drain. Each rank first prints its pid.
  *
- * drain steps COUNT      marked tasks, which the flag "go" releases; the even ones have large results
- * drain last-words       one such task, and nothing more to run after it
- * drain nested           a task that makes do with 0 if its child fails
- * drain stuck HOW        a task that is "deaf", or that "listens" for its cancellation
- * drain driver HOW       after a failed wait it "exits" with 1, "ignores" that, or "hangs"
- * drain unwaited         it returns 0 with tasks pending
- * drain polite STATUS    it returns that once it learns of the drain
- * drain embedded HOW     phases and exchanges in an MPI program, which "stops" or "finalises" */
+ * drain steps COUNT      marked tasks, which the flag "go" releases; the even ones have large
+ * results drain last-words       one such task, and nothing more to run after it drain nested a
+ * task that makes do with 0 if its child fails drain stuck HOW        a task that is "deaf", or
+ * that "listens" for its cancellation drain driver HOW       after a failed wait it "exits" with 1,
+ * "ignores" that, or "hangs" drain unwaited         it returns 0 with tasks pending drain polite
+ * STATUS    it returns that once it learns of the drain drain embedded HOW     phases and exchanges
+ * in an MPI program, which "stops" or "finalises" */
 #include "scenario.h"
 
 #include <gdrt/mpi.h>
@@ -36,10 +35,10 @@ static gdrt_status_t step(gdrt_task_t *task)
 static gdrt_future_t *submit_marked(gdrt_t *rt, const char *kind, uint64_t number)
 {
     gdrt_future_t *future;
-    gdrt_submit(
-        rt,
-        &GDRT_TASK_DESC(.kind = kind, .args = &number, .args_size = sizeof number, .flags = GDRT_SAVE),
-        &future);
+    gdrt_submit(rt,
+                &GDRT_TASK_DESC(.kind = kind, .args = &number, .args_size = sizeof number,
+                                .flags = GDRT_SAVE),
+                &future);
     return future;
 }
 
@@ -167,9 +166,10 @@ static void pass_round(gdrt_exchange_t *exchange)
     uint64_t counts[MOST_STEPS] = {0};
     counts[(own_rank() + 1) % size] = 1;
     int sent = own_rank(), received = -1;
-    REQUIRE_OK(gdrt_exchange_start(
-        exchange, &GDRT_EXCHANGE_DESC(.item_size = sizeof sent, .send = &sent, .send_counts = counts,
-                                      .recv = &received, .recv_capacity = 1)));
+    REQUIRE_OK(
+        gdrt_exchange_start(exchange, &GDRT_EXCHANGE_DESC(.item_size = sizeof sent, .send = &sent,
+                                                          .send_counts = counts, .recv = &received,
+                                                          .recv_capacity = 1)));
     REQUIRE_OK(gdrt_exchange_wait(exchange, GDRT_FOREVER, NULL));
     REQUIRE(received == (own_rank() + size - 1) % size);
 }
@@ -215,9 +215,8 @@ static void on_own_signal(int number)
 int main(int argc, char **argv)
 {
     static const scenario_t scenarios[] = {
-        {"steps", steps},       {"last-words", last_words}, {"nested", nested},
-        {"stuck", stuck},       {"unwaited", unwaited},     {"driver", careless_driver},
-        {"polite", polite}};
+        {"steps", steps},       {"last-words", last_words},  {"nested", nested}, {"stuck", stuck},
+        {"unwaited", unwaited}, {"driver", careless_driver}, {"polite", polite}};
     say("process rank=%d pid=%d", own_rank(), (int)getpid());
     signal(SIGUSR2, on_own_signal);
     gdrt_register("step", step);

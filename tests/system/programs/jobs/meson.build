@@ -2,11 +2,12 @@ scenario_dep = declare_dependency(
   link_with: static_library('scenario', 'scenario.c', dependencies: common_dep),
   dependencies: common_dep)
 
-foreach name : ['chains', 'fan_out', 'files', 'folder', 'latecomers', 'mixed', 'pressure', 'seats', 'shutdown', 'survivors', 'waiting']
+foreach name : ['chains', 'fan_out', 'files', 'folder', 'latecomers', 'mixed', 'pressure', 'seats', 'shutdown',
+                'supervised', 'survivors', 'waiting']
   executable(name, name + '.c', c_args: common_args, dependencies: scenario_dep)
 endforeach
 
-executable('supervised', 'supervised.c', dependencies: scenario_dep)
+executable('drain', 'drain.c', dependencies: [scenario_dep, mpi_dep])
 executable('account', 'account.c', dependencies: scenario_dep)
 if have_cuda
   executable('bad_gpu', 'bad_gpu.c', dependencies: [scenario_dep, mpi_dep])

@@ -1,4 +1,4 @@
-#include "runtime/drain_signal.h"
+#include "runtime/signals.h"
 
 #include "base/settings.h"
 
@@ -9,44 +9,44 @@
 enum { STANDARD_SIGNALS = 32 };
 
 static struct sigaction displaced[STANDARD_SIGNALS];
-static uint64_t taken; /* a bit for each signal */
+static uint64_t handled;
 static pid_t listener;
-static atomic_int caught;
+static atomic_uint pending;
 
 static void on_signal(int number)
 {
-    int none = 0;
-    atomic_compare_exchange_strong(&caught, &none, number);
+    pending |= 1U << number;
     if (getpid() != listener) { /* a child of fork */
         sigaction(number, &displaced[number], NULL);
         (void)raise(number);
     }
 }
 
-void drain_signal_catch(void)
+void signals_catch(void)
 {
     settings_t settings;
-    fault_t ignored;
-    caught = 0;
+    fault_t reported_later;
+    pending = 0;
     listener = getpid();
-    taken = settings_load(&settings, &ignored) ? settings.drain_signals : 0;
+    handled = settings_load(&settings, &reported_later) ? settings.drain_signals : 0;
     const struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
     for (int number = 1; number < STANDARD_SIGNALS; number++)
-        if (taken >> number & 1)
+        if (handled >> number & 1)
             sigaction(number, &action, &displaced[number]);
 }
 
-void drain_signal_release(void)
+void signals_release(void)
 {
     struct sigaction current;
     for (int number = 1; number < STANDARD_SIGNALS; number++)
-        if (taken >> number & 1 && sigaction(number, NULL, &current) == 0 &&
+        if (handled >> number & 1 && sigaction(number, NULL, &current) == 0 &&
             current.sa_handler == on_signal)
             sigaction(number, &displaced[number], NULL);
-    taken = 0;
+    handled = 0;
 }
 
-int drain_signal_caught(void)
+int signals_take(uint64_t wanted)
 {
-    return caught;
+    const unsigned taken = atomic_fetch_and(&pending, ~(unsigned)wanted) & (unsigned)wanted;
+    return taken ? __builtin_ctz(taken) : 0;
 }
