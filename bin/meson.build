@@ -43,6 +43,7 @@ cli_sources = files(
   'cli/plan/visible.c',
   'cli/run/channel.c',
   'cli/run/child.c',
+  'cli/run/host_probe.c',
   'cli/run/leftovers.c',
   'cli/run/run.c',
   'cli/run/signals.c',

@@ -123,6 +123,7 @@ struct client {
     bool awaits_pong;
     bool has_pollers;
     bool has_warned;
+    const char *ran_everywhere[2]; /* the last kind that it ran on each worker, and on each node */
 
     fault_t ended;       /* why no more work can be done; GDRT_OK until then */
     _Atomic bool closed; /* the store and the kinds are gone */

@@ -61,6 +61,9 @@ static gdrt_future_t *post_parts(gdrt_t *rt, request_t *request, const uint32_t 
         request_post(rt, &joining, &whole, fault)) {
         whole->kind = request->head.kind;
         whole->n_parts = count;
+        const kind_t *kind = &rt->client->config.kinds->items[whole->kind];
+        if (!kind->is_own)
+            rt->client->ran_everywhere[request->head.pin == PIN_NODE] = kind->name;
     }
     while (count)
         future_forget(parts[--count]);

@@ -93,12 +93,6 @@ static void disconnect(net_t *net)
         if (net->peers[id] && net->peers[id]->endpoint)
             await_request(net, ucp_ep_close_nbx(net->peers[id]->endpoint, &force), deadline);
     /* CMA cancels nothing, and UCX aborts if it is closed in the middle of a copy. */
-    fprintf(stderr, "close %u:", net_self(net));
-    for (int i = 0; i < 20; i++) {
-        unsigned p = ucp_worker_progress(net->worker);
-        fprintf(stderr, " %u/%d", p, ucp_worker_arm(net->worker));
-    }
-    fprintf(stderr, "\n");
     while (net->survives && ucp_worker_progress(net->worker) && clock_now() < deadline)
         continue;
 }

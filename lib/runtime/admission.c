@@ -70,10 +70,25 @@ static void log_arrival(const member_t *newcomer)
                  newcomer->is_heir ? "been replaced, and is back" : "joined", newcomer->worker);
 }
 
+/* A program that prepares its workers that way would otherwise go wrong without a word. */
+static void warn_of_missed_task(runtime_t *runtime, const member_t *newcomer, bool is_on_new_node)
+{
+    const char **kinds = runtime->client->ran_everywhere;
+    const bool per_node = !kinds[false];
+    if (!newcomer->works || !kinds[per_node] || (per_node && !is_on_new_node))
+        return;
+    log_line(LOG_LEVEL_WARN,
+             "%s has not run task '%s', since gdrt_run_per_%s came before it; if other tasks rely "
+             "on that one, do its work in their kind's `setup`",
+             member_label(newcomer).text, kinds[per_node], per_node ? "node" : "worker");
+    kinds[per_node] = NULL;
+}
+
 /* `address` is taken over. */
 static void enrol(runtime_t *runtime, uint32_t peer, const member_t *newcomer, void *address)
 {
     const bool inherits = newcomer->works && newcomer->worker < runtime->roster.n_workers;
+    const bool is_on_new_node = newcomer->node >= runtime->client->n_nodes;
     if (!members_announce(runtime, peer, *newcomer, address)) {
         free(address);
         return;
@@ -84,10 +99,12 @@ static void enrol(runtime_t *runtime, uint32_t peer, const member_t *newcomer, v
     runtime->dispatch_due = true;
     if (!members_show_scheduler(runtime, peer, inherits, &fault))
         job_lose(runtime, "the scheduler failed: %s", fault.text);
-    if (runtime->job.has_sent_stop) /* an heir must hear how the job ends, too */
+    if (runtime->job.has_sent_stop) { /* an heir must hear how the job ends, too */
         job_tell(runtime, peer, MSG_STOP, NULL);
-    else
-        log_arrival(newcomer);
+        return;
+    }
+    log_arrival(newcomer);
+    warn_of_missed_task(runtime, newcomer, is_on_new_node);
 }
 
 static void admit(runtime_t *runtime, hello_t *hello, member_t newcomer)

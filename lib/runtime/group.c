@@ -230,7 +230,7 @@ static void await_collective(const group_t *group, MPI_Request *request)
                      "%s has waited %g s for the other ranks to start or stop; one has died or "
                      "hangs, or GDRT_LIVENESS_TIMEOUT is too short",
                      group->label.text, (double)group->patience / 1e9);
-            group_abort(group);
+            group_abort(group, EXIT_FAILURE);
         }
     }
 }

@@ -38,17 +38,18 @@ bool papers_lodge(startup_t *startup)
     const runtime_t *runtime = startup->runtime;
     papers_t papers;
     write_papers(startup, &papers);
-    const supervised_post_t post = {.role = runtime_schedules(runtime)  ? SUPERVISED_SCHEDULER
-                                            : runtime_is_guest(runtime) ? SUPERVISED_GUEST
-                                                                        : SUPERVISED_FOUNDER,
-                                    .is_on_schedulers_node =
-                                        runtime_me(runtime)->host_number ==
-                                        runtime_member(runtime, SCHEDULER_PEER)->host_number,
-                                    .liveness_timeout = runtime->charter.liveness_timeout,
-                                    .label = runtime->group.label.text,
-                                    .scratch = folder_scratch(runtime->folder),
-                                    .papers = &papers,
-                                    .papers_size = sizeof papers};
+    const supervised_post_t post = {
+        .role = runtime_schedules(runtime)  ? SUPERVISED_SCHEDULER
+                : runtime_is_guest(runtime) ? SUPERVISED_GUEST
+                                            : SUPERVISED_FOUNDER,
+        .is_on_schedulers_node = runtime_me(runtime)->host_number ==
+                                 runtime_member(runtime, SCHEDULER_PEER)->host_number,
+        .schedulers_host = runtime_member(runtime, SCHEDULER_PEER)->host,
+        .liveness_timeout = runtime->charter.liveness_timeout,
+        .label = runtime->group.label.text,
+        .scratch = folder_scratch(runtime->folder),
+        .papers = &papers,
+        .papers_size = sizeof papers};
     return supervision_enlist(&post, &startup->fault);
 }
 

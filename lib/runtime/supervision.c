@@ -160,6 +160,8 @@ bool supervision_enlist(const supervised_post_t *post, fault_t *fault)
     *record = (supervision_record_t){post->role, post->is_on_schedulers_node,
                                      .liveness_timeout = post->liveness_timeout};
     text_append(record->label, sizeof record->label, "%s", post->label ? post->label : "");
+    text_append(record->schedulers_host, sizeof record->schedulers_host, "%s",
+                post->schedulers_host ? post->schedulers_host : "");
     text_append(record->scratch, sizeof record->scratch, "%s", post->scratch ? post->scratch : "");
     page->bequest.size = post->papers_size;
     copy_bytes(page->bequest.data, post->papers, post->papers_size);

@@ -19,8 +19,9 @@ typedef struct supervised_post {
     bool is_on_schedulers_node;
     uint64_t liveness_timeout; /* the job's; 0 for ever */
     const char *label;         /* "rank 3 (node2)" */
-    const char *scratch;       /* where the job's folder is, to remove what a death leaves */
-    const void *papers;        /* for its heir; copied */
+    const char *schedulers_host;
+    const char *scratch; /* where the job's folder is, to remove what a death leaves */
+    const void *papers;  /* for its heir; copied */
     size_t papers_size;
 } supervised_post_t;
 

@@ -32,6 +32,7 @@ typedef struct supervision_record {
     uint32_t is_on_schedulers_node;
     uint64_t liveness_timeout;
     char label[256];
+    char schedulers_host[256];
     char scratch[PATH_MAX];
 } supervision_record_t;
 

@@ -2,16 +2,18 @@
 fuzz_targets = {
   'scheduler_file': 20000,
   'checkpoint': 300,
+  'messages': 5000,
 }
 
 fuzz_support = static_library('fuzz-support', 'fuzz.c')
 fuzz_replay = static_library('fuzz-replay', 'replay.c', include_directories: lib_include)
 foreach name, mutations : fuzz_targets
-  replay = executable('replay-' + name, name + '.c', link_with: [fuzz_replay, fuzz_support],
+  sources = [name + '.c'] + (name == 'messages' ? ['mute_net.c'] : [])
+  replay = executable('replay-' + name, sources, link_with: [fuzz_replay, fuzz_support],
                       dependencies: gdrt_internal_dep)
   test('fuzz-' + name, replay, args: ['--mutations', mutations.to_string()], suite: 'fuzz', timeout: 120)
   if get_option('fuzz')
-    executable('fuzz-' + name, name + '.c', link_with: fuzz_support, dependencies: gdrt_internal_dep,
+    executable('fuzz-' + name, sources, link_with: fuzz_support, dependencies: gdrt_internal_dep,
                link_args: '-fsanitize=fuzzer')
   endif
 endforeach

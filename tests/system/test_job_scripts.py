@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import time
+from collections import Counter
 
 import pytest
 from cluster import ANY_INTERFACE, bytes_received, login_node, slurm_cluster
@@ -52,6 +53,20 @@ class Batch:
 
     def cancel(self):
         self._slurm("scancel", "--quiet", self.id)
+
+    def control(self, *argv):
+        self._slurm(*argv, self.id)
+
+    def restart_when_requeued(self):
+        """Slurm would hold it back for two minutes."""
+
+        def is_requeued():
+            time.sleep(0.2)
+            return "JobState=PENDING" in self._slurm("scontrol", "show", "job", self.id)
+
+        assert wait_until(is_requeued, TIMEOUT), self._stderr.read_text()
+        time.sleep(2)  # a node refuses a launch in the second in which it has revoked that job
+        self._slurm("scontrol", "update", f"job={self.id}", "StartTime=now")
 
     def _status(self):
         record = self._slurm("scontrol", "show", "job", self.id)
@@ -106,10 +121,31 @@ def test_the_merge_on_all_its_64_gpus(tmp_path):
         assert_joined_on_gpus(job.wait(), 64)
 
 
-def test_the_swarm(sbatch):
-    sizes = [12, 5, 4096]
+def test_the_swarm(sbatch, tmp_path):
+    sizes, env = [12, 5, 4096], {"GDRT_CHECKPOINT_DIR": tmp_path / "saved"}
     serial = run([example("swarm"), "--serial", *sizes]).succeeded().stdout
-    assert sbatch("swarm.sbatch", ["--ntasks=10"], sizes).succeeded_quietly().stdout == serial
+    result = sbatch("swarm.sbatch", ["--ntasks=10"], sizes, env=env)
+    assert result.succeeded_quietly().stdout == serial
+
+
+@pytest.mark.parametrize("how", ["pre-empted", "drained"])
+def test_the_swarm_is_requeued_and_repeats_only_what_was_in_flight(cluster, tmp_path, how):
+    workers, sizes, tally = 3, [24, 8, 3_000_000], tmp_path / "tally"
+    n_tasks = sizes[0] * sizes[1]
+    serial = run([example("swarm"), "--serial", *sizes]).succeeded().stdout
+    env = {"GDRT_CHECKPOINT_DIR": tmp_path / "saved", "SWARM_TALLY": tally}
+    tally.touch()
+    with Batch(cluster, tmp_path, "swarm.sbatch", [f"--ntasks={workers}"], sizes, env=env) as job:
+        assert wait_until(lambda: len(tally.read_text().splitlines()) > 40, TIMEOUT)
+        job.control(*(["scontrol", "requeue"] if how == "pre-empted" else ["scancel", "-s", "USR1"]))
+        job.restart_when_requeued()
+        result = job.wait().succeeded()
+    runs = Counter(tally.read_text().splitlines())
+    print(f"{runs.total() - n_tasks} of {n_tasks} tasks were repeated")
+    assert result.stdout.splitlines()[-1] == serial.splitlines()[-1], result
+    assert "gdrt: resuming from" in result.stderr, result
+    # In flight on each worker: the two that it has been sent, and one on its way to the log.
+    assert 0 <= runs.total() - n_tasks <= (3 * workers if how == "pre-empted" else 0), result
 
 
 SMALL_DGX = ["--ntasks-per-node=4", "--gpus-per-node=4"]
@@ -158,17 +194,35 @@ def test_the_particle_code(sbatch):
     assert result.succeeded_quietly().stdout == plain
 
 
-def test_the_pbs_job(cluster, tmp_path):
+def pbs_variables(tmp_path):
     """Only its variables are PBS's. mpirun reaches the nodes as it would by ssh."""
     nodes = tmp_path / "nodes"
     nodes.write_text("node1\nnode1\nnode2\nnode2\nnode3\nnode3\n")
-    env = {
+    return {
         "PBS_JOBID": "1.login",
         "PBS_NODEFILE": nodes,
         "PBS_O_WORKDIR": tmp_path,
         "OMPI_MCA_plm_rsh_agent": f"{MINI_SLURM} ssh",
         "OMPI_MCA_plm_rsh_no_tree_spawn": 1,
     }
+
+
+def test_the_pbs_swarm_submits_itself_again_at_its_deadline(cluster, tmp_path):
+    sizes, qsub = [12, 25, 1_000_000], tmp_path / "qsub"
+    qsub.write_text('#!/bin/sh\necho "qsub $* after $SWARM_RERUNS" >&2\n')
+    qsub.chmod(0o755)
+    env = pbs_variables(tmp_path) | {"SWARM_SIZES": " ".join(map(str, sizes))}
+    env |= {"PATH": f"{tmp_path}:{os.environ['PATH']}", "OMP_NUM_THREADS": 1}
+    first = on_login_node(cluster, [JOBS / "swarm.pbs"], env | {"GDRT_DEADLINE": "0.2s"})
+    assert first.status == 75 and "swarm.pbs after 1" in first.stderr, first
+    second = on_login_node(cluster, [JOBS / "swarm.pbs"], env).succeeded()
+    serial = run([example("swarm"), "--serial", *sizes]).succeeded().stdout
+    assert second.stdout.splitlines()[-1] == serial.splitlines()[-1] and "qsub" not in second.stderr
+
+
+def test_the_pbs_job(cluster, tmp_path):
+    env = pbs_variables(tmp_path)
+    nodes = env["PBS_NODEFILE"]
     result = on_login_node(cluster, [JOBS / "sweep.pbs", 2, 0, 1, 10], env).succeeded_quietly()
     alone = run([example("sweep"), 2, 0, 1, 10], ranks=3).succeeded()
     assert result.records("solution") == alone.records("solution") != []

@@ -27,11 +27,11 @@ def refusals(result):
 def makings(result):
     assert not refusals(result), result
     (record,) = result.records("read")
-    return record["makings"]
+    return record.makings
 
 
 def test_each_call_reads_what_a_killed_worker_held(job):
-    rebuilt = {record["call"]: record["rebuilt"] for record in job("results").records("read")}
+    rebuilt = {record.call: record.rebuilt for record in job("results").records("read")}
     assert rebuilt == {"gather": 50, "get": 50, "into": 50, "view": 50}
 
 
@@ -96,9 +96,9 @@ def test_threads_read_through_losses(job):
 )
 def test_a_sort_that_is_partly_rebuilt_has_each_row_once(job, keys, partitions):
     records = job("ties", keys, partitions, workers=3).records("sorted")
-    assert [record["rebuilt"] >= 6 for record in records] == [True] * 3
+    assert [record.rebuilt >= 6 for record in records] == [True] * 3
     if keys == 1:  # it stays balanced
-        assert [record["first"] for record in records] == [40000] * 3
+        assert [record.first for record in records] == [40000] * 3
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,7 @@ def test_a_sort_that_is_partly_rebuilt_has_each_row_once(job, keys, partitions):
 def test_a_join_a_group_by_and_a_sort_are_partly_rebuilt(job, plan, description, env, backend):
     result = job("chain", plan, workers=3, env=env, backend=backend)
     assert description in result.stdout
-    assert result.records("chained")[0]["rebuilt"] > 0
+    assert result.records("chained")[0].rebuilt > 0
 
 
 def test_a_sort_by_sums_of_floats_is_rebuilt_if_they_come_out_the_same(job):

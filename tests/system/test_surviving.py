@@ -44,10 +44,10 @@ def check_the_job_went_on(result):
     assert outcomes(result.succeeded(), "later") == [(OK, "")], result
 
 
-def check_only_the_victims_large_result_was_made_again(scene, result):
+def check_only_the_victims_large_result_was_made_again(scene, result, small_runs=1):
     # Each worker makes a large result, one small enough for rank 0 to keep, and one never read.
     runs = [[scene.flags.counter(f"made.{3 * w + i}") for i in range(3)] for w in range(WORKERS)]
-    assert runs == [[1, 1, 1], [2, 1, 1], [1, 1, 1]], result
+    assert runs == [[1, 1, 1], [2, small_runs, 1], [1, 1, 1]], result
     assert len(result.records("process")) == 1 + WORKERS + 1, result
     assert [int(loss["rank"]) for loss in LOSS.finditer(result.stderr)] == [VICTIM + 1], result
 
@@ -60,7 +60,8 @@ def test_a_death_costs_only_its_work(scene, launcher):
 
 def test_so_does_a_gpu_workers(scene):
     result = play(scene, "cost", backend=STAGED).succeeded()
-    check_only_the_victims_large_result_was_made_again(scene, result)
+    # A result on a GPU stays there, however small.
+    check_only_the_victims_large_result_was_made_again(scene, result, small_runs=2)
 
 
 @WITH_PEERS
@@ -83,6 +84,7 @@ def test_the_heir_has_the_workers_place_broadcast_set_up_and_pinned_tasks(scene,
         assert (before.pid != after.pid) == (worker == VICTIM), result
         assert scene.flags.counter(f"set-up.{worker}") == (2 if worker == VICTIM else 1)
         assert scene.flags.counter(f"tear-down.{worker}") == 1
+    assert "has not run task 'read_broadcast', since gdrt_run_per_worker" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -93,7 +95,8 @@ def test_a_task_that_kills_workers_fails_by_name_and_no_other_does(scene, kind, 
     check_the_job_went_on(result)
     check_failure(result, "killer", TASK, *names, "GDRT_ALLOWED_DEATHS")
     check_failure(result, "dependant", TASK, *names)
-    assert scene.flags.counter("killer.0") == allowed + 1
+    # The first death counts against no task if the worker had several.
+    assert scene.flags.counter("killer.0") in (allowed + 1, allowed + 2)
 
 
 def test_data_that_was_put_is_kept_for_rebuilding(scene):
@@ -103,7 +106,7 @@ def test_data_that_was_put_is_kept_for_rebuilding(scene):
 
 @pytest.mark.parametrize(
     ("source", "env", "why"),
-    [("put", {"GDRT_LINEAGE_MEMORY": "1MiB"}, "GDRT_LINEAGE_MEMORY"), ("lent", {}, "gdrt_publish")],
+    [("put", {"GDRT_LINEAGE_MEMORY": "1MiB"}, "GDRT_LINEAGE_MEMORY"), ("lent", {}, "withdrawn")],
 )
 def test_what_cannot_be_rebuilt_fails_with_the_reason(scene, source, env, why):
     result = play(scene, "source", source, env=env)
@@ -123,7 +126,7 @@ def test_when_restarts_run_out_only_pinned_tasks_fail(scene, restarts):
     result = play(scene, "deaths", restarts + 1, 1, restarts=restarts)
     check_the_job_went_on(result)
     assert [status for status, _ in outcomes(result, "death")] == [OK] * restarts + [LOST], result
-    check_failure(result, "pinned", LOST, "worker 0")
+    check_failure(result, "pinned", LOST, "the worker that it is for", "rank 1")
     assert len(result.records("process")) == 1 + WORKERS + restarts, result
 
 

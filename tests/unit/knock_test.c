@@ -121,6 +121,8 @@ TEST(an_oversized_hello_is_refused)
 TEST(those_that_were_refused_leave_nothing_behind)
 {
     start_scheduler();
+    assert_refused(node_open(NET_NO_ID, 0), UNWANTED,
+                   "is missing"); /* UCX keeps a timer from here */
     const size_t before = count_descriptors();
     for (int i = 0; i < 5; i++) {
         assert_refused(open_stranger(), 1, "the token is wrong");

@@ -39,7 +39,7 @@ static int drive(gdrt_t *rt, int argc, char **argv)
     print_report(exam);
     /* An orderly stop would wait for the task that does not end. */
     if (!runtime_of(rt)->job.lost) {
-        group_abort(&exam->group);
+        group_abort(&exam->group, EXIT_FAILURE);
         _Exit(EXIT_FAILURE);
     }
     return EXIT_FAILURE;

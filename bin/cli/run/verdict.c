@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "cli/run/host_probe.h"
 #include "runtime/launcher.h"
 
 #include <inttypes.h>
@@ -71,11 +72,13 @@ static verdict_t pass_on(const supervisor_t *supervisor, const life_t *life)
     return exit_with(EXIT_FAILURE);
 }
 
-/* mpirun fails when it loses a node. `srun --no-kill` reports only the ranks that are left. */
+/* mpirun fails when it loses a node. `srun --no-kill` reports only the ranks that are left.
+ * If rank 0's node is up, its own supervisor reports, and this worker may merely be cut off. */
 static bool must_report_schedulers_node(const supervisor_t *supervisor)
 {
     return supervisor->record.role == SUPERVISED_FOUNDER &&
-           !supervisor->record.is_on_schedulers_node && !supervisor->is_under_mpirun;
+           !supervisor->record.is_on_schedulers_node && !supervisor->is_under_mpirun &&
+           !host_answers(supervisor->record.schedulers_host);
 }
 
 /* For one that could not join. `supervisor->ending` is that of the last to have been a member. */
@@ -88,7 +91,7 @@ static verdict_t after_failed_call(const supervisor_t *supervisor, ending_t answ
     if (supervisor->record.is_on_schedulers_node) /* its supervisor must be stopped too */
         return exit_with(is_silent);
     /* If the node refuses a call, and nobody saw a loss, the job has just ended meanwhile. */
-    return exit_with(must_report_schedulers_node(supervisor) && (is_silent || saw_it_go));
+    return exit_with((is_silent || saw_it_go) && must_report_schedulers_node(supervisor));
 }
 
 /* A founder's supervisor stays, since it may be the only one left to report rank 0's loss. */

@@ -37,8 +37,12 @@ static int find(const char *word, const char *const *words, size_t count)
 static void enlist(supervised_role_t role)
 {
     const int next = life + 1;
-    const supervised_post_t post = {role, !is_remote, 200 * MILLISECOND, "rank 1 (here)",
-                                    "",   &next,      sizeof next};
+    const supervised_post_t post = {role,
+                                    !is_remote,
+                                    200 * MILLISECOND,
+                                    "rank 1 (here)",
+                                    .papers = &next,
+                                    .papers_size = sizeof next};
     fault_t fault;
     if (!supervision_enlist(&post, &fault))
         abort();

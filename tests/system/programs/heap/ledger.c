@@ -14,7 +14,7 @@ ledger_t *ledger;
 static ledger_rules_t rules;
 static atomic_bool is_exhausted;
 
-void ledger_open(const char *path, ledger_rules_t given)
+void ledger_attach(const char *path, ledger_rules_t given)
 {
     const int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     ledger = file < 0 || ftruncate(file, sizeof *ledger) != 0

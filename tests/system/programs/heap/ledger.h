@@ -35,7 +35,7 @@ typedef struct ledger {
 
 extern ledger_t *ledger;
 
-void ledger_open(const char *path, ledger_rules_t rules);
+void ledger_attach(const char *path, ledger_rules_t rules);
 
 /* On every rank, while none allocates. */
 void ledger_begin_trial(void);

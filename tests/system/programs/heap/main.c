@@ -218,7 +218,7 @@ static void read_options(int argc, char **argv)
     snprintf(path, sizeof path, "%s.log", argv[optind]);
     if (!freopen(path, "a", stdout)) /* a launcher would not keep the ranks' lines in order */
         abort();
-    ledger_open(argv[optind], rules);
+    ledger_attach(argv[optind], rules);
     names = argv + optind + 1;
     n_names = (uint32_t)(argc - optind - 1);
 }

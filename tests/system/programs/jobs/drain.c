@@ -53,7 +53,7 @@ static int report(gdrt_status_t status)
 
 static gdrt_status_t take_steps(gdrt_t *rt, uint32_t count)
 {
-    gdrt_future_t *futures[MOST_STEPS];
+    gdrt_future_t *futures[MOST_STEPS] = {0};
     for (uint32_t i = 0; i < count; i++)
         futures[i] = submit_marked(rt, "step", i);
     gdrt_status_t status = gdrt_wait_all(futures, count, GDRT_FOREVER);

@@ -2,7 +2,7 @@ scenario_dep = declare_dependency(
   link_with: static_library('scenario', 'scenario.c', dependencies: common_dep),
   dependencies: common_dep)
 
-foreach name : ['chains', 'fan_out', 'files', 'folder', 'latecomers', 'mixed', 'pressure', 'seats', 'shutdown',
+foreach name : ['chains', 'fan_out', 'files', 'folder', 'growing', 'latecomers', 'mixed', 'pressure', 'seats', 'shutdown',
                 'supervised', 'survivors', 'waiting']
   executable(name, name + '.c', c_args: common_args, dependencies: scenario_dep)
 endforeach

@@ -10,7 +10,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { MIB = 1 << 20, MOST_TASKS = 256, RESULT_WORDS = 4096 };
+enum { MOST_TASKS = 256, RESULT_WORDS = 4096 };
 
 static void *volatile leaked;
 

@@ -74,7 +74,7 @@ static gdrt_table_t *join_rows(gdrt_t *rt, gdrt_join_plan_t plan)
         large, small,
         &GDRT_JOIN_DESC(.keys = GDRT_NAMES("key"), .right_keys = GDRT_NAMES("id"), .plan = plan));
     printf("plan: %s\n", gdrt_table_plan(joined));
-    raise_flag("planned");
+    flag_raise("planned");
     REQUIRE(finish(hold));
     return after(after(joined, large), small);
 }

@@ -4,6 +4,7 @@
 
 #include "jobs/scenario.h"
 
+#include <gdrt/arrow_abi.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
