@@ -1,5 +1,4 @@
 bin_include = include_directories('.')
-jansson_dep = dependency('jansson', version: '>=2.10', include_type: 'system')
 
 # Shared with gdrt-bench.
 version_arg = '-DGDRT_VERSION="@0@"'.format(meson.project_version())
@@ -41,6 +40,7 @@ cli_sources = files(
   'cli/plan/show_json.c',
   'cli/plan/show_text.c',
   'cli/plan/visible.c',
+  'cli/report.c',
   'cli/run/channel.c',
   'cli/run/child.c',
   'cli/run/host_probe.c',
@@ -49,6 +49,8 @@ cli_sources = files(
   'cli/run/signals.c',
   'cli/run/verdict.c',
   'cli/run/watch.c',
+  'cli/status/show_text.c',
+  'cli/status/status.c',
 )
 # It has its own copy of the library, to reach the planner and the settings. It exports that under the
 # shared library's name, so that what `gdrt cluster` loads does not bring a second copy.

@@ -3,6 +3,7 @@ lib_sources = files(
   'base/descriptors.c',
   'base/fault.c',
   'base/idmap.c',
+  'base/journal.c',
   'base/links.c',
   'base/log.c',
   'base/map.c',
@@ -12,6 +13,7 @@ lib_sources = files(
   'base/settings_table.c',
   'base/struct_size.c',
   'base/text.c',
+  'base/text_display.c',
   'base/thread.c',
   'checkpoint/key.c',
   'checkpoint/ledger.c',
@@ -99,6 +101,7 @@ lib_sources = files(
   'runtime/communicators.c',
   'runtime/configuring.c',
   'runtime/drain.c',
+  'runtime/enquiries.c',
   'runtime/embedded.c',
   'runtime/exit_guard.c',
   'runtime/founding.c',
@@ -114,10 +117,12 @@ lib_sources = files(
   'runtime/main.c',
   'runtime/members.c',
   'runtime/networks.c',
+  'runtime/observing.c',
   'runtime/opening.c',
   'runtime/papers.c',
   'runtime/publishing.c',
   'runtime/recycling.c',
+  'runtime/reporting.c',
   'runtime/resources.c',
   'runtime/roster.c',
   'runtime/router.c',
@@ -131,6 +136,7 @@ lib_sources = files(
   'runtime/supervision.c',
   'runtime/survey.c',
   'runtime/transports.c',
+  'runtime/waits.c',
   'runtime/wiring.c',
   'sched/accounts.c',
   'sched/attempts.c',
@@ -150,6 +156,7 @@ lib_sources = files(
   'sched/sched.c',
   'sched/shuffles.c',
   'sched/spread.c',
+  'sched/waits.c',
   'sched/workers.c',
   'shuffle/shares.c',
   'shuffle/shuffler.c',
@@ -182,8 +189,10 @@ lib_sources = files(
   'transfer/staging.c',
   'transfer/transfer.c',
   'wire/codec.c',
+  'wire/events.c',
   'wire/mailbag.c',
   'wire/messages.c',
+  'worker/activity.c',
   'worker/execute.c',
   'worker/footprint.c',
   'worker/gang.c',
@@ -195,10 +204,11 @@ lib_sources = files(
   'worker/worker.c',
 )
 subdir('device/host')
+subdir('observe')
 subdir('place')
 subdir('table')
-lib_sources += host_device_sources + place_sources + table_sources
-lib_deps = [mpi_dep, ucx_dep, hwloc_dep, numa_dep, xxhash_dep, threads_dep, dl_dep, m_dep]
+lib_sources += host_device_sources + observe_sources + place_sources + table_sources
+lib_deps = [mpi_dep, ucx_dep, hwloc_dep, numa_dep, xxhash_dep, jansson_dep, microhttpd_dep, threads_dep, dl_dep, m_dep]
 bin_to_lib_arg = '-DGDRT_BIN_TO_LIB="@0@"'.format('..' / get_option('libdir'))
 lib_args = [
   '-fexceptions', # to notice one that leaves a task

@@ -3,7 +3,9 @@
 #include "cli/config.h"
 #include "cli/doctor/doctor.h"
 #include "cli/plan/plan.h"
+#include "cli/report.h"
 #include "cli/run/run.h"
+#include "cli/status/status.h"
 #include "terminal/commands.h"
 #include "terminal/console.h"
 
@@ -15,6 +17,8 @@ static const command_t commands[] = {
     {"doctor", doctor_main, "start a job, check it, and say what to fix"},
     {"run", run_main, "run a program so that it survives the death of a worker"},
     {"cluster", cluster_main, "run a standing cluster, for clients to attach to"},
+    {"status", status_main, "show what a running job is doing"},
+    {"report", report_main, "make a page from a job's trace"},
     {0},
 };
 

@@ -9,12 +9,21 @@
 
 enum { CELL_MAX = 512, LINE_SIZE = 4096 };
 
+/* Takes a byte from the text, or a control character, for which it gives "?". */
+static char take_harmless(const char **text)
+{
+    const unsigned char first = (unsigned char)*(*text)++;
+    const bool is_wide_control = first == 0xc2 && ((unsigned char)**text & 0xe0) == 0x80;
+    *text += is_wide_control;
+    return (char)(is_wide_control || iscntrl(first) ? '?' : first);
+}
+
 static void make_literal(const page_t *page, const char *text, char literal[2 * CELL_MAX])
 {
-    for (; *text; text++) {
+    while (*text) {
         if (page->markdown && strchr("\\`*_[]<>|&~$@#", *text))
             *literal++ = '\\';
-        *literal++ = iscntrl((unsigned char)*text) ? (char)'?' : *text;
+        *literal++ = take_harmless(&text);
     }
     *literal = '\0';
 }
@@ -66,8 +75,8 @@ void page_line(const char *format, ...)
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    for (const char *c = text; *c; c++)
-        putchar(iscntrl((unsigned char)*c) ? '?' : *c);
+    for (const char *rest = text; *rest;)
+        putchar(take_harmless(&rest));
     putchar('\n');
 }
 

@@ -18,7 +18,15 @@ void log_set_level(log_level_t level);
 typedef bool (*log_listener_t)(log_level_t level, const char *text);
 void log_set_listener(log_listener_t listener);
 
+/* Hears the same lines, and cannot keep them back. */
+typedef void (*log_recorder_t)(log_level_t level, const char *text);
+void log_set_recorder(log_recorder_t recorder);
+
 /* Control characters in the text are escaped. */
 __attribute__((format(printf, 2, 3))) void log_line(log_level_t level, const char *format, ...);
+/* The same, but only for stderr. */
+__attribute__((format(printf, 2, 3))) void log_aside(log_level_t level, const char *format, ...);
+/* For a terminal: shows a line that the next one replaces. "" only erases the last. */
+void log_passing(const char *text);
 
 #endif

@@ -91,6 +91,22 @@ static bool copy_trimmed(const char *text, char copy[SETTING_TEXT_MAX])
     return snprintf(copy, SETTING_TEXT_MAX, "%.*s", (int)length, text) < SETTING_TEXT_MAX;
 }
 
+/* Dask's users write ":8787". A 1 is a switch, since no user may have that port. */
+static bool read_port(const char *text, port_choice_t *port)
+{
+    char digits[8], rest;
+    if (sscanf(text, " :%5[0-9] %c", digits, &rest) == 1 ||
+        sscanf(text, " %5[0-9] %c", digits, &rest) == 1) {
+        const unsigned long number = strtoul(digits, NULL, 10);
+        *port = (port_choice_t){true, number == 1 ? 0 : (uint16_t)number};
+        return number <= UINT16_MAX;
+    }
+    bool is_on = text_is_word(text, "auto");
+    const bool is_known = is_on || text_is_word(text, "none") || text_to_bool(text, &is_on);
+    *port = (port_choice_t){is_on, 0};
+    return is_known;
+}
+
 static bool read_value(const setting_t *setting, const char *text, settings_t *settings,
                        fault_t *fault)
 {
@@ -131,6 +147,12 @@ static bool read_value(const setting_t *setting, const char *text, settings_t *s
             return true;
         expected = "a time above zero, such as 90min or 01:30:00, a Unix time, or never";
         break;
+    case SETTING_PORT:
+        if (read_port(text, field))
+            return true;
+        expected =
+            "a port up to 65535, such as 8787, or auto, or off; it always listens on loopback";
+        break;
     case SETTING_TEXT:
         if (copy_trimmed(text, field))
             return true;
@@ -162,7 +184,11 @@ bool settings_load(settings_t *settings, fault_t *fault)
         ok = setting_read(&settings_table[i], text, settings, fault);
     }
     pthread_mutex_unlock(&overrides_lock);
-    return ok;
+    return ok &&
+           (!(settings->stall_signals & settings->drain_signals) ||
+            FAIL(
+                fault, GDRT_ERR_INVALID,
+                "GDRT_STALL_SIGNAL and GDRT_DRAIN_SIGNAL name the same signal; give each its own"));
 }
 
 const char *setting_word(const setting_choice_t *choices, int value)
@@ -178,6 +204,14 @@ static void format_choices(const setting_choice_t *choice, uint64_t bits,
     for (; choice->word; choice++)
         if (!choice->is_alias && (choice->value ? bits >> choice->value & 1 : !bits))
             text_append(text, SETTING_TEXT_MAX, "%s%s", *text ? "," : "", choice->word);
+}
+
+static void format_port(port_choice_t port, char text[SETTING_TEXT_MAX])
+{
+    if (port.number)
+        text_append(text, SETTING_TEXT_MAX, "%u", port.number);
+    else
+        text_append(text, SETTING_TEXT_MAX, "%s", port.is_set ? "auto" : "off");
 }
 
 static void format_deadline(uint64_t deadline, char text[SETTING_TEXT_MAX])
@@ -211,6 +245,9 @@ void setting_format(const setting_t *setting, const settings_t *settings,
         break;
     case SETTING_DEADLINE:
         format_deadline(*(const uint64_t *)field, text);
+        break;
+    case SETTING_PORT:
+        format_port(*(const port_choice_t *)field, text);
         break;
     case SETTING_SWITCH:
         text_append(text, SETTING_TEXT_MAX, "%s", *(const bool *)field ? "yes" : "no");

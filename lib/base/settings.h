@@ -3,6 +3,7 @@
 #define GDRT_BASE_SETTINGS_H
 
 #include "base/fault.h"
+#include "base/log.h"
 #include "base/text.h"
 
 enum { SETTING_TEXT_MAX = 4096, SETTING_COUNT_MAX = 16, SETTINGS_MAX = 64 };
@@ -10,12 +11,29 @@ enum { SETTING_TEXT_MAX = 4096, SETTING_COUNT_MAX = 16, SETTINGS_MAX = 64 };
 typedef enum device_choice { DEVICE_AUTO, DEVICE_CUDA, DEVICE_HOST } device_choice_t;
 typedef enum simd_choice { SIMD_AUTO, SIMD_AVX512, SIMD_AVX2, SIMD_PORTABLE } simd_choice_t;
 typedef enum spill_choice { SPILL_CHOICE_DISK, SPILL_CHOICE_HOST, SPILL_CHOICE_NO } spill_choice_t;
+typedef enum progress_choice {
+    PROGRESS_CHOICE_AUTO,
+    PROGRESS_CHOICE_BAR,
+    PROGRESS_CHOICE_LINES,
+    PROGRESS_CHOICE_OFF
+} progress_choice_t;
+enum {
+    LOG_CHOICE_AUTO = LOG_LEVEL_DEBUG + 1
+}; /* as `info`, but a short run says nothing of itself */
+
+typedef struct port_choice {
+    bool is_set;
+    uint16_t number; /* 0 for any */
+} port_choice_t;
 
 typedef struct settings {
-    int device; /* device_choice_t */
-    int simd;   /* simd_choice_t */
-    int spill;  /* spill_choice_t */
-    int log;    /* log_level_t */
+    int device;   /* device_choice_t */
+    int simd;     /* simd_choice_t */
+    int spill;    /* spill_choice_t */
+    int log;      /* log_level_t, or LOG_CHOICE_AUTO */
+    int progress; /* progress_choice_t */
+    bool summary;
+    port_choice_t dashboard;
     bool scheduler_works;
     bool host_workers;
     bool bind;
@@ -33,7 +51,8 @@ typedef struct settings {
     uint64_t liveness_timeout;
     uint64_t join_timeout;
     uint64_t stale_timeout;
-    uint64_t drain_signals; /* a bit for each */
+    uint64_t stall_timeout;
+    uint64_t stall_signals, drain_signals; /* a bit for each */
     uint64_t drain_time;
     uint64_t deadline; /* 0 if unset, or NEVER; a time from the start, or a large one since 1970 */
     char scheduler_file[SETTING_TEXT_MAX];
@@ -42,7 +61,13 @@ typedef struct settings {
     char scheduler_interface[SETTING_TEXT_MAX];
     char scratch_dir[SETTING_TEXT_MAX];
     char checkpoint_dir[SETTING_TEXT_MAX];
+    char trace[SETTING_TEXT_MAX];
 } settings_t;
+
+static inline log_level_t settings_log_level(const settings_t *settings)
+{
+    return settings->log == LOG_CHOICE_AUTO ? LOG_LEVEL_INFO : (log_level_t)settings->log;
+}
 
 typedef enum setting_type {
     SETTING_CHOICE,
@@ -53,6 +78,7 @@ typedef enum setting_type {
     SETTING_AMOUNT,
     SETTING_DURATION,
     SETTING_DEADLINE,
+    SETTING_PORT,
     SETTING_TEXT,
 } setting_type_t;
 

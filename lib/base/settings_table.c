@@ -21,13 +21,18 @@ static const setting_choice_t spill_tiers[] = {
     {"1", SPILL_CHOICE_DISK, true},     {"off", SPILL_CHOICE_NO, true},
     {"false", SPILL_CHOICE_NO, true},   {"0", SPILL_CHOICE_NO, true},
     {"none", SPILL_CHOICE_NO, true},    {0}};
-static const setting_choice_t log_levels[] = {{"off", LOG_LEVEL_ERROR, false},
-                                              {"warn", LOG_LEVEL_WARN, false},
-                                              {"info", LOG_LEVEL_INFO, false},
-                                              {"debug", LOG_LEVEL_DEBUG, false},
-                                              {"error", LOG_LEVEL_ERROR, true},
-                                              {"warning", LOG_LEVEL_WARN, true},
-                                              {0}};
+static const setting_choice_t log_levels[] = {
+    {"auto", LOG_CHOICE_AUTO, false},  {"off", LOG_LEVEL_ERROR, false},
+    {"warn", LOG_LEVEL_WARN, false},   {"info", LOG_LEVEL_INFO, false},
+    {"debug", LOG_LEVEL_DEBUG, false}, {"error", LOG_LEVEL_ERROR, true},
+    {"warning", LOG_LEVEL_WARN, true}, {0}};
+static const setting_choice_t progress_styles[] = {
+    {"auto", PROGRESS_CHOICE_AUTO, false},   {"bar", PROGRESS_CHOICE_BAR, false},
+    {"lines", PROGRESS_CHOICE_LINES, false}, {"off", PROGRESS_CHOICE_OFF, false},
+    {"no", PROGRESS_CHOICE_OFF, true},       {"false", PROGRESS_CHOICE_OFF, true},
+    {"0", PROGRESS_CHOICE_OFF, true},        {"on", PROGRESS_CHOICE_AUTO, true},
+    {"yes", PROGRESS_CHOICE_AUTO, true},     {"true", PROGRESS_CHOICE_AUTO, true},
+    {"1", PROGRESS_CHOICE_AUTO, true},       {0}};
 
 const setting_choice_t setting_signals[] = {{"none", 0, false},
                                             {"USR1", SIGUSR1, false},
@@ -118,9 +123,22 @@ const setting_t settings_table[] = {
     {"GDRT_STALE_TIMEOUT", SETTING_DURATION, FIELD(stale_timeout), "5s",
      .meaning =
          "how much of that time they wait if the file is there, and its job does not answer"},
-    {"GDRT_LOG", SETTING_CHOICE, FIELD(log), "info", .choices = log_levels,
+    {"GDRT_LOG", SETTING_CHOICE, FIELD(log), "auto", .choices = log_levels,
+     .meaning = "off, warn, info or debug, on stderr; auto is info, but quiet in a short run. The "
+                "reason for a failed job is always printed"},
+    {"GDRT_PROGRESS", SETTING_CHOICE, FIELD(progress), "auto", .choices = progress_styles,
+     .meaning = "on rank 0: bar, lines, off, or auto for a bar on a terminal and lines elsewhere"},
+    {"GDRT_SUMMARY", SETTING_SWITCH, FIELD(summary), "no",
      .meaning =
-         "off, warn, info or debug, on stderr. The reason for a failed job is always printed"},
+         "on rank 0: end with the time per kind, the use of workers, bytes moved and peak memory"},
+    {"GDRT_STALL_TIMEOUT", SETTING_DURATION, FIELD(stall_timeout), "120s",
+     .meaning = "on rank 0: how long nothing may move before a stall report; 0 for never"},
+    {"GDRT_STALL_SIGNAL", SETTING_CHOICES, FIELD(stall_signals), "none", .choices = setting_signals,
+     .meaning = "the signals, to any rank, that ask for a stall report, such as USR2"},
+    {"GDRT_DASHBOARD", SETTING_PORT, FIELD(dashboard), "off",
+     .meaning = "on rank 0: the port of the dashboard, or auto for any free one"},
+    {"GDRT_TRACE", SETTING_TEXT, FIELD(trace), .unset = "no trace",
+     .meaning = "on rank 0: a file to write the trace to, for Perfetto and gdrt report"},
     {0}};
 
 _Static_assert(COUNT_OF(settings_table) <= SETTINGS_MAX, "each can be overridden");

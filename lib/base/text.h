@@ -27,6 +27,14 @@ bool text_starts_with_any(const char *text, const char *const *prefixes);
 /* How many insertions, deletions, replacements and swaps turn one short name into the other. */
 unsigned text_distance(const char *a, const char *b);
 
+/* 0 unless a whole character of UTF-8 starts there. */
+size_t text_character_size(const char *text);
+enum { TEXT_ESCAPE_SIZE = 4 };
+/* Writes control characters, and bytes that are not UTF-8, as \xNN, so that a terminal only shows
+ * them. `out` needs room for that much for each byte. Gives its end, which it does not terminate.
+ */
+char *text_escape(char *out, const char *text);
+
 /* Appends to a string, as far as there is room. */
 __attribute__((format(printf, 3, 4))) void text_append(char *text, size_t size, const char *format,
                                                        ...);
@@ -37,5 +45,19 @@ typedef struct size_text {
 
 /* "1.50 GiB", "16 MiB" */
 size_text_t size_text(uint64_t bytes);
+
+typedef struct figure_text {
+    char text[32];
+} figure_text_t;
+
+/* "12,345" */
+figure_text_t count_text(uint64_t count);
+/* "750 us", "1.2 s", "3 min 20 s", "2 h 5 min" */
+figure_text_t time_text(uint64_t nanoseconds);
+
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
 
 #endif

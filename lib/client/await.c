@@ -10,6 +10,7 @@
 typedef struct waiter {
     const gdrt_t *rt;
     const goal_t *goal;
+    list_t link;
 } waiter_t;
 
 static bool is_over(void *arg)
@@ -27,11 +28,13 @@ static bool is_over_or_has_task(void *arg)
 
 void future_declare(gdrt_future_t *future, const declaration_t *declaration)
 {
-    if (!future || future->is_local || future->declared_by == declaration->task ||
-        future_is_settled(future))
+    if (!future || future->is_local || future_is_settled(future) ||
+        (declaration->task && future->declared_by == declaration->task))
         return;
-    future->declared_by = declaration->task;
-    future->is_buried = false;
+    if (declaration->task) {
+        future->declared_by = declaration->task;
+        future->is_buried = false;
+    }
     write_u64(declaration->ids, future->id);
 }
 
@@ -111,13 +114,33 @@ static void await_in_task(gdrt_t *rt, waiter_t *waiter, uint64_t deadline)
 void client_await(gdrt_t *rt, const goal_t *goal, uint64_t deadline)
 {
     rt = client_acting_handle(rt);
-    waiter_t waiter = {rt, goal};
+    waiter_t waiter = {.rt = rt, .goal = goal};
     if (is_over(&waiter))
         return;
+    list_push_back(&rt->client->waiters, &waiter.link);
     if (rt->task)
         await_in_task(rt, &waiter, deadline);
     else
         await_outside_tasks(rt->client, &waiter, deadline);
+    list_remove(&waiter.link);
+}
+
+bool client_is_waiting(client_t *client, bool in_task, uint64_t *object)
+{
+    *object = 0;
+    for (list_t *link = client->waiters.prev; link != &client->waiters; link = link->prev) {
+        const waiter_t *waiter = CONTAINER_OF(link, waiter_t, link);
+        if ((waiter->rt->task != 0) != in_task)
+            continue;
+        writer_t ids = {0};
+        if (waiter->goal->declare)
+            waiter->goal->declare(waiter->goal->arg, &(declaration_t){0, &ids});
+        if (ids.size)
+            memcpy(object, ids.data, sizeof *object);
+        writer_free(&ids);
+        return true;
+    }
+    return false;
 }
 
 bool client_explain_wait(const client_t *client, fault_t *fault)

@@ -18,6 +18,7 @@ client_t *client_new(const client_config_t *config)
     *client = (client_t){
         .config = *config, .own.client = client, .next_id = id_first(config->store->self)};
     list_init(&client->loans.promised);
+    list_init(&client->waiters);
     pthread_mutex_lock(&clients_lock);
     client->older = newest_client;
     newest_client = client;

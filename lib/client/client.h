@@ -119,6 +119,7 @@ struct client {
     map_t trails;         /* by id */
     uint64_t n_settled;   /* so that a waiter can tell when to look again */
     writer_t awaited_ids; /* scratch space */
+    list_t waiters;       /* latest last */
     uint64_t bytes_since_ping;
     bool awaits_pong;
     bool has_pollers;
@@ -223,11 +224,17 @@ static inline bool future_is_settled(const gdrt_future_t *future)
 
 /* await.c */
 
-/* The futures that a task is about to tell the scheduler of. */
+/* The futures that a task is about to tell the scheduler of. With no task, it only asks for the
+ * first of them, and leaves no mark. */
 typedef struct declaration {
     uint64_t task;
     writer_t *ids;
 } declaration_t;
+
+static inline bool declaration_is_full(const declaration_t *declaration)
+{
+    return !declaration->task && declaration->ids->size;
+}
 
 /* What a thread waits for. Both functions run under the lock. */
 typedef struct goal {
@@ -239,6 +246,10 @@ typedef struct goal {
 
 /* Needs the lock. Ends early if the client does. A task's thread runs other tasks meanwhile. */
 void client_await(gdrt_t *rt, const goal_t *goal, uint64_t deadline);
+/* Whether a thread waits, inside a task or outside any. `object` is one that the latest needs, or
+ * 0.
+ */
+bool client_is_waiting(client_t *client, bool in_task, uint64_t *object);
 /* Tells the scheduler that a task no longer waits, if it thinks so. */
 void client_resume(gdrt_t *rt);
 /* Does that for tasks that have stopped polling. */

@@ -101,6 +101,11 @@ static bool has_changed(void *arg)
 static void declare_new(void *arg, const declaration_t *declaration)
 {
     list_t *pending = &((taker_t *)arg)->queue->pending, *link = pending;
+    if (!declaration->task) {
+        if (!list_is_empty(pending))
+            future_declare(watcher_of(pending->next)->future, declaration);
+        return;
+    }
     while (link->prev != pending && watcher_of(link->prev)->declared_by != declaration->task)
         link = link->prev;
     for (; link != pending; link = link->next) {

@@ -31,7 +31,9 @@ static bool check_set(future_set_t *set, bool allows_null, fault_t *fault)
 static void declare_set(void *arg, const declaration_t *declaration)
 {
     const future_set_t *set = arg;
-    for (size_t i = 0; i < set->count; i++)
+    const size_t n_settled = set->found < set->count ? set->found : 0;
+    for (size_t i = declaration->task ? 0 : n_settled;
+         i < set->count && !declaration_is_full(declaration); i++)
         future_declare(set->futures[i], declaration);
 }
 

@@ -34,6 +34,9 @@ typedef struct gpu_ops {
     bool (*make_current)(device_t *device, fault_t *fault);
     /* For a thread of the library's: its calls are no part of a graph that another is capturing. */
     void (*own_thread)(void);
+    /* A named range on this thread, for Nsight. They nest, and cost next to nothing without it. */
+    void (*range_begin)(const char *name);
+    void (*range_end)(void);
     bool (*memory_info)(device_t *device, size_t *free_bytes, size_t *total_bytes, fault_t *fault);
     /* Aligned to KERNEL_ALIGNMENT. Fails with GDRT_ERR_MEMORY, and stays usable, when full. */
     void *(*allocate)(device_t *device, gpu_space_t space, size_t size, fault_t *fault);

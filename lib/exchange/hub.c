@@ -188,3 +188,15 @@ bool hub_advance(hub_t *hub, fault_t *fault)
     return hub->has_bad_packet ? reject_message(fault)
                                : !hub->is_out_of_memory || FAIL_NO_HEAP(fault);
 }
+
+hub_activity_t hub_activity(const hub_t *hub)
+{
+    hub_activity_t activity = {0};
+    MAP_EACH (slot, &hub->exchanges) {
+        const gdrt_exchange_t *exchange = slot->value;
+        activity.n_steps += exchange->number;
+        if (!exchange_is_at_rest(exchange))
+            activity.open_step = exchange->number;
+    }
+    return activity;
+}

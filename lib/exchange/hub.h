@@ -43,6 +43,13 @@ void hub_quit(hub_t *hub);
 /* Fails every call from now on. */
 void hub_lose(hub_t *hub, const fault_t *cause);
 
+typedef struct hub_activity {
+    uint64_t n_steps;   /* that its exchanges have begun */
+    uint64_t open_step; /* the number of one that has not ended, or 0 */
+} hub_activity_t;
+
+hub_activity_t hub_activity(const hub_t *hub);
+
 /* Takes over the packet. */
 bool hub_on_packet(hub_t *hub, packet_t *packet, fault_t *fault);
 /* First in a turn. */

@@ -1,4 +1,5 @@
 /* The receiving side of a step, and the piece that a rank keeps. */
+#include "base/journal.h"
 #include "exchange/state.h"
 
 enum {
@@ -74,6 +75,9 @@ static void on_received(bulk_t *bulk)
 {
     chunk_t *chunk = CONTAINER_OF(bulk, chunk_t, bulk);
     fault_t fault;
+    if (!bulk->error)
+        journal_add_arrival(chunk->exchange->plan.peers[chunk->rank], chunk->size,
+                            bulk->nanoseconds);
     if (bulk->error && !FAIL(&fault, GDRT_ERR_SYSTEM, "UCX cannot receive: %s", bulk->error))
         end_chunk(chunk, &fault);
     else if (chunk->staging)
@@ -106,6 +110,8 @@ static void deliver(gdrt_exchange_t *exchange, packet_t *packet)
     char *place = step->target + exchange->lanes[label->source].recv_at + label->offset;
     chunk_t *chunk = NULL;
     fault_t fault;
+    if (!packet->rendezvous)
+        journal_add_arrival(packet->from, packet->size, 0);
     if (!packet->rendezvous && !step->on_device) {
         memcpy(place, packet->bytes, packet->size);
         step->bytes_missing -= packet->size;

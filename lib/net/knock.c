@@ -33,7 +33,7 @@ typedef struct refusal {
 /* NULL if there are too many. Its knocker then runs out of time. */
 static refusal_t *refusal_new(net_t *net, const net_token_t *token, const char *reason)
 {
-    const size_t length = strnlen(reason, FAULT_TEXT_MAX - 1);
+    const size_t length = strlen(reason);
     refusal_t *refusal =
         net->n_refusals < MOST_REFUSALS ? calloc(1, sizeof *refusal + length + 1) : NULL;
     if (!refusal)
@@ -87,16 +87,27 @@ static void on_knocker_gone(void *refusal, ucp_ep_h endpoint, ucs_status_t statu
     ((refusal_t *)refusal)->due = 0;
 }
 
-void net_refuse(net_t *net, hello_t *hello, const char *reason)
+static void turn_away(net_t *net, hello_t *hello, const char *text, bool informs)
 {
-    refusal_t *refusal = refusal_new(net, &net->header.token, reason);
+    refusal_t *refusal = refusal_new(net, &net->header.token, text);
     if (refusal) {
+        refusal->header.number = informs;
         refusal->due = net->awake + LINGER;
         endpoint_open(net, hello->address, (ucp_err_handler_t){on_knocker_gone, refusal},
                       &refusal->endpoint);
         refusal_send(refusal, refusal->endpoint);
     }
     free(hello);
+}
+
+void net_refuse(net_t *net, hello_t *hello, const char *reason)
+{
+    turn_away(net, hello, reason, false);
+}
+
+void net_inform(net_t *net, hello_t *hello, const char *text)
+{
+    turn_away(net, hello, text, true);
 }
 
 void knock_tidy(net_t *net)
@@ -121,7 +132,7 @@ static bool check_hello(const net_t *net, const net_header_t *header, size_t siz
                     "the job speaks version %u of the protocol, and this process version %u; use "
                     "the same libgdrt for both",
                     WIRE_VERSION, header->version);
-    if (!net->survives || net_self(net) != SCHEDULER_PEER)
+    if (net_self(net) != SCHEDULER_PEER)
         return FAIL(fault, GDRT_ERR_INVALID,
                     "this is not the scheduler of a job that can be joined");
     if (size > NET_HELLO_MAX || size % WIRE_ALIGNMENT || !header->number || header->number > size)
@@ -223,6 +234,11 @@ AM_HANDLER(knock_on_refusal)
     if (!knock)
         return UCS_OK;
     knock->is_answered = true;
+    if (theirs.number) {
+        if (!(knock->welcome = letter_new(SCHEDULER_PEER, NET_NO_ID, data, size)))
+            FAIL_NO_HEAP(knock->fault);
+        return UCS_OK;
+    }
     FAIL(knock->fault, GDRT_ERR_INVALID, "%.*s", (int)min_u64(size, FAULT_TEXT_MAX),
          size ? (const char *)data : "");
     for (char *at = knock->fault->text; *at; at++)
@@ -278,7 +294,7 @@ letter_t *net_knock(net_t *net, const void *address, size_t size, const writer_t
     net->knock = &knock;
     await_answer(net, deadline);
     net->knock = NULL;
-    if (knock.welcome)
+    if (knock.welcome && knock.welcome->number != NET_NO_ID)
         ucx_set_rank(net->header.source = (uint32_t)knock.welcome->number);
     else
         net_cut_off(net, SCHEDULER_PEER);

@@ -151,6 +151,8 @@ hello_t *net_next_hello(net_t *net);
  * any other does. False when out of memory, and then it has been refused. */
 bool net_welcome(net_t *net, hello_t *hello, uint32_t peer, writer_t *body, fault_t *fault);
 void net_refuse(net_t *net, hello_t *hello, const char *reason);
+/* Answers without admitting. The knocker gets the text as a welcome whose number is NET_NO_ID. */
+void net_inform(net_t *net, hello_t *hello, const char *text);
 
 /* Sends a batch, and leaves `batch` empty. A peer gets its batches in order. */
 void net_send_batch(net_t *net, uint32_t peer, writer_t *batch);

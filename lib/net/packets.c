@@ -1,5 +1,6 @@
 /* An exchange's packets, which arrive unasked, and memory that is registered for them. A large
  * packet's bytes stay with its sender until its receiver knows where they belong. */
+#include "base/journal.h"
 #include "net/state.h"
 
 enum { HEADER_SIZE = sizeof(net_header_t) + sizeof(wire_label_t) };
@@ -69,6 +70,7 @@ packet_t *net_next_packet(net_t *net)
 void net_receive_packet(net_t *net, packet_t *packet, bulk_t *bulk)
 {
     bulk->stage = BULK_PLAIN;
+    bulk->nanoseconds = journal_clock();
     bulks_receive(net, bulk, packet->rendezvous);
     free(packet);
 }

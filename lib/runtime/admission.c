@@ -157,6 +157,11 @@ static const char *answer(const runtime_t *runtime, hello_t *hello, const member
 
 void admission_on_hello(runtime_t *runtime, hello_t *hello)
 {
+    reader_t body = hello->body;
+    if (read_u64(&body) == INTENT_STATUS && !runtime->job.lost && !runtime->job.over) {
+        enquiries_add(runtime, hello);
+        return;
+    }
     fault_t fault;
     const member_t *applicant = NULL;
     const char *refusal = answer(runtime, hello, &applicant, &fault);

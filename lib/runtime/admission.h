@@ -4,15 +4,16 @@
 
 #include "runtime/runtime.h"
 
-/* A hello is an intent. Unless that is the first, a member_t follows, and a worker's kind list.
+/* A hello is an intent. To enquire or enter, a member_t follows, and a worker's kind list.
  * A welcome is the charter, rank 0's kind list, and then news of each peer, the newcomer first. */
 typedef enum intent {
     INTENT_PROBE,   /* is anybody there? */
     INTENT_ENQUIRE, /* would it be admitted? */
     INTENT_ENTER,
+    INTENT_STATUS, /* how is the job doing? */
 } intent_t;
 
-/* The first two intents take no peer id, so even a yes comes as a refusal, with these words. */
+/* Probes and enquiries take no peer id, so even a yes comes as a refusal, with these words. */
 #define ANSWER_YES "the job is open"
 #define ANSWER_STOPPING "the job is ending"
 

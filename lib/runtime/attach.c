@@ -95,6 +95,20 @@ gdrt_status_t gdrt_detach(gdrt_t *rt)
     return ok ? GDRT_OK : GDRT_ERR_LOST;
 }
 
+letter_t *runtime_ask_status(const scheduler_file_t *file, fault_t *fault)
+{
+    startup_t startup = {0};
+    runtime_t *runtime = startup.runtime = new_runtime(STANDING_CLIENT, fault);
+    if (!runtime)
+        return NULL;
+    startup.group = &runtime->group;
+    letter_t *answer =
+        configuring_settle_alone(&startup) ? knocking_ask_status(&startup, file) : NULL;
+    *fault = startup.fault;
+    discard(runtime);
+    return answer;
+}
+
 static void become_watcher(startup_t *startup)
 {
     member_t *me = &startup->me;

@@ -15,6 +15,7 @@ typedef struct charter {
     uint8_t is_supervised, is_published;
     uint8_t joins;       /* these ranks are to be guests, and will get their host's charter */
     uint8_t forbids_tcp; /* some founder does */
+    uint8_t detail;      /* detail_t */
     resume_terms_t resume;
 } charter_t;
 

@@ -31,7 +31,7 @@ static bool read_settings(startup_t *startup)
     runtime_t *runtime = startup->runtime;
     if (!settings_load(&runtime->settings, &startup->fault))
         return false;
-    log_set_level(runtime->settings.log);
+    log_set_level(settings_log_level(&runtime->settings));
     runtime->group.patience = runtime->settings.liveness_timeout * STARTUP_ALLOWANCE;
     return true;
 }
@@ -97,6 +97,7 @@ static bool draft_charter(startup_t *startup)
     charter->liveness_timeout = runtime->settings.liveness_timeout;
     charter->kind_list_size = runtime->kind_list.size;
     charter->is_supervised = startup->me.is_supervised;
+    charter->detail = (uint8_t)observing_choose_detail(&runtime->settings);
     charter->joins = runtime_is_guest(runtime);
     charter->is_published = *runtime->settings.scheduler_file && !charter->joins;
     return (getentropy(&charter->token, sizeof charter->token) == 0 &&

@@ -104,6 +104,7 @@ void job_lose(runtime_t *runtime, const char *format, ...)
     confess_shortage(runtime, reason);
     if (runtime_schedules(runtime)) {
         job_log_cause(runtime);
+        observing_note_end(runtime);
         supervision_end(ENDING_JOB_LOST);
         publishing_withdraw(runtime);
     }

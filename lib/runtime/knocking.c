@@ -45,7 +45,7 @@ static finding_t interpret(const fault_t *fault)
 }
 
 /* On a network of its own, since each can knock only once. */
-static finding_t enquire(startup_t *startup, const scheduler_file_t *file, intent_t intent)
+static letter_t *call_at(startup_t *startup, const scheduler_file_t *file, intent_t intent)
 {
     interface_list_t devices;
     net_config_t config = {.self = NET_NO_ID, .devices = devices.text, .survives = true};
@@ -53,11 +53,25 @@ static finding_t enquire(startup_t *startup, const scheduler_file_t *file, inten
     net_t *net =
         opening_choose_interfaces(startup, &devices) ? net_open(&config, &startup->fault) : NULL;
     letter_t *welcome = net ? knock(startup, net, file, intent, ENQUIRY_PATIENCE) : NULL;
+    net_close(net);
+    return welcome;
+}
+
+static finding_t enquire(startup_t *startup, const scheduler_file_t *file, intent_t intent)
+{
+    letter_t *welcome = call_at(startup, file, intent);
     if (welcome)
         reject_message(&startup->fault);
     free(welcome);
-    net_close(net);
     return interpret(&startup->fault);
+}
+
+letter_t *knocking_ask_status(startup_t *startup, const scheduler_file_t *file)
+{
+    letter_t *answer = call_at(startup, file, INTENT_STATUS);
+    if (!answer && interpret(&startup->fault) == FINDING_ENDING)
+        FAIL(&startup->fault, GDRT_ERR_STOPPED, "the job is ending");
+    return answer;
 }
 
 bool knocking_is_answered(startup_t *startup, const scheduler_file_t *file)

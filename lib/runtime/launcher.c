@@ -2,8 +2,10 @@
 
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <mpi.h>
+#include <stdio.h>
 #include <unistd.h>
 
 /* Every launcher tells its ranks how to reach it through one of these. */
@@ -78,4 +80,40 @@ long launcher_process_count(bool *is_srun)
     if (*is_srun)
         return tasks_started_by_srun();
     return number_from(getenv("OMPI_COMM_WORLD_SIZE") ? "OMPI_COMM_WORLD_SIZE" : "PMI_SIZE");
+}
+
+static bool read_process(long pid, char name[16], long *parent)
+{
+    char path[64], line[256] = "";
+    (void)snprintf(path, sizeof path, "/proc/%ld/stat", pid);
+    FILE *file = fopen(path, "re");
+    const char *open = file && fgets(line, sizeof line, file) ? strchr(line, '(') : NULL;
+    const char *close = strrchr(line, ')');
+    if (file)
+        (void)fclose(file);
+    if (!open || !close || strlen(close) < sizeof ") S ")
+        return false;
+    (void)snprintf(name, 16, "%.*s", (int)(close - open - 1), open + 1);
+    *parent = strtol(close + strlen(") S "), NULL, 10);
+    return true;
+}
+
+static bool leads_to(long pid, const char *prefix)
+{
+    char path[64], target[64] = "";
+    (void)snprintf(path, sizeof path, "/proc/%ld/fd/2", pid);
+    return readlink(path, target, sizeof target - 1) > 0 && text_starts_with(target, prefix);
+}
+
+bool launcher_shows_stderr(void)
+{
+    enum { MOST_WRAPPERS = 4 };
+    static const char *const launchers[] = {"mpirun", "mpiexec", "orterun", "prterun", NULL};
+    char name[16];
+    long pid = leads_to(getpid(), "pipe:") ? getppid() : 0;
+    for (long step = 0, parent; pid && step < MOST_WRAPPERS && read_process(pid, name, &parent);
+         step++, pid = parent)
+        if (text_starts_with_any(name, launchers))
+            return leads_to(pid, "/dev/pts/") || leads_to(pid, "/dev/tty");
+    return false;
 }

@@ -13,4 +13,8 @@ bool launcher_meant_one_rank(void);
 /* How many processes the launcher says it has started, whatever MPI makes of them; 0 if unknown. */
 long launcher_process_count(bool *is_srun);
 
+/* Whether this rank's stderr ends up on a terminal, though it is a pipe. That can be told only of
+ * an mpirun on this node. */
+bool launcher_shows_stderr(void);
+
 #endif

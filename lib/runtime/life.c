@@ -125,6 +125,7 @@ static void leave_no_trace(runtime_t *runtime)
 
 void runtime_end(runtime_t *runtime)
 {
+    observing_close(runtime);
     if (runtime == abandoned) {
         leave_no_trace(runtime);
         group_abandon(&runtime->group);

@@ -117,6 +117,7 @@ void liveness_tick(runtime_t *runtime)
     job_tick(runtime);
     if (job->lost || job->over)
         return;
+    observing_tick(runtime);
     drain_tick(runtime);
     leaving_tick(runtime);
     losses_tick(runtime);

@@ -87,6 +87,7 @@ static void strike_off(runtime_t *runtime, uint32_t peer, const sched_loss_t *lo
     job_t *job = &runtime->job;
     watch_t *watch = watch_of(runtime, peer);
     free_inquiry(close_inquiry(runtime, peer));
+    observing_note_gone(runtime, peer, loss->what);
     job->n_heard -= watch->heard;
     job->n_stopped -= watch->stopped;
     job->n_awaited += is_awaited;

@@ -41,6 +41,7 @@ static bool lead(runtime_t *runtime, gdrt_driver_fn driver, int argc, char **arg
         *status = driver(&runtime->client->own, argc, argv);
         client_adopt_thread(NULL);
         loop_lock(runtime->loop);
+        runtime->job.status = *status;
         client_retire_driver(runtime->client);
     }
     const bool yields = *status == GDRT_EXIT_DRAINED && runtime->drain.stage != DRAIN_NONE;

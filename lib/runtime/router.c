@@ -106,6 +106,10 @@ static bool route(runtime_t *runtime, uint32_t from, uint32_t type, reader_t *bo
         return transfer_on_refused(runtime->transfer, from, body, fault);
     case MSG_DRAIN:
         return drain_on_message(runtime, from, body, fault);
+    case MSG_REPORT:
+        return observing_on_report(runtime, from, body, fault);
+    case MSG_CLOCK:
+        return reporting_on_clock(runtime, from, body, fault);
     case MSG_SPILLED:
         return account_on_spilled(runtime, from, body, fault);
     default:

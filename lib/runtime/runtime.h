@@ -11,11 +11,14 @@
 #include "place/openmp.h"
 #include "runtime/charter.h"
 #include "runtime/drain.h"
+#include "runtime/observing.h"
 #include "runtime/resources.h"
 #include "runtime/roster.h"
 #include "runtime/supervision.h"
 #include "sched/sched.h"
 #include "worker/worker.h"
+
+struct scheduler_file;
 
 #define JOB_IS_LOST "the job is lost"
 #define NO_MPI_IF_SUPERVISED                                                                       \
@@ -47,6 +50,7 @@ typedef struct job {
     bool is_outcast;      /* or only to this process */
     bool has_silent_rank; /* which will not end by itself */
     uint64_t lost_at;
+    int status; /* the driver's, once that has returned */
     fault_t cause;
     gang_watch_t gangs[2]; /* that was cancelled, and that has failed */
 } job_t;
@@ -114,6 +118,8 @@ typedef struct runtime {
     bool dispatch_due;
     job_t job;
     drain_t drain;
+    reporting_t reporting;
+    observing_t observing; /* on rank 0 only */
     remarks_t remarks;
     struct runtime *older; /* among the clients whose jobs were lost */
 } runtime_t;
@@ -195,6 +201,9 @@ void publishing_withdraw(runtime_t *runtime);
 /* attach.c. For a supervisor whose worker will get no heir: waits for the job that the papers name
  * to end, and tells how. */
 ending_t runtime_keep_vigil(const void *papers, size_t size);
+
+/* The same for a process that only asks a job how it is: see knocking_ask_status. */
+letter_t *runtime_ask_status(const struct scheduler_file *file, fault_t *fault);
 
 /* wiring.c */
 bool runtime_wire(runtime_t *runtime, fault_t *fault);

@@ -28,7 +28,9 @@ void signals_catch(void)
     fault_t reported_later;
     pending = 0;
     listener = getpid();
-    handled = settings_load(&settings, &reported_later) ? settings.drain_signals : 0;
+    handled = settings_load(&settings, &reported_later)
+                  ? settings.drain_signals | settings.stall_signals
+                  : 0;
     const struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
     for (int number = 1; number < STANDARD_SIGNALS; number++)
         if (handled >> number & 1)

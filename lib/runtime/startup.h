@@ -49,6 +49,8 @@ bool founding_meet(startup_t *startup);
 bool knocking_find_job(startup_t *startup, const char *path);
 /* Whether the job of that file is alive and not ending. */
 bool knocking_is_answered(startup_t *startup, const scheduler_file_t *file);
+/* Its facts, as JSON. Fails as net_knock does, or with GDRT_ERR_STOPPED. */
+letter_t *knocking_ask_status(startup_t *startup, const scheduler_file_t *file);
 /* Has the job of the ticket admit this process, and takes its charter and roster. */
 bool knocking_enter(startup_t *startup);
 

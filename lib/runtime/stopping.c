@@ -157,6 +157,7 @@ bool job_end_as_scheduler(runtime_t *runtime, bool finishes_work)
     loop_wait(runtime->loop, have_all_stopped, runtime, NEVER);
     if (!job->lost) {
         account_close(runtime);
+        observing_note_end(runtime);
         job->over = true;
         job_say_ending(runtime, ENDING_FINISHED);
         job_tell_all(runtime, MSG_EXIT, NULL);
@@ -174,6 +175,7 @@ void job_stop_if_quiet(runtime_t *runtime)
     if (!job->stopping || job->stopped || job->lost || !is_quiet(runtime))
         return;
     account_close(runtime);
+    reporting_end(runtime);
     job->stopped = true;
     if (job->has_got_stop) /* the scheduler expects no heir once it has this answer */
         job_say_ending(runtime, ENDING_FINISHED);

@@ -161,7 +161,7 @@ bool runtime_wire(runtime_t *runtime, fault_t *fault)
              (!runtime_me(runtime)->works || wire_worker(runtime))) ||
             FAIL_NO_HEAP(fault)) &&
            (!runtime_schedules(runtime) || wire_scheduler(runtime, fault)) &&
-           checkpointing_wire(runtime, fault);
+           checkpointing_wire(runtime, fault) && observing_open(runtime, fault);
 }
 
 void runtime_dismantle(runtime_t *runtime)

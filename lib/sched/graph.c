@@ -151,6 +151,7 @@ task_t *task_new(sched_t *sched, const wire_run_t *run, const uint64_t *input_id
         return NULL;
     }
     sched->has_ranks |= run->priority != 0;
+    sched->kinds[run->kind].tally.n_submitted++;
     return link_task(sched, task, input_ids, fault) ? task : NULL;
 }
 

@@ -157,6 +157,7 @@ bool lineage_wake(sched_t *sched, task_t *task)
     sched->lineage_bytes -= recipe_bytes(task);
     task->is_resting = task->awaited = task->runs_alone = task->has_pulled = false;
     task->is_rerun = true;
+    sched->kinds[task->run.kind].tally.n_submitted++;
     task->misses = task->deaths = task->run.failures = 0;
     task->run.attempt = 0;
     for (uint32_t i = 0; i < task->run.n_inputs; i++) {

@@ -145,6 +145,8 @@ bool outcomes_renege(sched_t *sched, uint32_t client, reader_t *body, fault_t *f
 /* Its outputs have been announced, and no worker has it. */
 static void task_end(sched_t *sched, task_t *task)
 {
+    sched_tally_t *tally = &sched->kinds[task->run.kind].tally;
+    ++*(task->cause ? &tally->n_failed : &tally->n_done);
     const bool is_kept = sched->config.survives && lineage_keep(sched, task);
     for (uint32_t i = 0; i < task->run.n_inputs; i++)
         node_release(sched, task->inputs[i].node);
@@ -260,6 +262,9 @@ bool outcomes_done(sched_t *sched, uint32_t peer, reader_t *body, fault_t *fault
         return true;
     }
     if (!task->cause) {
+        sched_tally_t *tally = &sched->kinds[task->run.kind].tally;
+        tally->time += done->nanoseconds;
+        tally->longest_time = max_u64(tally->longest_time, done->nanoseconds);
         dispatch_learn(sched, task->run.kind, done->nanoseconds, stored);
         for (uint32_t i = 0; i < task->run.n_outputs; i++)
             if (task_outputs(task)[i]->maker == task)

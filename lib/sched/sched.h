@@ -69,6 +69,27 @@ bool sched_step(sched_t *sched, const sched_event_t *event, mailbag_t *actions, 
 /* Every few seconds: gives the system back the memory of a burst of tasks that is over. */
 void sched_trim(sched_t *sched);
 
+/* Since the start. A task that is run again to rebuild a result counts again. */
+typedef struct sched_tally {
+    uint64_t n_submitted, n_done, n_failed;
+    uint64_t time, longest_time; /* of those that are done */
+} sched_tally_t;
+
+const sched_tally_t *sched_tally(const sched_t *sched, uint32_t kind);
+
+/* Text for people, which is appended as far as there is room. It needs the kinds' names. */
+typedef struct sched_story {
+    char *text;
+    size_t size;
+    void (*name_peer)(const struct sched_story *story, uint32_t peer);
+    const void *owner;
+} sched_story_t;
+
+/* "task 'sum', which needs task 'fit' at index 3, which is on rank 2 (node1)" */
+void sched_explain_object(sched_t *sched, uint64_t id, const sched_story_t *story);
+/* A line for each reason why tasks are not starting. It looks at every worker. */
+void sched_explain_queues(const sched_t *sched, const sched_story_t *story);
+
 /* When the passing of time alone may make a dispatch worth while, or NEVER. */
 uint64_t sched_alarm(const sched_t *sched);
 /* Whether a ready task of this kind would go to a worker that has nothing to do. */

@@ -15,6 +15,7 @@
  *   losses.c      does without a peer that is lost
  *   lineage.c     remembers how objects were made, and makes them again
  *   departures.c  lets a peer go, once its data is elsewhere
+ *   waits.c       says in words what tasks wait for
  *   copies.c      knows who holds an object, and with spread.c, spreads those that many read */
 #ifndef GDRT_SCHED_STATE_H
 #define GDRT_SCHED_STATE_H
@@ -219,6 +220,7 @@ typedef struct peer_state {
 typedef struct kind_state {
     uint64_t mean_time;  /* 0 until one has run */
     uint64_t mean_bytes; /* of outputs that stay on the worker */
+    sched_tally_t tally;
     const char *name;
     bool needs_gpu;
     bool waits; /* one has waited for other tasks */

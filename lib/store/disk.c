@@ -1,5 +1,6 @@
 #include "store/disk.h"
 
+#include "base/journal.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "store/extents.h"
@@ -253,6 +254,7 @@ bool disk_write(disk_copy_t *copy, uint64_t offset, const void *data, size_t siz
     disk_t *disk = copy->disk;
     if (!check_range(copy, offset, size, true, fault))
         return false;
+    const uint64_t start = journal_clock();
     int error = write_blocks(copy, offset, data, size);
     if ((error == ENOSPC || error == EDQUOT) && disk_is_untidy(disk)) {
         discard_gaps(disk, 0, UINT64_MAX);
@@ -266,6 +268,7 @@ bool disk_write(disk_copy_t *copy, uint64_t offset, const void *data, size_t siz
                     size_text(disk_usage(disk).used - copy->size).text, strerror(error),
                     scratch_file_advice(error));
     disk->written += size;
+    journal_add_move(DEED_SPILL, TIER_OF_DISK, start, size);
     return true;
 }
 
@@ -306,7 +309,7 @@ bool disk_read(const disk_copy_t *copy, uint64_t offset, void *out, size_t size,
 {
     if (!check_range(copy, offset, size, false, fault))
         return false;
-    const uint64_t end = offset + size;
+    const uint64_t start = journal_clock(), end = offset + size;
     const uint64_t end_of_blocks = end == copy->size ? end : end - end % copy->block_size;
     for (uint64_t at = offset, step; at < end; at += step) {
         const uint64_t skipped = at % copy->block_size;
@@ -318,5 +321,6 @@ bool disk_read(const disk_copy_t *copy, uint64_t offset, void *out, size_t size,
             return false;
     }
     copy->disk->read += size;
+    journal_add_move(DEED_READ_BACK, TIER_OF_DISK, start, size);
     return true;
 }

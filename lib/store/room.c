@@ -9,7 +9,7 @@ enum { MOST_UNSAVED = 8 }; /* a tier that has no room for one object may have fo
 typedef struct claim {
     store_t *store;
     const object_spec_t *spec;
-    bool is_charge;
+    bool is_charge, is_short;
     void *block;
 } claim_t;
 
@@ -31,7 +31,7 @@ static bool explain_refusal(const store_t *store, bool on_device, fault_t *fault
     return false;
 }
 
-static bool make_room(claim_t *claim, fault_t *fault)
+static bool try_until_served(claim_t *claim, fault_t *fault)
 {
     store_t *store = claim->store;
     const object_spec_t *spec = claim->spec;
@@ -42,6 +42,11 @@ static bool make_room(claim_t *claim, fault_t *fault)
         const uint64_t reaped = reaper_progress(store->reaper);
         if (try_claim(claim, spec->patience == PATIENCE_NONE ? POOL_AT_ONCE : POOL_EASY, fault))
             return true;
+        if (fault->status == GDRT_ERR_MEMORY && !claim->is_short) {
+            claim->is_short = true;
+            store->n_shortages++;
+            store->n_making_room++;
+        }
         if (fault->status != GDRT_ERR_MEMORY || spec->size > capacity)
             return false;
         if (spec->on_device && twins_evict(store->twins))
@@ -68,6 +73,14 @@ static bool make_room(claim_t *claim, fault_t *fault)
             *fault = refusal;
         return explain_refusal(store, spec->on_device, fault);
     }
+}
+
+static bool make_room(claim_t *claim, fault_t *fault)
+{
+    const bool ok = try_until_served(claim, fault);
+    if (claim->is_short)
+        claim->store->n_making_room--;
+    return ok;
 }
 
 void *room_take(store_t *store, const object_spec_t *spec, fault_t *fault)

@@ -1,5 +1,6 @@
 #include "store/shelf.h"
 
+#include "base/journal.h"
 #include "base/memory.h"
 #include "store/access.h"
 
@@ -206,8 +207,11 @@ object_t *shelf_restore(object_t *object, patience_t patience, fault_t *fault)
         object_release(copy);
         return found;
     }
+    const uint64_t start = journal_clock();
     const bool ok =
         object_copy_out(shelf->store, object, 0, object->size, copy->data, copy->on_device, fault);
+    if (ok && copy->on_device)
+        journal_add_move(DEED_READ_BACK, TIER_OF_HOST, start, object->size);
     shelves_t *shelves = lock(shelf->store);
     if (ok)
         put_copy(shelf, object_hold(copy));
@@ -269,10 +273,12 @@ static bool save_on_host(shelf_t *shelf, const object_t *copy, fault_t *fault)
     const object_spec_t spec = {copy->size, false, copy->meta, copy->meta_size,
                                 .patience = PATIENCE_SPILL};
     object_t *lower = object_make(store, spec, fault);
+    const uint64_t start = journal_clock();
     if (!lower || !object_copy_out(store, copy, 0, copy->size, lower->data, false, fault)) {
         object_release(lower);
         return false;
     }
+    journal_add_move(DEED_SPILL, TIER_OF_HOST, start, copy->size);
     lock(store);
     put_copy(shelf, lower);
     unlock(store);

@@ -93,8 +93,10 @@ typedef struct store {
     struct shelves *shelves;
     reaper_t *reaper;
     struct twins *twins;
-    _Atomic uint64_t shared_bytes; /* in its own segments */
-    map_t objects;                 /* what peers may fetch, by id; guarded by the loop's lock */
+    _Atomic uint64_t shared_bytes;  /* in its own segments */
+    _Atomic uint64_t n_shortages;   /* claims that have found a budget full */
+    _Atomic uint32_t n_making_room; /* those of them that have not ended */
+    map_t objects;                  /* what peers may fetch, by id; guarded by the loop's lock */
 } store_t;
 
 enum { LARGEST_CHUNK = 4 << 20 };

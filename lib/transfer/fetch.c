@@ -1,4 +1,5 @@
 /* The receiving side. A fetch is one chunk, or a pipeline of them if either end stages it. */
+#include "base/journal.h"
 #include "transfer/state.h"
 
 enum {
@@ -138,6 +139,7 @@ static void on_received(bulk_t *bulk)
         return;
     }
     link_stats_add(&chunk->fetch->transfer->stats, bulk->peer, bulk->size, bulk->nanoseconds);
+    journal_add_arrival(bulk->peer, bulk->size, bulk->nanoseconds);
     if (!chunk->staging)
         chunk_end(chunk, NULL);
     else if (!pass_on(chunk, &fault))

@@ -51,6 +51,11 @@ bool transfer_is_quiet(const transfer_t *transfer)
     return transfer->n_fetches == 0;
 }
 
+size_t transfer_count_fetches(const transfer_t *transfer)
+{
+    return transfer->n_fetches;
+}
+
 activity_t transfer_poll(transfer_t *transfer)
 {
     if (!list_is_empty(&transfer->impounded))

@@ -59,6 +59,7 @@ void transfer_free(transfer_t *transfer);
 void transfer_fetch(transfer_t *transfer, fetch_t *fetch);
 /* No fetch is under way. */
 bool transfer_is_quiet(const transfer_t *transfer);
+size_t transfer_count_fetches(const transfer_t *transfer);
 
 bool transfer_on_fetch(transfer_t *transfer, uint32_t from, reader_t *body, fault_t *fault);
 bool transfer_on_in_chunks(transfer_t *transfer, uint32_t from, reader_t *body, fault_t *fault);

@@ -82,6 +82,9 @@ typedef enum message_type {
     MSG_FOUND,   /* wire_seek_t, and a saved_t for each key */
     MSG_FLUSH,   /* a round: save and sync what has finished */
     MSG_FLUSHED, /* that round */
+    /* Between rank 0 and the others, in a job that is observed; see runtime/observing.h. */
+    MSG_REPORT, /* report_heading_t, and events */
+    MSG_CLOCK,  /* the time at which it has left its peer; in answer, that and rank 0's time */
     /* The life of the job. */
     MSG_HEARTBEAT,
     MSG_SPILLED, /* a worker's host budget, which its data has outgrown for the first time */

@@ -119,7 +119,11 @@ static void execute(run_t *run)
         task_set_failure(&run->task, &fault);
     if (run->task.status != GDRT_OK)
         return;
+    if (uses_gpu)
+        device->gpu->range_begin(run->task.kind->name);
     call_function(run);
+    if (uses_gpu)
+        device->gpu->range_end();
     if (uses_gpu && !run->is_turned_back)
         mark_end_of_stream(run, device);
 }
@@ -170,7 +174,6 @@ __attribute__((noinline)) static void execute_nested(run_t *run, gdrt_task_t *ou
 
 void run_execute(run_t *run, run_t *outer)
 {
-    run->started_at = clock_now();
     if (outer || run->worker->borrows_threads)
         execute_nested(run, outer ? &outer->task : NULL);
     else

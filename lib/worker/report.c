@@ -66,6 +66,8 @@ static void report_failure(run_t *run, writer_t *batch)
     FAIL(&fault, task->status, "task '%s' failed on %s%s: %s", task->kind->name,
          run->worker->config.label, detail, task->failure ? task->failure : "out of heap memory");
     explain_shuffle(run, &fault);
+    if (!task->is_cancelled && fault.status != GDRT_ERR_LOST) /* the scheduler mends the latter */
+        journal_add_remark(LOG_LEVEL_ERROR, fault.text);
     write_failure(batch, MSG_FAILED, &(wire_failure_t){run->head.id, fault.status, fault.text});
     list_t followers; /* the scheduler knows whether it is to be tried again */
     list_init(&followers);
@@ -142,6 +144,7 @@ void run_finish(run_t *run, uint64_t now)
     worker_t *worker = run->worker;
     const uint64_t nanoseconds = now - min_u64(now, run->started_at);
     worker->kinds[run->head.kind].is_brief = nanoseconds < BRIEF_TIME;
+    activity_end(run, now);
     for (uint32_t i = 0; i < run->task.n_outputs; i++)
         run->task.outputs[i] = object_shelve(run->task.store, run->task.outputs[i]);
     fault_t fault;

@@ -2,7 +2,7 @@
  * calls the application's code, and report.c passes on what came of it. gang.c starts a
  * multi-rank task's member, and presence.c follows threads that the application lends.
  * growth.c notes during which tasks the footprint grows, and quarantine.c winds up after a GPU has
- * failed. */
+ * failed. activity.c keeps the figures that rank 0 shows. */
 #ifndef GDRT_WORKER_STATE_H
 #define GDRT_WORKER_STATE_H
 
@@ -35,6 +35,7 @@ typedef struct run {
     uint32_t n_peers;    /* of its gang, once that may start */
     bool is_turned_back; /* its gang will not, or the GPU has failed */
     uint64_t started_at;
+    uint64_t input_bytes; /* if there is a journal */
     growth_task_t growth;
     void *event;
     max_align_t args[]; /* and then the arrays of inputs and outputs */
@@ -73,6 +74,7 @@ struct worker {
     recent_output_t recent[RECENT_OUTPUTS];
     size_t n_outputs_seen;
     bool stopping, is_lost, has_retired;
+    uint64_t n_tasks, busy_time, busy_until;
     growth_t *growth;
     int footprint_file;
     fault_t quarantine; /* how its GPU has failed; GDRT_OK until then */
@@ -101,6 +103,10 @@ run_t *run_find(const worker_t *worker, uint64_t id);
 /* execute.c. Without the lock. `outer` is the task that waits on this thread, if any. */
 void run_execute(run_t *run, run_t *outer);
 void kinds_tear_down(worker_t *worker);
+
+/* activity.c */
+void activity_begin(run_t *run);
+void activity_end(run_t *run, uint64_t now);
 
 /* gang.c. Without the lock. False if the function is not to run. */
 bool gang_enter(run_t *run);

@@ -53,6 +53,7 @@ static void run_next(void *arg)
     if (outer)
         growth_pause(worker->growth, outer->started_at, clock_now());
     growth_begin(worker->growth, &run->growth, run->head.kind);
+    activity_begin(run);
 
     loop_unlock(worker->config.loop);
     run_execute(run, outer);

@@ -6,6 +6,7 @@
 #include "client/task.h"
 #include "shuffle/shuffler.h"
 #include "transfer/replicas.h"
+#include "wire/events.h"
 #include "worker/growth.h"
 
 typedef struct worker worker_t;
@@ -63,6 +64,8 @@ bool worker_has_retired(const worker_t *worker);
 bool worker_is_quarantined(const worker_t *worker);
 /* The kind of the innermost task whose function is running, or NULL. */
 const char *worker_current_kind(const worker_t *worker);
+/* Fills in its tasks: which runs, how many are queued, and what it has done. */
+void worker_read_gauge(worker_t *worker, event_gauge_t *gauge);
 /* Both borrowed. */
 growth_t *worker_growth(const worker_t *worker);
 int worker_footprint_file(const worker_t *worker);

@@ -3,6 +3,7 @@ fuzz_targets = {
   'scheduler_file': 20000,
   'checkpoint': 300,
   'messages': 5000,
+  'trace': 1000,
 }
 
 fuzz_support = static_library('fuzz-support', 'fuzz.c')

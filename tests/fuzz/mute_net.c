@@ -78,6 +78,11 @@ void net_refuse(net_t *net, hello_t *hello, const char *reason)
     free(hello);
 }
 
+void net_inform(net_t *net, hello_t *hello, const char *text)
+{
+    free(hello);
+}
+
 bool net_welcome(net_t *net, hello_t *hello, uint32_t peer, writer_t *body, fault_t *fault)
 {
     free(hello);

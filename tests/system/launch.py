@@ -33,6 +33,8 @@ SPARE_GPUS = r"^gdrt: warning: \d+ of the job's \d+ GPUs (is|are) idle;.*\n"
 SPARE_CORES = r"^gdrt: warning: \d+ of the job's \d+ cores are mostly idle, since rank 0 .*\n"
 # A test that sets a budget may well pass it. One that wants to hear of that sets GDRT_LOG.
 SPILLS = r"^gdrt: rank \d+ \(.*\) is spilling to disk, .*\n"
+# On a slow machine, any job may last long enough to tell of its start and its progress.
+PROGRESS = r"^gdrt: (.* started with \S+ ranks? on .*|after .*: \S+ of \S+ tasks.*)\n"
 
 
 def program(name):
@@ -197,6 +199,8 @@ def start(
         *argv,
     ]
     spares = [SPARE_GPUS] if backend.device == "cuda" and not backend.gpus else []
+    if "GDRT_PROGRESS" not in environment:
+        spares.append(PROGRESS)
     if launcher.leaves_cores_spare():
         spares.append(SPARE_CORES)
     is_budgeted = any(

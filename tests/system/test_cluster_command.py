@@ -96,7 +96,16 @@ def test_a_library_s_openmp_gets_the_worker_s_threads(file, tmp_path):
 
 
 def test_an_idle_cluster_stops(launcher, file):
-    argv = [GDRT, "cluster", "--load", TASKS, "--load", "libgdrt-bench.so", "--idle-timeout", "0.5s"]
+    argv = [
+        GDRT,
+        "cluster",
+        "--load",
+        TASKS,
+        "--load",
+        "libgdrt-bench.so",
+        "--idle-timeout",
+        "0.5s",
+    ]
     ranks = 1 if launcher.name == "alone" else 2
     result = run(argv, ranks=ranks, launcher=launcher, env={"GDRT_SCHEDULER_FILE": file})
     assert "it has been idle for 0.5 s" in result.succeeded().stderr and not file.exists()

@@ -72,7 +72,9 @@ def test_strangers_are_refused_with_the_reason_and_the_job_is_unharmed(site):
     with site.host("hold", 1, ranks=2) as job:
         job.await_output("^holding")
         assert "the token is wrong" in refusal(site.guest(site.forge("token", "5" * 32)))
-        assert "speaks version 99 of the protocol" in refusal(site.guest(site.forge("protocol", 99)))
+        assert "speaks version 99 of the protocol" in refusal(
+            site.guest(site.forge("protocol", 99))
+        )
         assert "is registered" in refusal(site.guest(argv=[BUILD / "bin/gdrt", "cluster"]))
         assert "is still running" in refusal(site.host("hold", 1))
         assert "has joined" not in site.finish(job).stderr

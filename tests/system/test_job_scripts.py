@@ -137,7 +137,9 @@ def test_the_swarm_is_requeued_and_repeats_only_what_was_in_flight(cluster, tmp_
     tally.touch()
     with Batch(cluster, tmp_path, "swarm.sbatch", [f"--ntasks={workers}"], sizes, env=env) as job:
         assert wait_until(lambda: len(tally.read_text().splitlines()) > 40, TIMEOUT)
-        job.control(*(["scontrol", "requeue"] if how == "pre-empted" else ["scancel", "-s", "USR1"]))
+        job.control(
+            *(["scontrol", "requeue"] if how == "pre-empted" else ["scancel", "-s", "USR1"])
+        )
         job.restart_when_requeued()
         result = job.wait().succeeded()
     runs = Counter(tally.read_text().splitlines())

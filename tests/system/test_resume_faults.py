@@ -43,7 +43,7 @@ def flip(file, *offsets):
 
 def record_ends(log):
     content = log.read_bytes()
-    return [at for at in range(len(content)) if content.startswith(MARK, at)][1:] + [len(content)]
+    return [*[at for at in range(len(content)) if content.startswith(MARK, at)][1:], len(content)]
 
 
 def harm(file, how, at):

@@ -198,7 +198,9 @@ def test_a_worker_is_replaced_and_the_status_is_the_driver_s(
     [("kill", 137), ("exit", 3), pytest.param("stop", 137, marks=pytest.mark.long)],
 )
 def test_the_scheduler_s_death_is_the_job_s(launcher, how, status, tmp_path):
-    env = {"GDRT_SCRATCH_DIR": tmp_path} | ({"GDRT_LIVENESS_TIMEOUT": "3s"} if how == "stop" else {})
+    env = {"GDRT_SCRATCH_DIR": tmp_path} | (
+        {"GDRT_LIVENESS_TIMEOUT": "3s"} if how == "stop" else {}
+    )
     result = run([*RUN, SUPERVISED, "scheduler", how, 3], ranks=3, launcher=launcher, env=env)
     assert result.status == status, result
     assert len(result.records("driver")) == 1 and "starting a replacement" not in result.stderr

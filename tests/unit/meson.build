@@ -15,6 +15,7 @@ unit_tests = {
   'lost_peer': ['node.c'],
   'map': [],
   'net': [],
+  'picture': [],
   'pool': [],
   'reach': [],
   'records': [],

@@ -80,7 +80,7 @@ TEST(an_unset_or_blank_setting_has_its_default)
     fault_t fault;
     setenv("GDRT_DEVICE", " ", 1);
     assert_true(settings_load(&settings, &fault));
-    assert_true(settings.device == DEVICE_AUTO && settings.log == LOG_LEVEL_INFO);
+    assert_true(settings.device == DEVICE_AUTO && settings_log_level(&settings) == LOG_LEVEL_INFO);
     assert_true(settings.pool && !settings.scheduler_works && !settings.host_memory.bytes);
     assert_int_equal(settings.liveness_timeout, 30 * SECOND);
 }

@@ -63,7 +63,7 @@ static void stand_by(runtime_t *runtime)
     uint32_t n_peers = 0; /* a brief client may come and go between two looks */
     for (uint64_t idle = 0; !stop_signal; nanosleep(&pause, NULL)) {
         loop_lock(runtime->loop);
-        const bool is_ending = runtime->job.stopping;
+        const bool is_ending = runtime->job.stopping || runtime_has_drained(runtime);
         idle = is_in_use(runtime) || runtime->roster.count != n_peers ? 0 : idle + LOOK_PERIOD;
         n_peers = runtime->roster.count;
         loop_unlock(runtime->loop);

@@ -93,6 +93,13 @@ static void run_job(exam_t *exam, int argc, char **argv)
     workers_register();
     kernels_register();
     trip_register();
+    /* These are for the user's jobs, whose files this one must leave alone. */
+    gdrt_configure("GDRT_PROGRESS", "off");
+    gdrt_configure("GDRT_SUMMARY", "no");
+    gdrt_configure("GDRT_DASHBOARD", "off");
+    gdrt_configure("GDRT_TRACE", "");
+    gdrt_configure("GDRT_SCHEDULER_FILE", "");
+    gdrt_configure("GDRT_CHECKPOINT_DIR", "");
     current = exam;
     const bool has_run = gdrt_main(argc, argv, drive) == EXIT_SUCCESS;
     current = NULL;

@@ -6,11 +6,6 @@
 
 enum { LINE_WIDTH = 100, INDENT = 11, MOST_RANGES = 8, MOST_HOSTS = 4, LIST_SIZE = 512 };
 
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static void print_versions(page_t *page, const exam_t *exam)
 {
     page_fields(page, "Versions");

@@ -73,7 +73,7 @@ static void log_as_a_job_would(const node_t *node)
 {
     char typos[FAULT_TEXT_MAX];
     settings_find_typos(typos);
-    log_set_level(node->settings.log);
+    log_set_level(settings_log_level(&node->settings));
     if (*typos)
         log_line(LOG_LEVEL_WARN, "%s", typos);
     if (*node->notice)

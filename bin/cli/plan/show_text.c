@@ -11,11 +11,6 @@ typedef struct cells {
     char text[N_COLUMNS][FOLD_TEXT_SIZE];
 } cells_t;
 
-static const char *plural(uint32_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static void put(cells_t *cells, int column, const char *text)
 {
     text_append(cells->text[column], FOLD_TEXT_SIZE, "%s", *text ? text : "-");

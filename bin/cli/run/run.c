@@ -94,7 +94,7 @@ static void read_settings(supervisor_t *supervisor)
     fault_t ignored;
     if (!settings_load(&settings, &ignored))
         return;
-    log_set_level(settings.log);
+    log_set_level(settings_log_level(&settings));
     supervisor->liveness_timeout = settings.liveness_timeout;
 }
 

@@ -1,6 +1,8 @@
 /* Memory, streams and events over the CUDA runtime API, which is itself thread-safe. */
 #include "device/cuda/gpu.h"
 
+#include "device/cuda/ranges.h"
+
 #include <stdlib.h>
 
 static gpu_t *gpu_of(device_t *device)
@@ -220,6 +222,8 @@ static bool event_poll(device_t *device, void *event, bool *reached, fault_t *fa
 static const gpu_ops_t gpu_ops = {
     .make_current = make_current,
     .own_thread = own_thread,
+    .range_begin = range_begin,
+    .range_end = range_end,
     .memory_info = memory_info,
     .allocate = allocate,
     .release = release,

@@ -3,7 +3,7 @@ scenario_dep = declare_dependency(
   dependencies: common_dep)
 
 foreach name : ['chains', 'fan_out', 'files', 'folder', 'growing', 'latecomers', 'mixed', 'pressure', 'seats', 'shutdown',
-                'supervised', 'survivors', 'waiting']
+                'supervised', 'survivors', 'waiting', 'watched']
   executable(name, name + '.c', c_args: common_args, dependencies: scenario_dep)
 endforeach
 
@@ -22,3 +22,6 @@ shared_module('no_shm', 'no_shm.c', override_options: ['b_sanitize=none'])
 shared_module('bad_cma', 'bad_cma.c', override_options: ['b_sanitize=none'])
 shared_module('odd_disk', 'odd_disk.c', c_args: '-U_FORTIFY_SOURCE', override_options: ['b_sanitize=none'])
 executable('spill_files', 'spill_files.c', dependencies: scenario_dep)
+if have_cuda and cc.has_header('nvtx3/nvToolsExt.h', dependencies: cuda_headers_dep)
+  shared_module('nvtx_tool', 'nvtx_tool.c', dependencies: cuda_headers_dep, override_options: ['b_sanitize=none'])
+endif

@@ -1,0 +1,87 @@
+/* Text and figures as a terminal is to show them. */
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+size_t text_character_size(const char *text)
+{
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *at = (const unsigned char *)text;
+    if (*at < 0x80)
+        return 1;
+    const size_t size = *at >= 0xf8 ? 0 : *at >= 0xf0 ? 4 : *at >= 0xe0 ? 3 : *at >= 0xc0 ? 2 : 0;
+    uint32_t code = *at & 0x7fU >> size;
+    for (size_t i = 1; i < size; i++) {
+        if ((at[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (at[i] & 0x3fU);
+    }
+    return code < least[size] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000) ? 0 : size;
+}
+
+static bool is_control(const unsigned char *at)
+{
+    return *at < ' ' || *at == 0x7f || (*at == 0xc2 && at[1] < 0xa0);
+}
+
+char *text_escape(char *out, const char *text)
+{
+    static const char digits[] = "0123456789abcdef";
+    while (*text) {
+        const unsigned char *at = (const unsigned char *)text;
+        const size_t size = is_control(at) ? 0 : text_character_size(text);
+        const char escape[TEXT_ESCAPE_SIZE] = {'\\', 'x', digits[*at / 16], digits[*at % 16]};
+        out = size ? mempcpy(out, text, size) : mempcpy(out, escape, sizeof escape);
+        text += size ? size : 1;
+    }
+    return out;
+}
+
+figure_text_t count_text(uint64_t count)
+{
+    char digits[24];
+    const int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
+    figure_text_t figure = {""};
+    char *end = figure.text;
+    for (int i = 0; i < length; i++) {
+        if (i && (length - i) % 3 == 0)
+            *end++ = ',';
+        *end++ = digits[i];
+    }
+    return figure;
+}
+
+/* With whole numbers, since printf's decimal point is the application's locale's. */
+static figure_text_t in_unit(uint64_t nanoseconds, uint64_t unit, const char *name)
+{
+    figure_text_t figure = {""};
+    const uint64_t tenths = (10 * nanoseconds + unit / 2) / unit;
+    if (tenths < 100 && tenths % 10)
+        text_append(figure.text, sizeof figure.text, "%" PRIu64 ".%" PRIu64 " %s", tenths / 10,
+                    tenths % 10, name);
+    else
+        text_append(figure.text, sizeof figure.text, "%" PRIu64 " %s", (tenths + 5) / 10, name);
+    return figure;
+}
+
+figure_text_t time_text(uint64_t nanoseconds)
+{
+    if (nanoseconds < MILLISECOND)
+        return in_unit(nanoseconds, MICROSECOND, "us");
+    if (nanoseconds < SECOND)
+        return in_unit(nanoseconds, MILLISECOND, "ms");
+    if (nanoseconds < 60 * SECOND)
+        return in_unit(nanoseconds, SECOND, "s");
+    const bool has_hours = nanoseconds >= 3600 * SECOND;
+    const uint64_t small = nanoseconds / (has_hours ? 60 * SECOND : SECOND);
+    figure_text_t figure = {""};
+    text_append(figure.text, sizeof figure.text, "%" PRIu64 " %s", small / 60,
+                has_hours ? "h" : "min");
+    if (small % 60)
+        text_append(figure.text, sizeof figure.text, " %" PRIu64 " %s", small % 60,
+                    has_hours ? "min" : "s");
+    return figure;
+}
