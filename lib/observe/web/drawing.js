@@ -9,7 +9,8 @@ const KIND_COLOURS = ["#3b82c4", "#3fa66b", "#e3b23c", "#8a6fd1", "#35b5c4", "#a
 /** @type {Map<number | null, string>} */
 const kindColours = new Map();
 
-/** A kind keeps its colour while the page is open. @param {number | null} kind */
+/** A kind keeps its colour while the page is open.
+ * @param {number | null} kind */
 function colourOf(kind) {
     const colour = kindColours.get(kind) || KIND_COLOURS[kindColours.size % KIND_COLOURS.length];
     kindColours.set(kind, colour);
@@ -26,7 +27,8 @@ function swatch(colour) {
 /** @param {string} colour @param {string} text */
 const legendEntry = (colour, text) => element("span", "", swatch(colour), text);
 
-/** A blank canvas, drawn on in CSS pixels. @param {string} id @param {number} height */
+/** A blank canvas, drawn on in CSS pixels.
+ * @param {string} id @param {number} height */
 function freshCanvas(id, height) {
     const canvas = /** @type {HTMLCanvasElement} */ (byId(id));
     canvas.style.height = `${height}px`;
@@ -55,7 +57,8 @@ function box(pen, colour, x, y, width, height) {
     pen.fillRect(x, y, width, height);
 }
 
-/** The least of 1, 2, 5, 10, 20... that is as large. @param {number} least */
+/** The least of 1, 2, 5, 10, 20... that is as large.
+ * @param {number} least */
 function roundStep(least) {
     const unit = 10 ** Math.floor(Math.log10(least));
     return unit * ([1, 2, 5].find(factor => factor * unit >= least) || 10);

@@ -3,7 +3,8 @@
 const STRAGGLER_RATIO = 3, SKEW_RATIO = 2, SLOW_WORKER_RATIO = 2, LEAST_SKEW_BYTES = 2 ** 20;
 const NOTICEABLE_SHARE = 0.05, STILL_SECONDS = 30, MOST_OF_A_SORT = 3;
 
-/** From the first task to the last, or to now. @param {Facts} facts */
+/** From the first task to the last, or to now.
+ * @param {Facts} facts */
 function workingSpan(facts) {
     let from = facts.job.seconds, to = facts.job.state === "running" ? facts.job.seconds : 0;
     for (const line of facts.past.timelines) {
@@ -21,11 +22,11 @@ function workingSpan(facts) {
 }
 
 /** @param {Timeline[]} lines @param {number} kind */
-function tallyMarks(lines, kind) {
+function tallyMarks(lines, kind, from = 0, to = Infinity) {
     const tally = {count: 0, busy: 0, bytes: 0};
     for (const line of lines) {
-        for (const [, , subject, count, busy, bytes] of line.tasks) {
-            if (subject !== kind) continue;
+        for (const [start, seconds, subject, count, busy, bytes] of line.tasks) {
+            if (subject !== kind || start > to || start + seconds < from) continue;
             tally.count += count;
             tally.busy += busy;
             tally.bytes += bytes;
@@ -69,7 +70,8 @@ function findTrouble(facts) {
         ...findInWorkers(facts, "Silent", "bad", worker =>
             worker.state === "silent" && `was last heard from ${timeText(worker.heard_seconds_ago)} ago`),
         ...findInWorkers(facts, "Memory full", "warn", worker =>
-            worker.memory.is_short && worker.gone === null && "has filled its budget, and must make room"),
+            worker.memory.is_short && worker.gone === null && job.state !== "ended" &&
+            "has filled its budget, and must make room"),
         ...findInWorkers(facts, "Gone", "warn", worker => worker.gone !== null && `is gone: ${worker.gone}`),
         ...findInWorkers(facts, "Restarted", "warn", worker =>
             worker.restarts > 0 && `was replaced ${counted(worker.restarts, "time")}`),
@@ -93,7 +95,11 @@ function findRunningStragglers(facts, noticeable) {
 function judgeSlowTask(facts, task, noticeable) {
     const kind = facts.kinds.find(each => each.kind === task.kind);
     if (!kind || kind.done < 3) return [];
-    const mean = (kind.seconds - task.seconds) / (kind.done - 1), ratio = task.seconds / mean;
+    // In a round that is slow for all, such as a cold first one, nobody straggles.
+    const beside = tallyMarks(facts.past.timelines.filter(line => line.worker !== task.worker), task.kind,
+                              task.start, task.start + task.seconds);
+    const mean = Math.max((kind.seconds - task.seconds) / (kind.done - 1), beside.busy / beside.count || 0);
+    const ratio = task.seconds / mean;
     if (!(mean > 0) || task.seconds - mean < noticeable) return [];
     const all = tallyMarks(facts.past.timelines, task.kind);
     const meanBytes = (all.bytes - task.input_bytes) / Math.max(1, all.count - 1);

@@ -7,7 +7,8 @@ let showsBytes = false;
 /** @param {number} share */
 const heat = share => `hsl(${45 - 40 * share}, 90%, ${88 - 55 * share}%)`;
 
-/** Line 0 stands for all ranks that are no workers. @param {Links} links @param {number} line */
+/** Line 0 stands for all ranks that are no workers.
+ * @param {Links} links @param {number} line */
 function lineName({workers_per_line: group}, line) {
     const first = (line - 1) * group;
     return !line ? "driver" : group > 1 ? `${first}-${first + group - 1}` : String(first);
