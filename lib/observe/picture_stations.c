@@ -118,12 +118,15 @@ bool picture_add_member(picture_t *picture, const event_t *event)
     }
     station->n_restarts += *place != NULL;
     *place = station;
+    const bool is_founder = event->peer < picture->job.n_ranks;
     vacate(picture, station);
     free(station->gone);
     station->gone = NULL;
     station->gauge = legacy_of(&station->gauge);
     station->peer = event->peer;
-    station->joined_at = station->heard_at = picture->now;
+    station->heard_at = picture->now;
+    /* Those that began the job have been at work before their first report. */
+    station->joined_at = is_founder ? 0 : picture->now;
     return map_add(&picture->stations, (uint64_t)event->peer + 1, station);
 }
 
