@@ -1,6 +1,6 @@
 # gnu11, because the headers of UCX 1.17 and later use `asm`. -Wpedantic keeps our own code to C11.
 project('libgdrt', 'c',
-        version: '0.1.0',
+        version: '1.0.0',
         meson_version: '>=0.61',
         default_options: ['c_std=gnu11', 'warning_level=3', 'buildtype=debugoptimized', 'optimization=3'])
 
@@ -27,20 +27,24 @@ threads_dep = dependency('threads')
 dl_dep = cc.find_library('dl', required: false)
 m_dep = cc.find_library('m', required: false)
 
+# A project that has this one as a subproject wants no tests of ours, unless it asks.
+tests_option = get_option('tests').disable_auto_if(meson.is_subproject())
+
 subdir('include')
 subdir('lib')
 subdir('bin')
 subdir('benchmarks')
 subdir('cmake-export')
+install_man('docs/man/gdrt.1', 'docs/man/gdrt-bench.1')
 
 # Apart from the tests, so that with-emulated-gpus works after any build.
-if not get_option('tests').disabled()
+if not tests_option.disabled()
   subdir('tests/emulator')
 endif
 
-cmocka_dep = dependency('cmocka', required: get_option('tests'), include_type: 'system')
+cmocka_dep = dependency('cmocka', required: tests_option, include_type: 'system')
 if cmocka_dep.found()
-  openmp_dep = dependency('openmp', language: 'c', required: get_option('tests'))
+  openmp_dep = dependency('openmp', language: 'c', required: tests_option)
   subdir('docs/examples')
   subdir('tests')
 endif

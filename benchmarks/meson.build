@@ -56,7 +56,7 @@ gdrt_bench = executable('gdrt-bench', bench_sources, objects: size_reader,
                         install: true, install_rpath: '$ORIGIN/..' / get_option('libdir'))
 shared_module('gdrt-bench', 'library.c', table_bench_sources, objects: size_reader,
               include_directories: bench_include, dependencies: [terminal_dep, gdrt_dep, m_dep, jansson_dep],
-              gnu_symbol_visibility: 'hidden', install: true)
+              gnu_symbol_visibility: 'hidden', install: true, install_rpath: '$ORIGIN')
 
 # For compare-starpu, which installs StarPU. Nothing else needs it.
 peer_include = [bench_include, public_include]
@@ -69,7 +69,7 @@ if starpu_dep.found()
              include_directories: peer_include, dependencies: [starpu_dep, m_dep])
 endif
 
-bench_cmocka_dep = dependency('cmocka', required: get_option('tests'), include_type: 'system')
+bench_cmocka_dep = dependency('cmocka', required: tests_option, include_type: 'system')
 if bench_cmocka_dep.found()
   test('merge-data', executable('merge-data-test', 'tests/merge_data_test.c', 'merge/data.c',
                                 include_directories: bench_include, dependencies: bench_cmocka_dep))

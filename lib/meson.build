@@ -99,6 +99,7 @@ lib_sources = files(
   'runtime/charting.c',
   'runtime/checkpointing.c',
   'runtime/communicators.c',
+  'runtime/fortran.c',
   'runtime/configuring.c',
   'runtime/drain.c',
   'runtime/enquiries.c',
@@ -231,8 +232,9 @@ gdrt_internal_dep = declare_dependency(link_with: gdrt_internal, dependencies: l
 gdrt = shared_library('gdrt', link_whole: gdrt_internal, dependencies: lib_deps,
                       link_args: '-Wl,-z,nodelete',
                       version: meson.project_version(), install: true)
-gdrt_dep = declare_dependency(link_with: gdrt, include_directories: public_include)
-import('pkgconfig').generate(gdrt, description: 'Tasks, shuffles and tables for GPU clusters')
+gdrt_dep = declare_dependency(link_with: gdrt, include_directories: public_include,
+                              variables: {'fortran_module': meson.project_source_root() / 'include/gdrt/gdrt.f90'})
+meson.override_dependency('gdrt', gdrt_dep)
 
 # The plug-in is declared here because libgdrt looks for it in its own folder.
 subdir('device/cuda')

@@ -95,6 +95,33 @@ static const char *shown_value(const entry_t *entry)
     return *entry->fault.text ? "(invalid)" : *entry->value ? entry->value : entry->setting->unset;
 }
 
+typedef struct plain {
+    char text[512];
+} plain_t;
+
+/* The table's meanings have the manual's backticks and links. */
+static plain_t without_markdown(const char *text)
+{
+    plain_t plain = {0};
+    for (size_t length = 0; *text && length < sizeof plain.text - 1; text++) {
+        if (text_starts_with(text, "](") && strchr(text, ')'))
+            text = strchr(text, ')');
+        else if (!strchr("`[", *text))
+            plain.text[length++] = *text;
+    }
+    return plain;
+}
+
+static void print_manuals_table(void)
+{
+    puts("| Name | Default | Meaning |\n|---|---|---|");
+    for (const setting_t *setting = settings_table; setting->name; setting++) {
+        const char *fallback = setting->fallback ? setting->fallback : setting->unset;
+        const char *tick = setting->fallback ? "`" : "";
+        printf("| `%s` | %s%s%s | %s |\n", setting->name, tick, fallback, tick, setting->meaning);
+    }
+}
+
 static void print_source(page_t *page, const entry_t *entry)
 {
     if (!entry->given || strcmp(entry->given, shown_value(entry)) == 0)
@@ -120,7 +147,7 @@ static void print_text(const config_t *config, bool explains)
         page_cell(&page, "%s", shown_value(entry));
         print_source(&page, entry);
         if (explains)
-            page_line("      %s", entry->setting->meaning);
+            page_line("      %s", without_markdown(entry->setting->meaning).text);
     }
     bool has_heading = false;
     for (char **assignment = environ; *assignment; assignment++) {
@@ -144,7 +171,7 @@ static json_t *entry_json(const entry_t *entry)
                      "source", entry->source,
                      "given", text_json(entry->given),
                      "default", setting->fallback ? setting->fallback : setting->unset,
-                     "meaning", setting->meaning,
+                     "meaning", without_markdown(setting->meaning).text,
                      "error", text_json(is_bad ? entry->fault.text : NULL));
     // clang-format on
 }
@@ -189,15 +216,20 @@ static bool show_config(bool json, bool explains)
 
 int config_main(int argc, char **argv)
 {
-    bool json = false, explains = false;
+    bool json = false, explains = false, is_for_manual = false;
     const flag_t flags[] = {
         {"--explain", 0, FLAG_ON, &explains, .help = "say what each setting does"},
         {"--json", 0, FLAG_ON, &json, .help = "write one JSON object instead of a table"},
+        {"--manual", 0, FLAG_ON, &is_for_manual, .help = NULL}, /* for docs/generate */
         {0}};
     const flag_t *const tables[] = {flags, NULL};
     const flags_outcome_t outcome = flags_read(tables, argc, argv);
     if (outcome == FLAGS_REFUSED || !console_is_first_rank())
         return console_refusal_status();
+    if (outcome == FLAGS_READ && is_for_manual) {
+        print_manuals_table();
+        return EXIT_SUCCESS;
+    }
     if (outcome == FLAGS_READ)
         return show_config(json, explains) ? EXIT_SUCCESS : EXIT_FAILURE;
     puts("Usage: gdrt config [FLAG]...\n\n"

@@ -83,4 +83,10 @@ GDRT_API MPI_Comm gdrt_task_comm(const gdrt_task_t *task);
  *  `comm` is not used afterwards. If it fails on any rank it does on all, and gives NULL. */
 GDRT_API gdrt_status_t gdrt_exchange_new(gdrt_t *rt, MPI_Comm comm, gdrt_exchange_t **exchange);
 
+/** The same three for Fortran, whose communicators are integers. Under `gdrt run`, where there is
+ *  no MPI, gdrt_task_comm_f gives -1. */
+GDRT_API gdrt_status_t gdrt_start_f(MPI_Fint comm, const gdrt_start_desc_t *desc, gdrt_t **rt);
+GDRT_API MPI_Fint gdrt_task_comm_f(const gdrt_task_t *task);
+GDRT_API gdrt_status_t gdrt_exchange_new_f(gdrt_t *rt, MPI_Fint comm, gdrt_exchange_t **exchange);
+
 #endif

@@ -101,4 +101,7 @@ GDRT_API gdrt_status_t gdrt_task_return(gdrt_task_t *task, const void *data, siz
 GDRT_API gdrt_status_t gdrt_task_fail(gdrt_task_t *task, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+/** The same with a finished message, for languages that cannot call a variadic function. */
+GDRT_API gdrt_status_t gdrt_task_fail_text(gdrt_task_t *task, const char *message);
+
 #endif

@@ -120,9 +120,18 @@ void journal_add_move(deed_t deed, uint64_t tier, uint64_t start, uint64_t bytes
 void journal_add_arrival(uint32_t peer, uint64_t bytes, uint64_t nanoseconds)
 {
     atomic_fetch_add_explicit(&received_bytes, bytes, memory_order_relaxed);
-    if (nanoseconds && journal_wants())
-        journal_add(&(entry_t){DEED_TRANSFER, peer, clock_now() - nanoseconds, nanoseconds,
-                               .bytes = bytes});
+    if (!bytes || !journal_wants())
+        return;
+    const entry_t entry = {DEED_TRANSFER, peer,       clock_now() - nanoseconds,
+                           nanoseconds,   .count = 1, .bytes = bytes};
+    if (nanoseconds) {
+        journal_add(&entry);
+        return;
+    }
+    pthread_mutex_lock(&lock); /* packets are too many to keep apart */
+    if (journal_wants())
+        merge_move(&entry);
+    pthread_mutex_unlock(&lock);
 }
 
 uint64_t journal_received_bytes(void)

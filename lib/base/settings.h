@@ -26,6 +26,8 @@ typedef struct port_choice {
     uint16_t number; /* 0 for any */
 } port_choice_t;
 
+#define LEAST_UNIX_TIME (SECOND * SECOND)
+
 typedef struct settings {
     int device;   /* device_choice_t */
     int simd;     /* simd_choice_t */

@@ -35,6 +35,9 @@ enum { TEXT_ESCAPE_SIZE = 4 };
  */
 char *text_escape(char *out, const char *text);
 
+/* At most `most` bytes of it, for free(). NULL when out of memory. */
+char *text_copy(const char *text, size_t most);
+
 /* Appends to a string, as far as there is room. */
 __attribute__((format(printf, 3, 4))) void text_append(char *text, size_t size, const char *format,
                                                        ...);

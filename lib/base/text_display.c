@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 size_t text_character_size(const char *text)
@@ -84,4 +85,13 @@ figure_text_t time_text(uint64_t nanoseconds)
         text_append(figure.text, sizeof figure.text, " %" PRIu64 " %s", small % 60,
                     has_hours ? "min" : "s");
     return figure;
+}
+
+char *text_copy(const char *text, size_t most)
+{
+    const size_t length = strnlen(text, most);
+    char *copy = malloc(length + 1);
+    if (copy)
+        *(char *)mempcpy(copy, text, length) = '\0';
+    return copy;
 }

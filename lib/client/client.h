@@ -108,6 +108,7 @@ struct client {
     bool is_in_phase;
     bool runs_tasks; /* on its own threads, while they wait */
     bool awaits_meeting;
+    uint64_t n_meetings;
     uint32_t deserter; /* from the last meeting */
     loans_t loans;
     resume_t *resume;           /* with a checkpoint folder, until the client has closed */

@@ -36,5 +36,6 @@ bool client_on_met(client_t *client, reader_t *body, fault_t *fault)
     if (body->failed || !client->awaits_meeting)
         return reject_message(fault);
     client->awaits_meeting = client->runs_tasks = false;
+    client->n_meetings++;
     return true;
 }

@@ -72,9 +72,10 @@ static json_t *job_facts(const picture_t *picture)
 
 static json_t *task_facts(const picture_t *picture)
 {
-    return json_pack("{so so so sf}", "submitted", count(picture->n_submitted), "done",
-                     count(picture->n_done), "failed", count(picture->n_failed), "per_second",
-                     picture_rate(picture));
+    return json_pack("{so so so so sf}", "submitted", count(picture->n_submitted), "done",
+                     count(picture->n_done), "failed",
+                     count(picture->n_failed - picture->n_cancelled), "cancelled",
+                     count(picture->n_cancelled), "per_second", picture_rate(picture));
 }
 
 static json_t *kind_facts(const picture_t *picture)
@@ -83,10 +84,11 @@ static json_t *kind_facts(const picture_t *picture)
     for (size_t i = 0; i < picture->n_kinds; i++) {
         const event_tally_t *tally = &picture->kinds[i].tally;
         if (picture->kinds[i].name)
-            kinds = append(kinds, json_pack("{so so so so so so so}", "kind", count(i), "name",
+            kinds = append(kinds, json_pack("{so so so so so so so so}", "kind", count(i), "name",
                                             facts_text(picture->kinds[i].name), "submitted",
                                             count(tally->n_submitted), "done", count(tally->n_done),
-                                            "failed", count(tally->n_failed), "seconds",
+                                            "failed", count(tally->n_failed - tally->n_cancelled),
+                                            "cancelled", count(tally->n_cancelled), "seconds",
                                             seconds(tally->time), "longest_seconds",
                                             seconds(tally->longest_time)));
     }
@@ -138,9 +140,9 @@ static json_t *worker_facts(const picture_t *picture, const station_t *station)
     const event_gauge_t *gauge = &station->gauge;
     return json_pack("{so ss so so so so so so so so so so so so}", "worker",
                      count(station->member.worker), "state",
-                     states[station_condition(picture, station)], "gone",
-                     station->gone ? facts_text(station->gone) : json_null(), "heard_seconds_ago",
-                     seconds(picture->now - station->heard_at), "restarts",
+                     station->has_left ? "left" : states[station_condition(picture, station)],
+                     "gone", station->gone ? facts_text(station->gone) : json_null(),
+                     "heard_seconds_ago", seconds(picture->now - station->heard_at), "restarts",
                      count(station->n_restarts), "running", running_facts(picture, station),
                      "queued", count(gauge->n_queued), "fetches", count(gauge->n_fetches), "tasks",
                      count(gauge->n_tasks), "busy_seconds", seconds(gauge->busy_time),
@@ -190,7 +192,7 @@ static json_t *wait_facts(const picture_t *picture)
 {
     json_t *lines = json_array();
     for (const char *line = picture->waits; line && *line; line += *line == '\n') {
-        char *copy = strndup(line, strcspn(line, "\n"));
+        char *copy = text_copy(line, strcspn(line, "\n"));
         lines = append(lines, copy ? facts_text(copy) : NULL);
         line += strcspn(line, "\n");
         free(copy);

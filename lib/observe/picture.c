@@ -1,6 +1,8 @@
 /* What is known of the job as a whole. */
 #include "observe/picture.h"
 
+#include "base/text.h"
+
 #include "base/clock.h"
 
 #define FIRST_SAMPLE_TIME (100 * MILLISECOND)
@@ -38,7 +40,7 @@ void picture_free(picture_t *picture)
 
 bool picture_set_text(char **place, const char *text)
 {
-    char *copy = strndup(text ? text : "", LONGEST_TEXT);
+    char *copy = text_copy(text ? text : "", LONGEST_TEXT);
     if (copy) {
         free(*place);
         *place = copy;
@@ -112,6 +114,7 @@ static bool add_tally(picture_t *picture, const event_t *event)
     picture->n_submitted += now->n_submitted - then->n_submitted;
     picture->n_done += now->n_done - then->n_done;
     picture->n_failed += now->n_failed - then->n_failed;
+    picture->n_cancelled += now->n_cancelled - then->n_cancelled;
     kind->tally = *now;
     return true;
 }
@@ -166,7 +169,8 @@ static bool add(picture_t *picture, const event_t *event)
         return add_note(picture, event);
     case EVENT_WAITS:
         if (event->waits.n_steps != picture->waiting.n_steps ||
-            (!picture->waiting.n_waiting && !picture_pending(picture)))
+            event->waits.client_bytes != picture->waiting.client_bytes ||
+            (event->waits.n_waiting && !picture->waiting.n_waiting && !picture_pending(picture)))
             picture->last_moved = picture->now;
         picture->waiting = event->waits;
         picture->waits_at = picture->now;

@@ -8,6 +8,8 @@
 #include "observe/timeline.h"
 #include "wire/events.h"
 
+#define SILENCE (4 * SECOND) /* a gauge comes at least once a second */
+
 enum {
     PICTURE_NOTES = 100,
     PICTURE_SLOWEST = 20,
@@ -36,7 +38,8 @@ typedef struct station {
     uint64_t heard_at;
     uint64_t joined_at, time_present; /* the latter of the peers that are gone */
     uint32_t n_restarts;
-    char *gone; /* how; NULL while it is there */
+    char *gone;    /* how; NULL while it is there */
+    bool has_left; /* it has gone in order */
     timeline_t tracks[TRACK_COUNT];
 } station_t;
 
@@ -79,7 +82,7 @@ typedef struct picture {
 
     pictured_kind_t *kinds;
     size_t n_kinds;
-    uint64_t n_submitted, n_done, n_failed;
+    uint64_t n_submitted, n_done, n_failed, n_cancelled;         /* the last are among the failed */
     uint64_t ended_by_second[PICTURE_RATE_SECONDS], last_second; /* a ring of totals */
 
     station_t *leader;   /* rank 0, unless it is a worker */

@@ -3,8 +3,6 @@
 
 #include "base/clock.h"
 
-#define SILENCE (4 * SECOND) /* a gauge comes at least once a second */
-
 enum { MOST_WORKERS = 1 << 16, FEWEST_MARKS = 16 };
 
 station_t *picture_find(const picture_t *picture, uint64_t peer)
@@ -45,7 +43,8 @@ static event_gauge_t legacy_of(const event_gauge_t *gauge)
 {
     event_gauge_t legacy = *gauge;
     legacy.kind = legacy.index = EVENT_NONE;
-    legacy.is_waiting = legacy.lacks_memory = legacy.n_queued = legacy.n_fetches = 0;
+    legacy.is_last = legacy.is_waiting = legacy.lacks_memory = legacy.n_queued = legacy.n_fetches =
+        0;
     legacy.host_used = legacy.device_used = legacy.disk_used = legacy.own_bytes = 0;
     return legacy;
 }
@@ -62,11 +61,13 @@ static void vacate(picture_t *picture, station_t *station)
 
 bool picture_add_gone(picture_t *picture, const event_t *event)
 {
-    station_t *station = picture_find(picture, event->number);
+    station_t *station = picture_find(picture, event->gone.peer);
     if (station && !picture_set_text(&station->gone, event->texts[0]))
         return false;
-    if (station)
+    if (station) {
+        station->has_left = event->gone.is_orderly;
         vacate(picture, station);
+    }
     return true;
 }
 
@@ -116,7 +117,8 @@ bool picture_add_member(picture_t *picture, const event_t *event)
             station_free(station);
         return false;
     }
-    station->n_restarts += *place != NULL;
+    station->n_restarts += *place && !station->has_left;
+    station->has_left = false;
     *place = station;
     const bool is_founder = event->peer < picture->job.n_ranks;
     vacate(picture, station);
@@ -240,7 +242,7 @@ condition_t station_condition(const picture_t *picture, const station_t *station
     const event_gauge_t *gauge = &station->gauge;
     if (station->gone)
         return CONDITION_GONE;
-    if (picture->now - station->heard_at > SILENCE)
+    if (picture->now - station->heard_at > SILENCE && !gauge->is_last)
         return CONDITION_SILENT;
     if (gauge->kind != EVENT_NONE)
         return gauge->is_waiting ? CONDITION_WAITING : CONDITION_BUSY;

@@ -111,8 +111,9 @@ static void describe(const picture_t *picture, char text[LINE_SIZE])
     text_append(text, LINE_SIZE, "%s of %s tasks",
                 count_text(picture->n_done + picture->n_failed).text,
                 count_text(picture->n_submitted).text);
-    if (picture->n_failed)
-        text_append(text, LINE_SIZE, " (%s failed)", count_text(picture->n_failed).text);
+    if (picture->n_failed > picture->n_cancelled)
+        text_append(text, LINE_SIZE, " (%s failed)",
+                    count_text(picture->n_failed - picture->n_cancelled).text);
     add_rate(text, picture_rate(picture));
     const double left = picture_pending(picture) ? nanoseconds_left(picture) : 0;
     if (left > 0 && left < 1e18)

@@ -114,7 +114,7 @@ static void describe_fetching(const picture_t *picture, const station_t *station
 static uint64_t weigh_gone(const picture_t *picture, const station_t *station)
 {
     (void)picture;
-    return station->gone != NULL;
+    return station->gone && !station->has_left;
 }
 
 static void describe_gone(const picture_t *picture, const station_t *station, char line[LINE_SIZE])
@@ -166,10 +166,10 @@ static size_t count_in(const picture_t *picture, condition_t condition)
 static void report(const picture_t *picture, const char *headline)
 {
     const size_t n_idle = count_in(picture, CONDITION_IDLE);
+    const size_t n_present = picture->n_workers - count_in(picture, CONDITION_GONE);
     const uint64_t pending = picture_pending(picture);
     log_aside(LOG_LEVEL_ERROR, "%s; %s task%s pending, %zu of %zu worker%s idle", headline,
-              count_text(pending).text, plural(pending), n_idle, picture->n_workers,
-              plural(picture->n_workers));
+              count_text(pending).text, plural(pending), n_idle, n_present, plural(n_present));
     for (size_t i = 0; i < COUNT_OF(sections); i++)
         report_section(picture, &sections[i]);
     for (const char *line = picture->waits; line && *line; line += *line == '\n') {

@@ -32,8 +32,11 @@ static void say_kind(const picture_t *picture, const event_tally_t *tally)
 {
     char line[LINE_SIZE] = "";
     text_append(line, sizeof line, "%s done", count_text(tally->n_done).text);
-    if (tally->n_failed)
-        text_append(line, sizeof line, ", %s failed", count_text(tally->n_failed).text);
+    if (tally->n_failed > tally->n_cancelled)
+        text_append(line, sizeof line, ", %s failed",
+                    count_text(tally->n_failed - tally->n_cancelled).text);
+    if (tally->n_cancelled)
+        text_append(line, sizeof line, ", %s cancelled", count_text(tally->n_cancelled).text);
     if (tally_pending(tally))
         text_append(line, sizeof line, ", %s unfinished", count_text(tally_pending(tally)).text);
     if (tally->n_done)
@@ -104,7 +107,7 @@ static void say_moves(const picture_t *picture)
         text_append(line, sizeof line, "%s spilled from devices, ",
                     size_text(total(picture, GAUGE(device_spilled))).text);
     SAY("  bytes moved: %s between ranks, %s%s spilled to disk",
-        size_text(total(picture, GAUGE(received_bytes))).text, line,
+        size_text(total(picture, GAUGE(received_bytes)) + picture->waiting.client_bytes).text, line,
         size_text(total(picture, GAUGE(disk_written))).text);
 }
 
@@ -132,8 +135,8 @@ static void summarize(void *state, const picture_t *picture)
         return;
     SAY("summary: %s task%s done and %s failed in %s, on %zu worker%s",
         count_text(picture->n_done).text, plural(picture->n_done),
-        count_text(picture->n_failed).text, time_text(picture->now).text, picture->n_workers,
-        plural(picture->n_workers));
+        count_text(picture->n_failed - picture->n_cancelled).text, time_text(picture->now).text,
+        picture->n_workers, plural(picture->n_workers));
     say_kinds(picture);
     say_use(picture);
     say_moves(picture);

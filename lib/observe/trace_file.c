@@ -11,7 +11,7 @@
 
 #define CLOSING "]\n"
 
-enum { WRITE_SIZE = 256 << 10 };
+enum { WRITE_SIZE = 256 << 10, SUFFIX_SIZE = 16 };
 
 typedef struct trace_file {
     char *path;
@@ -86,33 +86,55 @@ static void finish(void *state, const picture_t *picture)
     discard(state);
 }
 
-/* NULL if the file may be replaced. Where there are no locks, two jobs are not told apart. */
-static const char *objection(int fd)
+typedef enum claim { CLAIM_GRANTED, CLAIM_TAKEN, CLAIM_FAILED } claim_t;
+
+/* Where there are no locks, two jobs are not told apart. */
+static claim_t claim(int fd, const char *path, bool replaces, fault_t *fault)
 {
     struct stat status;
-    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
-        return "is not a regular file";
-    if (flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        return "is being written by another job";
     char start[sizeof TRACE_HEADING - 1];
-    const ssize_t size = pread(fd, start, sizeof start, 0);
-    return size < 0 || memcmp(start, TRACE_HEADING, (size_t)size) != 0
-               ? "exists and is not a trace, so it is left as it is"
-               : NULL;
+    ssize_t size = 0;
+    if (fd >= 0 && (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) ||
+                    (size = pread(fd, start, sizeof start, 0)) < 0 ||
+                    memcmp(start, TRACE_HEADING, (size_t)size) != 0)) {
+        FAIL(fault, GDRT_ERR_INVALID,
+             "GDRT_TRACE=%.400s exists and is not a trace, so it is left as it is; name another "
+             "file",
+             path);
+        return CLAIM_FAILED;
+    }
+    if (fd >= 0 &&
+        ((flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) || (size && !replaces)))
+        return CLAIM_TAKEN;
+    if (fd >= 0 && ftruncate(fd, 0) == 0)
+        return CLAIM_GRANTED;
+    FAIL(
+        fault, GDRT_ERR_INVALID,
+        "cannot write to GDRT_TRACE=%.400s: %s; name a file in a folder that exists, and that rank "
+        "0 may write to",
+        path, strerror(errno));
+    return CLAIM_FAILED;
 }
 
-static bool open_file(trace_file_t *trace, fault_t *fault)
+/* An earlier runtime of this process, or an earlier attempt of this batch job, keeps its trace. */
+static bool open_file(trace_file_t *trace, const char *path, fault_t *fault)
 {
-    trace->fd = open(trace->path, O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
-    const char *reason = trace->fd < 0 ? NULL : objection(trace->fd);
-    if (reason)
-        return FAIL(fault, GDRT_ERR_INVALID, "GDRT_TRACE=%.400s %s; name another file", trace->path,
-                    reason);
-    return (trace->fd >= 0 && ftruncate(trace->fd, 0) == 0) ||
-           FAIL(fault, GDRT_ERR_INVALID,
-                "cannot write to GDRT_TRACE=%.400s: %s; name a file in a folder that exists, and "
-                "that rank 0 may write to",
-                trace->path, strerror(errno));
+    static bool has_traced;
+    const bool replaces = !has_traced && !getenv("SLURM_RESTART_COUNT");
+    claim_t outcome = CLAIM_TAKEN;
+    for (unsigned number = 0; outcome == CLAIM_TAKEN; number++) {
+        if (trace->fd >= 0)
+            close(trace->fd);
+        (void)snprintf(trace->path, strlen(path) + SUFFIX_SIZE, number ? "%s.%u" : "%s", path,
+                       number);
+        trace->fd = open(trace->path, O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
+        outcome = claim(trace->fd, trace->path, replaces, fault);
+        if (outcome == CLAIM_GRANTED && number)
+            log_line(LOG_LEVEL_INFO, "GDRT_TRACE=%.400s is taken, so this trace is %.400s", path,
+                     trace->path);
+    }
+    has_traced |= outcome == CLAIM_GRANTED;
+    return outcome == CLAIM_GRANTED;
 }
 
 bool trace_follow(observer_t *observer, const char *path, fault_t *fault)
@@ -120,8 +142,8 @@ bool trace_follow(observer_t *observer, const char *path, fault_t *fault)
     trace_file_t *trace = malloc(sizeof *trace);
     if (!trace)
         return FAIL_NO_HEAP(fault);
-    *trace = (trace_file_t){strdup(path), -1, .items = trace_items_new()};
-    if (!(trace->path && trace->items ? open_file(trace, fault) : FAIL_NO_HEAP(fault))) {
+    *trace = (trace_file_t){malloc(strlen(path) + SUFFIX_SIZE), -1, .items = trace_items_new()};
+    if (!(trace->path && trace->items ? open_file(trace, path, fault) : FAIL_NO_HEAP(fault))) {
         discard(trace);
         return false;
     }

@@ -17,7 +17,6 @@ enum { PERCENT_TO_FINISH = 70, PERCENT_TO_SAVE = 80, PERCENT_TO_EXIT = 90 };
 /* A task whose child has just ended looks idle for a moment. */
 enum { IDLE_TICKS = 2 };
 #define LEAST_TIME_TO_EXIT (2 * SECOND)
-#define LEAST_UNIX_TIME (SECOND * SECOND)
 
 static atomic_bool has_drained;
 

@@ -87,7 +87,6 @@ static void strike_off(runtime_t *runtime, uint32_t peer, const sched_loss_t *lo
     job_t *job = &runtime->job;
     watch_t *watch = watch_of(runtime, peer);
     free_inquiry(close_inquiry(runtime, peer));
-    observing_note_gone(runtime, peer, loss->what);
     job->n_heard -= watch->heard;
     job->n_stopped -= watch->stopped;
     job->n_awaited += is_awaited;
@@ -147,6 +146,7 @@ void losses_expel(runtime_t *runtime, uint32_t peer, const char *what, const cha
     log_line(member->standing == STANDING_WATCHER ? LOG_LEVEL_DEBUG : LOG_LEVEL_WARN, "%s; %s",
              reason, outlook(runtime, member, expects_heir));
     say_last_word(runtime, peer, MSG_EXPELLED, reason);
+    observing_note_gone(runtime, peer, brief, false);
     strike_off(runtime, peer, &(sched_loss_t){brief, expects_heir, is_blameless},
                expects_heir || (is_followed && member->standing == STANDING_FOUNDER));
 }
@@ -162,6 +162,7 @@ void losses_see_off(runtime_t *runtime, uint32_t peer)
     else
         log_line(LOG_LEVEL_DEBUG, "%s", what);
     say_last_word(runtime, peer, MSG_EXIT, "");
+    observing_note_gone(runtime, peer, what, true);
     strike_off(runtime, peer, &(sched_loss_t){what, expects_heir, true}, expects_heir);
 }
 
@@ -208,7 +209,8 @@ static void expel_suspect(runtime_t *runtime, uint32_t reporter, const inquiry_t
     losses_expel(runtime, inquiry->suspect, "has died or cannot be reached", detail, true);
 }
 
-/* The cheaper to lose, or else the one that has been in more quarrels, or else the newer. */
+/* The cheaper to lose, or else a guest, or the one that has been in more quarrels, or else the
+ * newer. */
 static uint32_t choose_loser(const runtime_t *runtime, uint32_t one, uint32_t other)
 {
     const uint32_t quarrels = watch_of(runtime, one)->n_quarrels;
@@ -216,6 +218,8 @@ static uint32_t choose_loser(const runtime_t *runtime, uint32_t one, uint32_t ot
         return losses_can_spare(runtime, one) ? one : other;
     if (runtime_member(runtime, one)->works != runtime_member(runtime, other)->works)
         return runtime_member(runtime, one)->works ? other : one;
+    if (runtime_member(runtime, one)->standing != runtime_member(runtime, other)->standing)
+        return runtime_member(runtime, one)->standing == STANDING_FOUNDER ? other : one;
     if (quarrels != watch_of(runtime, other)->n_quarrels)
         return quarrels > watch_of(runtime, other)->n_quarrels ? one : other;
     return one > other ? one : other;

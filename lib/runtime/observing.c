@@ -102,8 +102,8 @@ static void tell_tallies(runtime_t *runtime)
     observing_t *observing = &runtime->observing;
     for (uint32_t kind = 0; kind < runtime->kinds.count; kind++) {
         const sched_tally_t *now = sched_tally(runtime->sched, kind);
-        const event_tally_t tally = {kind,          now->n_submitted, now->n_done,
-                                     now->n_failed, now->time,        now->longest_time};
+        const event_tally_t tally = {kind,      now->n_submitted,  now->n_done,     now->n_failed,
+                                     now->time, now->longest_time, now->n_cancelled};
         if (!tally.n_submitted || memcmp(&tally, &observing->tallies[kind], sizeof tally) == 0)
             continue;
         observing->tallies[kind] = tally;
@@ -147,8 +147,10 @@ bool observing_on_report(runtime_t *runtime, uint32_t from, reader_t *body, faul
         return reject_message(fault);
     if (!observing->observer || observing->has_ended)
         return true;
-    if (ARRAY_RESERVE(observing->whereabouts, observing->whereabouts_capacity, (size_t)from + 1))
+    if (ARRAY_RESERVE(observing->whereabouts, observing->whereabouts_capacity, (size_t)from + 1)) {
         observing->whereabouts[from] = heading->whereabouts;
+        observing->whereabouts[from].heard_at = runtime->now;
+    }
     observing->is_asked |= heading->asks_for_stall_report != 0;
     const int64_t lead =
         heading->knows_lead ? heading->lead : (int64_t)(heading->sent_at - clock_now());
@@ -156,12 +158,12 @@ bool observing_on_report(runtime_t *runtime, uint32_t from, reader_t *body, faul
     return true;
 }
 
-void observing_note_gone(runtime_t *runtime, uint32_t peer, const char *how)
+void observing_note_gone(runtime_t *runtime, uint32_t peer, const char *how, bool is_orderly)
 {
     const observing_t *observing = &runtime->observing;
     if (observing->observer && !observing->has_ended)
         observer_tell(observing->observer,
-                      (event_t){.type = EVENT_GONE, .number = peer, .texts = {how}});
+                      (event_t){.type = EVENT_GONE, .gone = {peer, is_orderly}, .texts = {how}});
 }
 
 void observing_note_end(runtime_t *runtime)
@@ -173,7 +175,9 @@ void observing_note_end(runtime_t *runtime)
     reporting_end(runtime);
     tell_tallies(runtime);
     if (!job->lost) /* or the last ones may tell why it is */
-        observer_tell(observing->observer, (event_t){.type = EVENT_WAITS});
+        observer_tell(
+            observing->observer,
+            (event_t){.type = EVENT_WAITS, .waits.client_bytes = waits_client_bytes(runtime)});
     observer_tell(observing->observer, (event_t){.type = EVENT_END,
                                                  .number = job->lost || runtime_has_drained(runtime)
                                                                ? (uint8_t)drain_failure_status()

@@ -30,7 +30,9 @@ typedef enum pastime {
 typedef struct whereabouts {
     uint64_t pastime;
     uint64_t awaited, awaited_by_task; /* objects, or 0 */
-    uint64_t n_steps, open_step;       /* of its exchanges */
+    uint64_t n_steps, open_step;       /* of its exchanges; the first counts phases too */
+    uint64_t client_bytes;
+    uint64_t heard_at; /* for rank 0 to fill in */
 } whereabouts_t;
 
 /* Before the events of a MSG_REPORT. */
@@ -76,7 +78,7 @@ void observing_close(struct runtime *runtime);
 
 bool observing_on_report(struct runtime *runtime, uint32_t from, reader_t *body, fault_t *fault);
 /* These do nothing but on rank 0. */
-void observing_note_gone(struct runtime *runtime, uint32_t peer, const char *how);
+void observing_note_gone(struct runtime *runtime, uint32_t peer, const char *how, bool is_orderly);
 /* The job has ended, or is lost. The first call counts. */
 void observing_note_end(struct runtime *runtime);
 
@@ -94,6 +96,7 @@ void enquiries_tick(struct runtime *runtime);
 void enquiries_drop(struct runtime *runtime);
 
 /* waits.c */
+uint64_t waits_client_bytes(const struct runtime *runtime);
 whereabouts_t waits_find_own(struct runtime *runtime);
 /* On rank 0: appends a line for each thing that waits. */
 event_waits_t waits_describe(struct runtime *runtime, char *text, size_t size);

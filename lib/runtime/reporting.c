@@ -117,9 +117,9 @@ static void read_memory(runtime_t *runtime, event_gauge_t *gauge)
 
 static event_gauge_t read_gauge(runtime_t *runtime)
 {
-    event_gauge_t gauge = {EVENT_NONE, EVENT_NONE,
-                           .n_fetches = transfer_count_fetches(runtime->transfer),
-                           .received_bytes = journal_received_bytes()};
+    event_gauge_t gauge = {
+        EVENT_NONE, EVENT_NONE, .n_fetches = transfer_count_fetches(runtime->transfer),
+        .received_bytes = journal_received_bytes(), .is_last = runtime->reporting.has_ended};
     if (runtime->worker) {
         worker_read_gauge(runtime->worker, &gauge);
         read_memory(runtime, &gauge);

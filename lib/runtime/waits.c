@@ -28,7 +28,10 @@ static pastime_t find_pastime(runtime_t *runtime, whereabouts_t *whereabouts)
 whereabouts_t waits_find_own(runtime_t *runtime)
 {
     const hub_activity_t exchanges = hub_activity(runtime->hub);
-    whereabouts_t whereabouts = {.n_steps = exchanges.n_steps, .open_step = exchanges.open_step};
+    whereabouts_t whereabouts = {.n_steps = exchanges.n_steps + runtime->client->n_meetings,
+                                 .open_step = exchanges.open_step};
+    if (!runtime->worker && !runtime_schedules(runtime))
+        whereabouts.client_bytes = journal_received_bytes();
     whereabouts.pastime = find_pastime(runtime, &whereabouts);
     client_is_waiting(runtime->client, true, &whereabouts.awaited_by_task);
     return whereabouts;
@@ -54,6 +57,28 @@ static const whereabouts_t *whereabouts_at(const runtime_t *runtime, uint32_t pl
     const uint32_t peer = runtime->roster.present[place];
     return peer < runtime->observing.whereabouts_capacity ? &runtime->observing.whereabouts[peer]
                                                           : &unknown;
+}
+
+/* Workers have their gauges, by which the picture knows the same of them. */
+static bool is_silent_client(const runtime_t *runtime, uint32_t place)
+{
+    const uint64_t heard_at = whereabouts_at(runtime, place)->heard_at;
+    return heard_at && runtime->now > heard_at + SILENCE && !runtime->job.stopping &&
+           !runtime_member(runtime, runtime->roster.present[place])->works;
+}
+
+static void say_silent_clients(const runtime_t *runtime, const sched_story_t *story)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < runtime->roster.n_present; i++) {
+        if (!is_silent_client(runtime, i) || count++ >= MOST_NAMED)
+            continue;
+        name_peer(story, runtime->roster.present[i]);
+        SAY(story, " has been silent for %s, so it is stopped or cut off\n",
+            time_text(runtime->now - whereabouts_at(runtime, i)->heard_at).text);
+    }
+    if (count > MOST_NAMED)
+        SAY(story, "%u more ranks are silent\n", count - MOST_NAMED);
 }
 
 static void say_awaited(runtime_t *runtime, bool by_task, const sched_story_t *story)
@@ -92,7 +117,8 @@ static void say_pastime(const runtime_t *runtime, pastime_t pastime, const sched
     uint32_t count = 0;
     for (uint32_t i = 0; phrases[pastime] && i < runtime->roster.n_present; i++) {
         const whereabouts_t *whereabouts = whereabouts_at(runtime, i);
-        if (whereabouts->pastime != pastime || count++ >= MOST_NAMED)
+        if (whereabouts->pastime != pastime || is_silent_client(runtime, i) ||
+            count++ >= MOST_NAMED)
             continue;
         SAY(story, "%s", count > 1 ? ", " : "");
         name_application(runtime, runtime->roster.present[i], story);
@@ -103,15 +129,24 @@ static void say_pastime(const runtime_t *runtime, pastime_t pastime, const sched
         SAY(story, " %s %s\n", count == 1 ? "is" : "are", phrases[pastime]);
 }
 
+uint64_t waits_client_bytes(const runtime_t *runtime)
+{
+    uint64_t bytes = 0;
+    for (size_t peer = 0; peer < runtime->observing.whereabouts_capacity; peer++)
+        bytes += runtime->observing.whereabouts[peer].client_bytes;
+    return bytes;
+}
+
 event_waits_t waits_describe(runtime_t *runtime, char *text, size_t size)
 {
     const sched_story_t story = {text, size, name_peer, runtime};
-    event_waits_t waits = {0};
+    event_waits_t waits = {.client_bytes = waits_client_bytes(runtime)};
     for (uint32_t i = 0; i < runtime->roster.n_present; i++) {
         const whereabouts_t *whereabouts = whereabouts_at(runtime, i);
         waits.n_steps += whereabouts->n_steps;
         waits.n_waiting += whereabouts->pastime > PASTIME_OWN_CODE;
     }
+    say_silent_clients(runtime, &story);
     say_awaited(runtime, false, &story);
     for (pastime_t pastime = PASTIME_COUNT; pastime--;)
         say_pastime(runtime, pastime, &story);

@@ -147,6 +147,8 @@ static void task_end(sched_t *sched, task_t *task)
 {
     sched_tally_t *tally = &sched->kinds[task->run.kind].tally;
     ++*(task->cause ? &tally->n_failed : &tally->n_done);
+    tally->n_cancelled += task->cause && (task->cause->status == GDRT_ERR_CANCELLED ||
+                                          task->cause->status == GDRT_ERR_DRAINED);
     const bool is_kept = sched->config.survives && lineage_keep(sched, task);
     for (uint32_t i = 0; i < task->run.n_inputs; i++)
         node_release(sched, task->inputs[i].node);

@@ -71,8 +71,8 @@ void sched_trim(sched_t *sched);
 
 /* Since the start. A task that is run again to rebuild a result counts again. */
 typedef struct sched_tally {
-    uint64_t n_submitted, n_done, n_failed;
-    uint64_t time, longest_time; /* of those that are done */
+    uint64_t n_submitted, n_done, n_failed, n_cancelled; /* the last are among the failed */
+    uint64_t time, longest_time;                         /* of those that are done */
 } sched_tally_t;
 
 const sched_tally_t *sched_tally(const sched_t *sched, uint32_t kind);

@@ -10,7 +10,7 @@ typedef enum event_type {
     EVENT_JOB,    /* the first */
     EVENT_KIND,   /* before any other that has its number */
     EVENT_MEMBER, /* a peer says what and where it is, before anything else */
-    EVENT_GONE,   /* rank 0 says that the peer `number` is lost or has left; a text says how */
+    EVENT_GONE,
     EVENT_DEED,
     EVENT_GAUGE,
     EVENT_TALLY,
@@ -56,7 +56,8 @@ typedef struct event_gauge {
     uint64_t device_used, device_peak, device_budget, device_spilled;
     uint64_t disk_used, disk_peak, disk_written;
     uint64_t own_bytes;
-    uint64_t lacks_memory; /* a task waits for room */
+    uint64_t lacks_memory; /* a budget is full, or has just been */
+    uint64_t is_last;      /* the peer has stopped, so its silence means nothing */
 } event_gauge_t;
 
 /* The scheduler's counts for one kind, since the start. A task that is run again to rebuild a
@@ -65,14 +66,21 @@ typedef struct event_tally {
     uint64_t kind;
     uint64_t n_submitted, n_done, n_failed;
     uint64_t time, longest_time; /* of those that are done */
+    uint64_t n_cancelled;        /* of the failed ones */
 } event_tally_t;
 
 /* Its text has a line for each thing that waits, and what for. It replaces the last. */
 typedef struct event_waits {
-    uint64_t n_waiting; /* peers, outside their tasks */
-    uint64_t n_steps;   /* of exchanges, which changes when one moves */
-    uint64_t is_asked;  /* somebody wants a stall report now */
+    uint64_t n_waiting;    /* peers, outside their tasks */
+    uint64_t n_steps;      /* of exchanges and phases, which changes when one moves */
+    uint64_t is_asked;     /* somebody wants a stall report now */
+    uint64_t client_bytes; /* received by those that are neither workers nor rank 0 */
 } event_waits_t;
+
+/* Rank 0 says that a peer is lost or has left. The text says how. */
+typedef struct event_gone {
+    uint64_t peer, is_orderly;
+} event_gone_t;
 
 enum { EVENT_MOST_NUMBERS = sizeof(event_gauge_t) / sizeof(uint64_t) };
 
@@ -89,6 +97,7 @@ typedef struct event {
         event_gauge_t gauge;
         event_tally_t tally;
         event_waits_t waits;
+        event_gone_t gone;
     };
     const char *texts[MEMBER_TEXT_COUNT]; /* any bytes; borrowed. NULL is written as "" */
 } event_t;

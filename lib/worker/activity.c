@@ -16,10 +16,16 @@ void activity_begin(run_t *run)
     run->started_at = clock_now();
 }
 
-/* Time in which tasks overlap, on streams or by nesting, counts once. */
+static bool is_waiting(const run_t *run)
+{
+    return run->task.rt && run->task.rt->n_waiters;
+}
+
+/* Time in which tasks overlap, on streams or by nesting, counts once. A task's waiting is left out
+ * as far as the gauges have seen it. */
 static void count_busy_time(worker_t *worker, uint64_t since, uint64_t now)
 {
-    if (!list_is_empty(&worker->stack))
+    if (!list_is_empty(&worker->stack) && !is_waiting(run_of(worker->stack.next)))
         since = min_u64(since, run_of(worker->stack.next)->started_at);
     worker->busy_time += now - min_u64(now, max_u64(since, worker->busy_until));
     worker->busy_until = max_u64(worker->busy_until, now);
@@ -59,12 +65,11 @@ void worker_read_gauge(worker_t *worker, event_gauge_t *gauge)
     const run_t *run = current_run(worker);
     if (run) {
         const uint64_t now = clock_now();
-        count_busy_time(worker, run->started_at, now);
+        gauge->is_waiting = !list_is_empty(&worker->stack) && is_waiting(run);
+        count_busy_time(worker, gauge->is_waiting ? now : run->started_at, now);
         gauge->kind = run->head.kind;
         gauge->index = run->head.index;
         gauge->running_time = now - run->started_at;
-        gauge->is_waiting =
-            !list_is_empty(&worker->stack) && run->task.rt && run->task.rt->n_waiters;
     }
     LIST_EACH (link, &worker->accepted)
         gauge->n_queued += !CONTAINER_OF(link, run_t, accepted_link)->has_started;

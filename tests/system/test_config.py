@@ -2,9 +2,10 @@
 
 import json
 import re
+import sys
 
 import pytest
-from launch import TESTS, run
+from launch import BUILD, TESTS, run
 from topologies import GDRT, PLAIN_SHELL
 
 
@@ -22,13 +23,16 @@ def test_the_version_is_that_of_the_build():
     assert config("--json").json()["version"] == version
 
 
-def test_the_manual_lists_the_same_settings():
-    manual = (TESTS.parent / "docs/settings.md").read_text()
-    plain = re.sub(r"\[(.*?)\]\(.*?\)", r"\1", manual).replace("`", "")
-    listed = re.findall(r"^\| (GDRT_\w+) \| (.*?) \| (.*) \|$", plain, re.MULTILINE)
-    known = config("--json").json()["settings"]
-    assert listed == [(each["name"], each["default"], each["meaning"]) for each in known]
-    assert {each["source"] for each in known} == {"default"}
+def test_the_manual_and_the_man_pages_are_up_to_date():
+    run([sys.executable, TESTS.parent / "docs/generate.py", BUILD, "--check"]).succeeded()
+
+
+def test_the_meanings_are_plain_text():
+    known = settings(config("--json"))
+    assert known["GDRT_DASHBOARD"]["meaning"].startswith(
+        "on rank 0: the port of the dashboard, or auto"
+    )
+    assert {each["source"] for each in known.values()} == {"default"}
 
 
 @pytest.mark.parametrize(
@@ -67,7 +71,7 @@ def test_another_variable_is_named_where_it_decides(tmp_path):
 def test_the_table_shows_values_and_sources_as_text():
     text = config("--explain", GDRT_BIND="0", UCX_TLS="\x1b[2Jtcp").succeeded_quietly().stdout
     assert re.search(r"GDRT_BIND +no +environment, as '0'\n +no leaves each rank's", text)
-    assert re.search(r"GDRT_LOG +info +default\n", text)
+    assert re.search(r"GDRT_LOG +auto +default\n", text)
     assert "  UCX_TLS=?[2Jtcp\n" in text
 
 
@@ -78,7 +82,7 @@ def test_every_bad_value_is_reported_in_the_words_of_a_job():
     assert [name for name, each in settings(result).items() if each["error"]] == list(bad)
     for (name, value), message in zip(bad.items(), result.messages, strict=True):
         [of_a_job] = run([GDRT, "plan"], env={name: value}).messages
-        assert of_a_job.endswith(message.removeprefix("gdrt: "))
+        assert of_a_job.endswith(message.removeprefix("gdrt: ").replace("\ufffd", "\\xff"))
 
 
 def test_a_misspelt_name_is_a_warning():

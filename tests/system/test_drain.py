@@ -7,7 +7,7 @@ import time
 
 import pytest
 from cluster import on_node
-from launch import ALONE, BUILD, TIMEOUT, program, run, start
+from launch import ALONE, BUILD, MPIRUN, TIMEOUT, program, run, start
 
 DRAIN = program("jobs/drain")
 SUPERVISOR = [BUILD / "bin/gdrt", "run"]
@@ -244,3 +244,18 @@ def test_a_guest_leaves_on_its_signal_and_the_job_goes_on(rig, tmp_path):
         guest.await_output("is leaving the job: .* has got SIGUSR1", on_stderr=True)
         assert "draining" not in rig.finish(job).succeeded().stderr
         guest.wait(TIMEOUT).succeeded()
+
+
+def test_a_signal_to_a_worker_that_is_being_replaced_is_not_lost(rig, tmp_path):
+    rig.use(MPIRUN, supervised=True)
+    is_heir, may_start = tmp_path / "is-heir", tmp_path / "may-start"
+    gate = f'[ ! -e {is_heir} ] || {{ echo "gate $PPID"; until [ -e {may_start} ]; do sleep 0.05; done; }}'
+    rig.prefix = [*SUPERVISOR, "sh", "-c", gate + '; exec "$@"', "sh"]
+    with rig.start("steps", STEPS) as job:
+        job.await_output("^started ", rig.workers, TIMEOUT)
+        is_heir.touch()
+        rig.send(job, signal.SIGKILL)
+        os.kill(int(job.await_output(r"^gate (\d+)")[0]), signal.SIGUSR1)
+        may_start.touch()
+        job.await_output("^gdrt: draining, since ", on_stderr=True)
+        assert rig.finish(job).status == DRAINED

@@ -40,7 +40,7 @@ CANNOT_GO_ON = {
     "write_bytes": "the same",
     "net_send_batch": "the same",
     "chunk_new": "the same, in an exchange",
-    "on_batch at traffic.c": "a message on its way in",
+    "traffic_on_batch at traffic.c": "a message on its way in",
     "file_packet": "the same, in an exchange",
     "loop_start_progress_thread": "the progress thread",
     "thread_start_for_tasks": "the thread of rank 0's worker",

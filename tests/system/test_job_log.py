@@ -6,8 +6,9 @@ import signal
 import sys
 
 import pytest
-from launch import run
-from watching import SMALL_BUDGET, WATCHED, has_control_characters, holding, let_go
+from job import wait_until
+from launch import TIMEOUT, program, run, start
+from watching import SMALL_BUDGET, WATCHED, facts_of_trace, has_control_characters, holding, let_go
 
 UNFILTERED = {"GDRT_PROGRESS": "auto"}
 ON_A_TERMINAL = [
@@ -92,3 +93,41 @@ def test_a_signal_to_any_rank_asks_for_a_report_which_names_the_silent(flags):
 
 def test_steady_work_gets_no_stall_report():
     run([WATCHED, "naps", 400, 10], ranks=2, env={"GDRT_STALL_TIMEOUT": "3s"}).succeeded_quietly()
+
+
+def test_a_worker_that_has_stopped_is_not_silent_and_a_cancelled_task_has_not_failed(flags):
+    env = {"GDRT_STALL_TIMEOUT": "6s", "GDRT_SUMMARY": "1"}
+    with holding("abandon", flags, env, ranks=3) as job:
+        pid_of_holder(job)
+        flags.raise_flag("go")
+        log = job.wait(TIMEOUT).stderr
+    assert "silent" not in log
+    assert "kind 'nothing': 0 done, 1 cancelled" in log
+
+
+def await_steps(job, flags, count):
+    job.await_output("^process ", count=3)
+    assert wait_until(lambda: flags.counter("steps") >= count, TIMEOUT)
+
+
+def test_phases_are_progress_and_a_silent_client_is_named(flags):
+    env = flags.environment | {"GDRT_STALL_TIMEOUT": "3s"}
+    with start([program("jobs/watched_mpi"), "phases"], ranks=3, env=env) as job:
+        await_steps(job, flags, 100)
+        assert not job.so_far().stderr
+        client = job.so_far().records("process", rank=1)[0].pid
+        os.kill(client, signal.SIGSTOP)
+        job.await_output(r"rank 1 \S+ has been silent for ", on_stderr=True)
+        os.kill(client, signal.SIGCONT)
+        let_go(job, flags)
+
+
+def test_small_exchanges_between_clients_count_and_each_runtime_keeps_its_trace(flags, tmp_path):
+    env = flags.environment | {"GDRT_SUMMARY": "1", "GDRT_TRACE": tmp_path / "trace"}
+    with start([program("jobs/watched_mpi"), "exchanges"], ranks=3, env=env) as job:
+        await_steps(job, flags, 3)
+        log = let_go(job, flags).stderr
+    kibs = [2 * (flags.counter("steps") - 1), 2]
+    assert re.findall(r"bytes moved: (\d+) KiB", log) == [str(each) for each in kibs]
+    traces = [facts_of_trace(tmp_path / name) for name in ("trace", "trace.1")]
+    assert [sum(facts["past"]["links"]["bytes"]) >> 10 for facts in traces] == kibs

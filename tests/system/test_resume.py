@@ -152,6 +152,13 @@ def test_a_table_is_known_through_an_operation_that_is_not_marked(checkpoint):
     assert (again.digests, again.ran) == (right.digests, ["join.0", "plain.0"])
 
 
+def test_what_follows_an_unmarked_map_is_known_by_its_partitions_too(checkpoint):
+    work = "tables rows=20000 mark_map=0"
+    checkpoint.run(work, ranks=3)
+    assert "sort" not in tables_made(checkpoint.run(work, ranks=3))
+    assert "sort" in tables_made(checkpoint.run(work, ranks=4))
+
+
 def test_multi_rank_and_pinned_tasks(checkpoint):
     first = checkpoint.run("graph gang=2 where=1", ranks=3)
     again = checkpoint.run("graph gang=2 where=1", ranks=3)

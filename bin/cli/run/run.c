@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -96,6 +97,18 @@ static void read_settings(supervisor_t *supervisor)
         return;
     log_set_level(settings_log_level(&settings));
     supervisor->liveness_timeout = settings.liveness_timeout;
+    supervisor->drain_signals = settings.drain_signals;
+    if (settings.deadline && settings.deadline < LEAST_UNIX_TIME)
+        supervisor->deadline = (uint64_t)time(NULL) + settings.deadline / SECOND;
+}
+
+/* A deadline that counts from the start must not begin again with each heir. */
+static void fix_deadline(const supervisor_t *supervisor)
+{
+    char text[32];
+    (void)snprintf(text, sizeof text, "%" PRIu64, supervisor->deadline);
+    if (supervisor->deadline)
+        setenv("GDRT_DEADLINE", text, 1);
 }
 
 static int supervise(supervisor_t *supervisor)
@@ -111,6 +124,7 @@ static int supervise(supervisor_t *supervisor)
     leftovers_note_strangers(supervisor);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     verdict_t verdict = live(supervisor, (life_t){0});
+    fix_deadline(supervisor);
     while (verdict.sequel != SEQUEL_EXIT)
         verdict = live(supervisor, (life_t){.is_heir = verdict.sequel == SEQUEL_HEIR,
                                             .is_vigil = verdict.sequel == SEQUEL_VIGIL});

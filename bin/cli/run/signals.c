@@ -64,15 +64,22 @@ static void suspend_self(void)
     sigprocmask(SIG_BLOCK, &stop, NULL);
 }
 
-void signals_forward(supervisor_t *supervisor, pid_t target)
+void signals_forward(supervisor_t *supervisor, pid_t target, bool is_between_lives)
 {
+    if (supervisor->held_signal && target && !is_between_lives) {
+        kill(target, supervisor->held_signal);
+        supervisor->held_signal = 0;
+    }
     for (struct signalfd_siginfo signal; read(supervisor->signals, &signal, sizeof signal) > 0;) {
         const int number = (int)signal.ssi_signo;
         if (number == SIGCHLD || (pid_t)signal.ssi_pid == getpid()) /* as by a broken pipe */
             continue;
         if (asks_to_end(number))
             supervisor->end_signal = number;
-        if (target && !has_reached(supervisor, &signal, target))
+        if (is_between_lives && !asks_to_end(number) && number < 64 &&
+            supervisor->drain_signals >> number & 1)
+            supervisor->held_signal = number;
+        else if (target && !has_reached(supervisor, &signal, target))
             kill(target, number);
         if (number == SIGTSTP)
             suspend_self();
@@ -85,6 +92,6 @@ void signals_pause(supervisor_t *supervisor, uint64_t duration)
     for (uint64_t now; !supervisor->end_signal && (now = clock_now()) < end;) {
         const struct timespec left = clock_timespec(end - now);
         ppoll(&(struct pollfd){supervisor->signals, POLLIN, 0}, 1, &left, NULL);
-        signals_forward(supervisor, 0);
+        signals_forward(supervisor, 0, true);
     }
 }

@@ -44,6 +44,9 @@ typedef struct supervisor {
     sigset_t inherited_mask;
     bool ignored_children;     /* SIGCHLD was inherited so */
     int end_signal;            /* that has asked the rank to end, or 0 */
+    uint64_t drain_signals;    /* a bit for each, as in the settings */
+    int held_signal;           /* one of those, for an heir that cannot take it yet; or 0 */
+    uint64_t deadline;         /* since 1970, if the setting counts from the start; or 0 */
     pid_t spared[MOST_SPARED]; /* children from before this program was executed */
     size_t n_spared;
 
@@ -68,7 +71,7 @@ bool signals_take_over(supervisor_t *supervisor, fault_t *fault);
 /* In a new child. */
 void signals_hand_back(const supervisor_t *supervisor);
 /* Passes on those that have arrived to `target`, unless that is 0. */
-void signals_forward(supervisor_t *supervisor, pid_t target);
+void signals_forward(supervisor_t *supervisor, pid_t target, bool is_between_lives);
 /* It returns early if the rank is asked to end. */
 void signals_pause(supervisor_t *supervisor, uint64_t duration);
 

@@ -122,7 +122,8 @@ void watch_life(supervisor_t *supervisor, life_t *life)
                                    {life->channel.listener, POLLIN, 0}};
         poll(sources, COUNT_OF(sources), (int)(TICK / MILLISECOND));
         /* A script would die of a signal that is meant for its program. */
-        signals_forward(supervisor, life->program ? life->program : life->child);
+        signals_forward(supervisor, life->program ? life->program : life->child,
+                        life->is_heir && !life->channel.page->has_enlisted);
         if (life->is_vigil && supervisor->end_signal)
             kill(life->child, SIGKILL);
         reap(life);

@@ -43,7 +43,7 @@ interface Facts {
         started: number; seconds: number; still_seconds: number; has_timeline: boolean;
         dropped_events: number;
     };
-    tasks: {submitted: number; done: number; failed: number; per_second: number};
+    tasks: {submitted: number; done: number; failed: number; cancelled: number; per_second: number};
     kinds: Kind[]; scheduler: Placement | null; workers: WorkerFacts[]; slowest: SlowTask[];
     notes: Note[]; waits: {time: number; lines: string[]};
     past: {timelines: Timeline[]; memory: {step_seconds: number; samples: number[][]}; links: Links};

@@ -55,7 +55,7 @@ function findInWorkers(facts, label, tone, describe) {
 
 /** @param {Facts} facts @returns {Finding[]} */
 function findTrouble(facts) {
-    const {job, tasks} = facts, pending = tasks.submitted - tasks.done - tasks.failed;
+    const {job, tasks} = facts, pending = tasks.submitted - tasks.done - tasks.failed - tasks.cancelled;
     const failing = facts.kinds.filter(kind => kind.failed).map(kind => kind.name);
     /** @type {(applies: unknown, label: string, tone: string, text: string) => Finding[]} */
     const when = (applies, label, tone, text) => applies ? [{label, tone, text}] : [];
@@ -72,7 +72,7 @@ function findTrouble(facts) {
         ...findInWorkers(facts, "Memory full", "warn", worker =>
             worker.memory.is_short && worker.gone === null && job.state !== "ended" &&
             "has filled its budget, and must make room"),
-        ...findInWorkers(facts, "Gone", "warn", worker => worker.gone !== null && `is gone: ${worker.gone}`),
+        ...findInWorkers(facts, "Gone", "warn", worker => worker.state === "gone" && `is gone: ${worker.gone}`),
         ...findInWorkers(facts, "Restarted", "warn", worker =>
             worker.restarts > 0 && `was replaced ${counted(worker.restarts, "time")}`),
         ...when(job.dropped_events, "Gaps", "", `${counted(job.dropped_events, "event")} could not be kept.`),

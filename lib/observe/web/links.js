@@ -16,13 +16,15 @@ function lineName({workers_per_line: group}, line) {
 
 /** @param {Facts} facts */
 function drawLinks(facts) {
-    const {links} = facts.past, values = showsBytes ? links.bytes : links.bytes_per_second;
+    // Small messages are not timed.
+    const {links} = facts.past, inBytes = showsBytes || !links.bytes_per_second.some(Boolean);
+    const values = inBytes ? links.bytes : links.bytes_per_second;
     const lastWorker = mostOf(facts.workers, worker => worker.worker);
     const side = Math.min(links.side, 2 + Math.floor(lastWorker / Math.max(1, links.workers_per_line)));
     const most = mostOf(values, value => value), left = 70, top = 30;
     const {pen} = freshCanvas("links", most ? top + HEAT_MAP_SIDE + 2 : 24);
     for (const [id, isBytes] of /** @type {const} */ ([["by-rate", false], ["by-bytes", true]])) {
-        byId(id).setAttribute("aria-pressed", String(showsBytes === isBytes));
+        byId(id).setAttribute("aria-pressed", String(inBytes === isBytes));
         byId(id).onclick = () => { showsBytes = isBytes; drawLinks(facts); };
     }
     if (!most) {
@@ -44,7 +46,7 @@ function drawLinks(facts) {
     write(pen, "from", 0, top + HEAT_MAP_SIDE / 2, "left", INK);
     const scale = left + HEAT_MAP_SIDE + 24;
     for (let y = 0; y < 120; y++) box(pen, heat(1 - y / 120), scale, top + y, 12, 1);
-    write(pen, sizeText(most) + (showsBytes ? "" : "/s"), scale + 18, top + 4, "left");
+    write(pen, sizeText(most) + (inBytes ? "" : "/s"), scale + 18, top + 4, "left");
     write(pen, "0", scale + 18, top + 116, "left");
     explainOnHover("links", (x, y) => {
         const [from, to] = [Math.floor((y - top) / cell), Math.floor((x - left) / cell)], at = from * links.side + to;

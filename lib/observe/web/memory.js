@@ -6,8 +6,9 @@ const TIERS = [{name: "host", colour: "#3b82c4"}, {name: "GPU", colour: "#3fa66b
 /** @param {Facts} facts */
 function drawMemory(facts) {
     const {samples, step_seconds: step} = facts.past.memory;
-    const budgets = [sumOf(facts.workers, ({memory}) => memory.host.budget),
-                     sumOf(facts.workers, ({memory}) => memory.device.budget), 0];
+    const present = facts.workers.filter(worker => worker.gone === null);
+    const budgets = [sumOf(present, ({memory}) => memory.host.budget),
+                     sumOf(present, ({memory}) => memory.device.budget), 0];
     const tiers = TIERS.map((tier, i) => ({...tier, i, budget: budgets[i], peak: mostOf(samples, sample => sample[i])}))
         .filter(tier => tier.name !== "GPU" || tier.budget);
     byId("tiers").replaceChildren(...tiers.map(({colour, name, peak, budget}) =>

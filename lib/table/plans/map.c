@@ -52,8 +52,11 @@ static gdrt_table_t *with_schema(gdrt_table_t *saved, schema_t *schema, fault_t 
 static gdrt_table_t *submit_with_keys(const gdrt_table_t *table, gdrt_task_desc_t desc,
                                       schema_t *schema, fault_t *fault)
 {
-    const ledger_key_t key =
+    ledger_key_t key =
         key_add_key(key_add_key(key_begin("map"), task_desc_key(table->rt, &desc)), table->cut);
+    /* Unless it is saved, a rerun makes it anew, and its tasks may go by their partitions. */
+    if (!(desc.flags & GDRT_SAVE))
+        key = key_add_bytes(key, &table->n_partitions, sizeof table->n_partitions);
     const bool saves = desc.flags & GDRT_SAVE && key_exists(key);
     gdrt_table_t *result = saves ? table_restore(table->rt, key) : NULL;
     if (result)

@@ -8,6 +8,7 @@ foreach name : ['chains', 'fan_out', 'files', 'folder', 'growing', 'latecomers',
 endforeach
 
 executable('drain', 'drain.c', dependencies: [scenario_dep, mpi_dep])
+executable('watched_mpi', 'watched_mpi.c', dependencies: [scenario_dep, mpi_dep])
 executable('account', 'account.c', dependencies: scenario_dep)
 if have_cuda
   executable('bad_gpu', 'bad_gpu.c', dependencies: [scenario_dep, mpi_dep])

@@ -4,6 +4,7 @@
  * watched stuck      a task that does not end, and one that needs its result
  * watched flood      empty tasks, as fast as they go; the counter "rounds" tells how far it is
  * watched naps N MS  that many tasks of that length, and no more
+ * watched abandon    cancels a task, and fails while the one before it holds a worker
  * watched relay      a result goes three times round the workers, and no more */
 #include "scenario.h"
 
@@ -107,6 +108,19 @@ static int be_stuck(gdrt_t *rt)
     return EXIT_SUCCESS;
 }
 
+static int abandon(gdrt_t *rt)
+{
+    gdrt_future_t *held = submit_hold(rt, in_turn(rt, 0), "go");
+    gdrt_future_t *after = submit_one(rt, "nothing", ANY_WORKER, held, NULL, 0);
+    REQUIRE(await_holding("go"));
+    REQUIRE_OK(gdrt_cancel(after));
+    REQUIRE(gdrt_wait(after, GDRT_FOREVER) == GDRT_ERR_CANCELLED);
+    gdrt_release(after);
+    gdrt_release(held);
+    say("holding workers=%u", gdrt_worker_count(rt));
+    return EXIT_FAILURE;
+}
+
 static int flood(gdrt_t *rt)
 {
     while (!flag_is_up("go")) {
@@ -138,11 +152,9 @@ static int relay(gdrt_t *rt)
 
 int main(int argc, char **argv)
 {
-    static const scenario_t scenarios[] = {{"eventful", be_eventful},
-                                           {"stuck", be_stuck},
-                                           {"flood", flood},
-                                           {"naps", take_naps},
-                                           {"relay", relay}};
+    static const scenario_t scenarios[] = {{"eventful", be_eventful}, {"stuck", be_stuck},
+                                           {"abandon", abandon},      {"flood", flood},
+                                           {"naps", take_naps},       {"relay", relay}};
     gdrt_register("nap", nap);
     gdrt_register("digest", digest);
     gdrt_register("nothing", do_nothing);

@@ -134,7 +134,8 @@ static gdrt_table_t *map(const gdrt_table_t *table)
     const uint32_t count = (uint32_t)option("columns", 2);
     return gdrt_table_map(table,
                           &GDRT_TASK_DESC(.kind = "keep_columns", .args = &count,
-                                          .args_size = sizeof count, .flags = GDRT_SAVE),
+                                          .args_size = sizeof count,
+                                          .flags = option("mark_map", GDRT_SAVE)),
                           NULL);
 }
 
@@ -191,7 +192,9 @@ int drive_tables(gdrt_t *rt)
 {
     gdrt_table_t *loaded = load(rt), *prices = make(rt);
     run_join(loaded, prices);
-    run_sort(loaded);
+    gdrt_table_t *mapped = option("mark_map", GDRT_SAVE) ? NULL : map(loaded);
+    run_sort(mapped ? mapped : loaded);
+    gdrt_table_release(mapped);
     run_repartitions(loaded, prices);
     gdrt_table_release(report("map", map(loaded), true));
     gdrt_table_release(loaded);
