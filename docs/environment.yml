@@ -14,6 +14,8 @@ dependencies:
   - openmpi>=5
   - ucx>=1.22
   - libhwloc
+  - libxml2-devel # these two for hwloc.pc
+  - zlib
   - libnuma
   - xxhash
   - jansson
@@ -26,4 +28,4 @@ dependencies:
   # For the tests.
   - cmake
   - cmocka
-  - python>=3.11
+  - python=3.12

@@ -7,8 +7,10 @@ import signal
 from pathlib import Path
 
 import pytest
+from cluster import slurm_cluster
 from job import wait_until
 from launch import BUILD, MPIRUN, PROMPTLY, SANITIZED, program, run, start
+from scene import kill_node
 
 RUN = [BUILD / "bin/gdrt", "run"]
 WARD = program("ward")
@@ -207,16 +209,21 @@ def test_the_scheduler_s_death_is_the_job_s(launcher, how, status, tmp_path):
 
 
 @pytest.mark.parametrize("is_lost", [False, True], ids=["ends-well", "lost"])
-def test_a_supervisor_without_restarts_still_reports_the_scheduler_s_end(srun, is_lost, flags):
-    # The script keeps rank 0's status from srun, as the loss of its node would.
-    hide = ["sh", "-c", '"$@" || [ "$SLURM_PROCID" = 0 ]', "sh"]
-    argv = [*hide, *RUN, "--restarts", 0, SUPERVISED, "bereaved", "kill", int(is_lost)]
-    with start(argv, ranks=2, launcher=srun, env=flags.environment) as job:
+def test_a_supervisor_without_restarts_still_reports_the_loss_of_rank_0_s_node(is_lost, flags):
+    argv = [*RUN, "--restarts", 0, SUPERVISED, "bereaved", "kill"]
+    env = flags.environment | {"GDRT_LIVENESS_TIMEOUT": "1s"}
+    with (
+        slurm_cluster(nodes=2) as cluster,
+        start(argv, ranks=2, launcher=cluster.with_options("--no-kill"), env=env) as job,
+    ):
         job.await_output("it is not replaced", on_stderr=True)
         job.await_output("^bereaved")
-        flags.raise_flag("end")
-        result = job.wait(PROMPTLY * 2)
-    assert result.status == is_lost, result
+        if is_lost:
+            kill_node(cluster, 1)
+        else:
+            flags.raise_flag("end")
+        result = job.wait(PROMPTLY * 4)
+    assert (result.status != 0, "the job is lost" in result.stderr) == (is_lost, is_lost), result
 
 
 measures_own_memory = pytest.mark.skipif(

@@ -111,15 +111,13 @@ static int drive_falling_scheduler(gdrt_t *rt)
     return 0;
 }
 
-/* bereaved kill DIES: loses its only worker, and at the flag "end" returns or dies. */
+/* bereaved kill: loses its only worker, and returns at the flag "end". */
 static int drive_bereaved(gdrt_t *rt)
 {
     gdrt_future_t *fallen = submit_one(rt, "fall_once", GDRT_ON_WORKER(0), NULL, NULL, 0);
     say("bereaved status=%d", gdrt_wait(fallen, GDRT_FOREVER));
     gdrt_release(fallen);
     REQUIRE(flag_await("end"));
-    if (number_argument(1))
-        come_to_grief();
     return 0;
 }
 
