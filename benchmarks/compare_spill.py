@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import Any
 
-from comparing import (
+from comparison.common import (
     WORKERS,
     describe,
     fail,

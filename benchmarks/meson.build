@@ -58,7 +58,7 @@ shared_module('gdrt-bench', 'library.c', table_bench_sources, objects: size_read
               include_directories: bench_include, dependencies: [terminal_dep, gdrt_dep, m_dep, jansson_dep],
               gnu_symbol_visibility: 'hidden', install: true, install_rpath: '$ORIGIN')
 
-# For compare-starpu, which installs StarPU. Nothing else needs it.
+# For benchmarks/compare, which installs StarPU. Nothing else needs it.
 peer_include = [bench_include, public_include]
 peer_sources = files('harness/samples.c', 'peers/peer.c')
 executable('mpi-loop', 'peers/mpi_loop.c', peer_sources,
@@ -81,4 +81,10 @@ if bench_cmocka_dep.found()
                          '-Wl,--wrap=gdrt_task_read,--wrap=gdrt_table_partition',
                          '-Wl,--wrap=gdrt_exchange_start,--wrap=gdrt_exchange_route',
                          '-Wl,--wrap=gdrt_exchange_wait,--wrap=MPI_Alltoallv'])
+endif
+
+# It needs neither libgdrt nor MPI, so it can be carried to a GPU with the plug-in alone.
+if have_cuda
+  executable('gdrt-kernel-bench', 'kernels/arena.c', 'kernels/cases.c', 'kernels/main.c',
+             include_directories: [bench_include, public_include], dependencies: dl_dep)
 endif

@@ -1,9 +1,9 @@
-/* scheduler-cost: the real time that the scheduler spends on a task, in simulated jobs of 64 and of
- * 4,096 workers with the same number of tasks. Each job is recorded, and the two are then replayed
+/* scheduler-cost: the real time that the scheduler spends on a task, in simulated jobs of 64, 512
+ * and 4,096 workers with the same number of tasks. Each job is recorded, and they are then replayed
  * in turns to the scheduler alone. Each figure is a median over the rounds. */
 #include "sim.h"
 
-enum { FEW = 64, MANY = 4096, N_TASKS = 64 * MANY, ROUNDS = 9 };
+enum { MANY = 4096, N_TASKS = 64 * MANY, ROUNDS = 9 };
 
 typedef void workload_fn(sim_t *sim, uint32_t n_workers, uint64_t *seed);
 
@@ -79,19 +79,22 @@ int main(void)
         workload_fn *submit;
     } workloads[] = {
         {"independent", independent}, {"over a broadcast", over_a_broadcast}, {"stencil", stencil}};
-    printf("%-18s%12s%15s%8s\n", "ns for each task", "64 workers", "4,096 workers", "ratio");
+    static const uint32_t sizes[] = {64, 512, MANY};
+    printf("%-18s%14s%14s%14s\n", "ns for each task", "64 workers", "512", "4,096");
     for (size_t i = 0; i < COUNT_OF(workloads); i++) {
-        double few[ROUNDS], many[ROUNDS], ratios[ROUNDS];
-        sim_t *small = record(workloads[i].submit, FEW), *large = record(workloads[i].submit, MANY);
-        for (size_t round = 0; round < ROUNDS; round++) {
-            few[round] = (double)sim_replay(small) / N_TASKS;
-            many[round] = (double)sim_replay(large) / N_TASKS;
-            ratios[round] = many[round] / few[round];
+        double times[COUNT_OF(sizes)][ROUNDS];
+        sim_t *jobs[COUNT_OF(sizes)];
+        for (size_t size = 0; size < COUNT_OF(sizes); size++)
+            jobs[size] = record(workloads[i].submit, sizes[size]);
+        for (size_t round = 0; round < ROUNDS; round++)
+            for (size_t size = 0; size < COUNT_OF(sizes); size++)
+                times[size][round] = (double)sim_replay(jobs[size]) / N_TASKS;
+        printf("%-18s", workloads[i].name);
+        for (size_t size = 0; size < COUNT_OF(sizes); size++) {
+            printf("%14.0f", median(times[size]));
+            sim_free(jobs[size]);
         }
-        sim_free(small);
-        sim_free(large);
-        printf("%-18s%12.0f%15.0f%8.2f\n", workloads[i].name, median(few), median(many),
-               median(ratios));
+        putchar('\n');
     }
     return 0;
 }

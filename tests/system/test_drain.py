@@ -249,7 +249,8 @@ def test_a_guest_leaves_on_its_signal_and_the_job_goes_on(rig, tmp_path):
 def test_a_signal_to_a_worker_that_is_being_replaced_is_not_lost(rig, tmp_path):
     rig.use(MPIRUN, supervised=True)
     is_heir, may_start = tmp_path / "is-heir", tmp_path / "may-start"
-    gate = f'[ ! -e {is_heir} ] || {{ echo "gate $PPID"; until [ -e {may_start} ]; do sleep 0.05; done; }}'
+    wait = f"until [ -e {may_start} ]; do sleep 0.05; done"
+    gate = f'[ ! -e {is_heir} ] || {{ echo "gate $PPID"; {wait}; }}'
     rig.prefix = [*SUPERVISOR, "sh", "-c", gate + '; exec "$@"', "sh"]
     with rig.start("steps", STEPS) as job:
         job.await_output("^started ", rig.workers, TIMEOUT)

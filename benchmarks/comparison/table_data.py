@@ -1,4 +1,4 @@
-"""The rows that gdrt-bench generates, and its checksum, for the peers of compare-tables.
+"""The rows that gdrt-bench generates, and its checksum, for the peers.
 
 This follows harness/{random,digest,key_text}.h, merge/data.h and keyed/data.h. Should the two
 drift apart, the engines' checksums differ and the comparison fails.

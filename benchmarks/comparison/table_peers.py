@@ -1,11 +1,13 @@
-"""The peers of compare-tables. Each holds its input in its own format before the clock starts."""
+"""The peers for tables. Each holds its input in its own format before the clock starts."""
 
 import os
 import time
+from collections.abc import Callable
 from typing import Any, Protocol
 
 import duckdb
-from comparing import WORKERS
+
+from .common import WORKERS
 
 QUERIES = {
     "merge": """
@@ -48,18 +50,29 @@ class DuckdbToArrow(DuckdbToTable):
         return time.perf_counter() - start, result
 
 
-class PolarsSort:
-    def __init__(self, source: Any) -> None:
+class Polars:
+    def __init__(self, benchmark: str, tables: dict[str, Any]) -> None:
         os.environ["POLARS_MAX_THREADS"] = str(WORKERS)  # read on import
         import polars
 
         self.name = f"Polars {polars.__version__}"
-        self._frame = polars.DataFrame(source).rechunk()
+        frames = {name: polars.DataFrame(table).rechunk() for name, table in tables.items()}
+        folds = [polars.len().cast(polars.Int64), polars.col("value").sum()]
+        queries: dict[str, Callable[[], Any]] = {
+            "merge": lambda: frames["build"].join(frames["other"], on="key"),
+            "groupby": lambda: frames["source"].group_by("key").agg(folds),
+            "sort": lambda: frames["source"].sort("key"),
+        }
+        self._query = queries[benchmark]
 
     def run(self) -> tuple[float, Any]:
+        import polars
+
         start = time.perf_counter()
-        result = self._frame.sort("key")
-        return time.perf_counter() - start, result.to_arrow()
+        result = self._query()
+        return time.perf_counter() - start, result.to_arrow(
+            compat_level=polars.CompatLevel.oldest()
+        )
 
 
 def load_duckdb(tables: dict[str, Any], keep_order: bool) -> Any:
@@ -76,5 +89,8 @@ def load_duckdb(tables: dict[str, Any], keep_order: bool) -> Any:
 def peers_for(benchmark: str, tables: dict[str, Any]) -> list[Peer]:
     """Which way of keeping DuckDB's result is faster depends on the query, so both are timed."""
     database, query = load_duckdb(tables, keep_order=benchmark == "sort"), QUERIES[benchmark]
-    peers: list[Peer] = [DuckdbToTable(database, query), DuckdbToArrow(database, query)]
-    return [*peers, PolarsSort(tables["source"])] if benchmark == "sort" else peers
+    return [
+        DuckdbToTable(database, query),
+        DuckdbToArrow(database, query),
+        Polars(benchmark, tables),
+    ]

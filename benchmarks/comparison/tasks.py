@@ -1,9 +1,7 @@
-#!/usr/bin/env python3
-"""Runs `gdrt-bench tasks`, StarPU and a bare MPI loop in turns, each with two workers.
+"""`gdrt-bench tasks`, in turns with StarPU, a bare MPI loop and Dask.
 
-All have the same two cores, and the same number of tasks. StarPU's workers are threads of one
-process, and for each figure it is given the better of its default and eager schedulers. It is
-installed with apt if it is missing.
+StarPU's workers are threads of one process, and for each figure it is given the better of its
+default and eager schedulers. It is installed with apt if it is missing.
 """
 
 import argparse
@@ -17,18 +15,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from comparing import (
-    HERE,
-    WORKERS,
-    describe,
-    fail,
-    keep_to_two_cores,
-    output_of,
-    parse_with_common_flags,
-    positive,
-    run_bench,
-    run_job,
-)
+from .common import HERE, WORKERS, Ratio, describe, fail, output_of, run_bench, run_job
 
 STARPU_MODULES = ("starpu-1.4", "starpu-1.3")  # as in meson.build
 STARPU_ENGINES = {"StarPU, default": {}, "StarPU, eager": {"STARPU_SCHED": "eager"}}
@@ -36,14 +23,6 @@ GDRT, MPI = "libgdrt", "MPI loop"
 FIGURES = {"tasks_per_s": "Tasks/s", "round_trip_us": "Round trip, us", "chain_us": "Chain, us"}
 
 Samples = dict[str, list[float]]  # of each figure
-
-
-def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add = parser.add_argument
-    add("-n", "--tasks", type=positive, default=200_000, help="empty tasks in a run (200_000)")
-    add("--chain-length", type=positive, default=50_000, help="tasks in the chain (50_000)")
-    return parse_with_common_flags(parser, runs=5)
 
 
 def find_starpu() -> str | None:
@@ -96,18 +75,20 @@ def run_starpu(arguments: argparse.Namespace, settings: dict[str, str]) -> Any:
 
 def run_round(arguments: argparse.Namespace) -> dict[str, Any]:
     """Each engine's report. One that finds a wrong result fails instead."""
+    from . import dask_peer
+
     sizes = ["--tasks", str(arguments.tasks), "--chain-length", str(arguments.chain_length)]
     return {
         GDRT: run_bench(arguments, "tasks", sizes),
         **{name: run_starpu(arguments, settings) for name, settings in STARPU_ENGINES.items()},
         MPI: run_job(peer_command(arguments, "mpi-loop")),
+        **({dask_peer.NAME: dask_peer.time_tasks()} if arguments.dask else {}),
     }
 
 
-def compare(arguments: argparse.Namespace) -> dict[str, Samples]:
+def measure(arguments: argparse.Namespace) -> dict[str, Samples]:
     results: dict[str, Samples] = defaultdict(lambda: defaultdict(list))
-    for turn in range(1, arguments.rounds + 1):
-        print(f"round {turn} of {arguments.rounds}", file=sys.stderr)
+    for _ in range(arguments.rounds):
         for engine, report in run_round(arguments).items():
             if report["workers"] != WORKERS:
                 fail(f"{engine} had {report['workers']} workers, not {WORKERS}")
@@ -116,21 +97,10 @@ def compare(arguments: argparse.Namespace) -> dict[str, Samples]:
     return results
 
 
-def speed_ups(ours: Samples, peers: list[Samples], figure: str, runs: int) -> str:
-    """Over the fastest of some peers: by the medians of all runs, and the range of the rounds'."""
-
-    def speed_up(part: slice) -> float:
-        ratios = [median(ours[figure][part]) / median(peer[figure][part]) for peer in peers]
-        return min(ratios) if figure == "tasks_per_s" else 1 / max(ratios)
-
-    rounds = [speed_up(slice(first, first + runs)) for first in range(0, len(ours[figure]), runs)]
-    return f"{speed_up(slice(None)):.2f}x ({min(rounds):.2f}-{max(rounds):.2f})"
-
-
 def print_row(name: str, *cells: str) -> None:
     print(
         "".join(
-            f"{cell:<{width}}" for cell, width in zip((name, *cells), (25, 37, 25, 0), strict=False)
+            f"{cell:<{width}}" for cell, width in zip((name, *cells), (25, 37, 34, 0), strict=False)
         ).rstrip()
     )
 
@@ -148,28 +118,30 @@ def print_figures(results: dict[str, Samples]) -> None:
             print_row("  64 in flight a worker", describe(samples["deep_tasks_per_s"], 0))
 
 
-def print_speed_ups(results: dict[str, Samples], runs: int) -> None:
-    print("\nlibgdrt's speed-up (and its range over the rounds); above 1, libgdrt is faster.\n")
-    for name, engines in {
-        "over StarPU's best": [*STARPU_ENGINES],
-        "over the MPI loop": [MPI],
-    }.items():
-        peers = [results[engine] for engine in engines]
-        print_row(name, *(speed_ups(results[GDRT], peers, figure, runs) for figure in FIGURES))
-
-
-def main() -> None:
-    arguments = parse_arguments()
-    version = find_starpu() or install_starpu()
+def prepare(arguments: argparse.Namespace) -> None:
+    print(f"StarPU is {find_starpu() or install_starpu()}.")
     build_peers(arguments.build)
-    cpus = keep_to_two_cores()
-    results = compare(arguments)
-    print(f"{arguments.tasks:,} empty tasks and a chain of {arguments.chain_length:,}.")
-    print(f"{WORKERS} workers on CPUs {cpus}; StarPU {version}.")
-    print(f"Median (and range) of {arguments.rounds} x {arguments.runs} runs.\n")
+
+
+def compare(arguments: argparse.Namespace) -> list[Ratio]:
+    results = measure(arguments)
+    print(f"\ntasks: {arguments.tasks:,} empty ones, and a chain of {arguments.chain_length:,}")
     print_figures(results)
-    print_speed_ups(results, arguments.runs)
-
-
-if __name__ == "__main__":
-    main()
+    ours = {figure: median(samples) for figure, samples in results.pop(GDRT).items()}
+    ratios = []
+    for peer in ("StarPU", MPI, "Dask"):
+        engines = [samples for name, samples in results.items() if name.startswith(peer)]
+        if not engines:
+            continue
+        rate = max(median(each["tasks_per_s"]) for each in engines)
+        trip, link = (
+            min(median(each[figure]) for each in engines)
+            for figure in ("round_trip_us", "chain_us")
+        )
+        ratios += [
+            Ratio("map of empty tasks", peer, ours["map_tasks_per_s"] / rate),
+            Ratio("empty tasks, a call each", peer, ours["tasks_per_s"] / rate),
+            Ratio("round trip", peer, trip / ours["round_trip_us"]),
+            Ratio("chain", peer, link / ours["chain_us"]),
+        ]
+    return sorted(ratios, key=lambda ratio: ratio.workload, reverse=True)

@@ -1,4 +1,4 @@
-"""What the compare-* programs share: two cores, a job of gdrt-bench, and how to report."""
+"""What the comparisons share: two cores, a job of gdrt-bench, and how to report."""
 
 import argparse
 import json
@@ -7,10 +7,11 @@ import shlex
 import statistics
 import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
-HERE = Path(__file__).resolve().parent
+HERE = Path(__file__).resolve().parents[1]
 WORKERS = 2
 JOB_ENVIRONMENT = {
     "GDRT_SCHEDULER_WORKS": "0",
@@ -19,6 +20,13 @@ JOB_ENVIRONMENT = {
     "OMPI_MCA_oob_tcp_if_include": "lo",
     "OMPI_MCA_mpi_yield_when_idle": "1",
 }
+
+
+@dataclass(frozen=True)
+class Ratio:
+    workload: str
+    peer: str
+    speed_up: float  # above 1, libgdrt is faster
 
 
 def fail(message: str) -> NoReturn:
@@ -71,10 +79,10 @@ def keep_to_two_cores() -> list[int]:
     return cpus[:WORKERS]
 
 
-def run_job(command: list[str]) -> Any:
+def run_job(command: list[str], n_ranks: int = WORKERS + 1) -> Any:
     """Runs a program on rank 0 and the workers, and returns the JSON that it prints."""
     mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
-    ranks = ["-n", str(WORKERS + 1)]
+    ranks = ["-n", str(n_ranks)]
     return json.loads(output_of([*mpirun, *ranks, *command], os.environ | JOB_ENVIRONMENT))
 
 
