@@ -12,9 +12,25 @@ if get_option('fuzz')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
 endif
 
-# The compiler wrapper comes first, so that a loaded module's MPICC wins over the system's MPI.
-mpi_dep = dependency('mpi', language: 'c', method: 'config-tool', required: false, include_type: 'system')
-if not mpi_dep.found()
+# Meson's own search would prefer the system's Open MPI to a loaded module's MPI. Every MPI's wrapper
+# answers -show, and Cray's compiler is the wrapper itself.
+mpi_include_args = []
+mpi_wrapper = run_command('sh', '-c', '${MPICC:-mpicc} -show', check: false)
+if cc.links('#include <mpi.h>\nint main(void) { return MPI_Finalize(); }', name: 'MPI without flags')
+  mpi_dep = declare_dependency()
+elif mpi_wrapper.returncode() == 0
+  mpi_link_args = []
+  foreach word : mpi_wrapper.stdout().replace('"', '').split()
+    if word.startswith('-I') and word != '-I/usr/include'
+      mpi_include_args += '-isystem' + word.substring(2)
+    elif word.substring(0, 2) in ['-L', '-l'] or word.startswith('-Wl,')
+      mpi_link_args += word
+    endif
+  endforeach
+  # In one word, or Meson would drop a second -Wl,-rpath as a repetition.
+  mpi_link_args = ' '.join(mpi_link_args).replace('-rpath -Wl,', '-rpath,').split()
+  mpi_dep = declare_dependency(compile_args: mpi_include_args, link_args: mpi_link_args)
+else
   mpi_dep = dependency('mpi', language: 'c', include_type: 'system')
 endif
 ucx_dep = dependency('ucx', version: '>=1.12', include_type: 'system')

@@ -79,7 +79,7 @@ if bench_cmocka_dep.found()
              objects: gdrt_bench.extract_all_objects(recursive: true), dependencies: bench_deps,
              link_args: ['-Wl,--wrap=gdrt_task_input,--wrap=gdrt_task_next_batch',
                          '-Wl,--wrap=gdrt_task_read,--wrap=gdrt_table_partition',
-                         '-Wl,--wrap=gdrt_exchange_start,--wrap=gdrt_exchange_route',
+                         '-Wl,--wrap=gdrt_exchange_start,--wrap=gdrt_exchange_start_route',
                          '-Wl,--wrap=gdrt_exchange_wait,--wrap=MPI_Alltoallv'])
 endif
 

@@ -106,7 +106,7 @@ static void step_through_gdrt(void *context)
 {
     route_t *route = context;
     const team_t *team = route->team;
-    gdrt_exchange_route(team->exchange, &route->desc);
+    gdrt_exchange_start_route(team->exchange, &route->desc);
     team_require(team, gdrt_exchange_wait(team->exchange, GDRT_FOREVER, &route->n_received),
                  "routing");
 }

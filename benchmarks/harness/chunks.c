@@ -67,7 +67,7 @@ static gdrt_status_t hand_over(gdrt_task_t *task, chunk_columns_t columns, rows_
     batch.n_rows = rows.count;
     batch.data = data;
     batch.offsets = offsets;
-    return is_whole ? gdrt_task_return_batch(task, 0, &batch)
+    return is_whole ? gdrt_task_output_batch(task, 0, &batch)
                     : gdrt_task_append_batch(task, 0, &batch);
 }
 

@@ -23,9 +23,9 @@ static gdrt_status_t expect_chunk(gdrt_task_t *task)
 static gdrt_table_t *group_table(const table_inputs_t *inputs)
 {
     const gdrt_aggregate_t aggregates[] = {{.op = GDRT_COUNT}, {GDRT_SUM, .column = "value"}};
-    return gdrt_table_group_by(
-        inputs->tables[0],
-        &GDRT_GROUP_DESC(.keys = GDRT_NAMES("key"), .aggregates = aggregates, .n_aggregates = 2));
+    return gdrt_table_group_by(inputs->tables[0],
+                               &GDRT_GROUP_BY_DESC(.keys = GDRT_NAMES("key"),
+                                                   .aggregates = aggregates, .n_aggregates = 2));
 }
 
 static bool examine(gdrt_t *rt, const gdrt_table_t *result, table_findings_t *findings)

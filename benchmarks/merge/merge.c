@@ -119,7 +119,7 @@ static bool generate(gdrt_t *rt, table_inputs_t *inputs)
 
 static gdrt_table_t *join_tables(const table_inputs_t *inputs)
 {
-    const gdrt_join_plan_t plan = broadcast_build ? GDRT_JOIN_BROADCAST_LEFT : GDRT_JOIN_SHUFFLE;
+    const gdrt_join_plan_t plan = broadcast_build ? GDRT_PLAN_BROADCAST_LEFT : GDRT_PLAN_SHUFFLE;
     return gdrt_table_join(inputs->tables[0], inputs->tables[1],
                            &GDRT_JOIN_DESC(.keys = GDRT_NAMES("key"), .plan = plan));
 }

@@ -118,7 +118,8 @@ gdrt_status_t __wrap_gdrt_task_read(gdrt_task_t *task, uint32_t index, size_t of
 }
 
 __typeof__(gdrt_exchange_start) __real_gdrt_exchange_start, __wrap_gdrt_exchange_start;
-__typeof__(gdrt_exchange_route) __real_gdrt_exchange_route, __wrap_gdrt_exchange_route;
+__typeof__(gdrt_exchange_start_route) __real_gdrt_exchange_start_route,
+    __wrap_gdrt_exchange_start_route;
 __typeof__(gdrt_exchange_wait) __real_gdrt_exchange_wait, __wrap_gdrt_exchange_wait;
 __typeof__(MPI_Alltoallv) __real_MPI_Alltoallv, __wrap_MPI_Alltoallv;
 
@@ -156,12 +157,13 @@ gdrt_status_t __wrap_gdrt_exchange_start(gdrt_exchange_t *exchange,
     return __real_gdrt_exchange_start(exchange, &changed);
 }
 
-gdrt_status_t __wrap_gdrt_exchange_route(gdrt_exchange_t *exchange, const gdrt_route_desc_t *desc)
+gdrt_status_t __wrap_gdrt_exchange_start_route(gdrt_exchange_t *exchange,
+                                               const gdrt_route_desc_t *desc)
 {
     gdrt_route_desc_t changed = *desc;
     changed.recv = note_step(desc->recv, desc->recv_counts, desc->record_size);
     changed.recv_capacity = changed.recv ? desc->recv_capacity : 0;
-    return __real_gdrt_exchange_route(exchange, &changed);
+    return __real_gdrt_exchange_start_route(exchange, &changed);
 }
 
 gdrt_status_t __wrap_gdrt_exchange_wait(gdrt_exchange_t *exchange, double timeout_seconds,

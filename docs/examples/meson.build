@@ -19,9 +19,9 @@ endif
 if have_cuda
   # A custom target takes no dependencies, so nvcc is told where <mpi.h> is. The define leaves out
   # MPI's C++ bindings, which need a library of their own.
-  nvcc_mpi_args = ['-DOMPI_SKIP_MPICXX']
-  foreach folder : mpi_dep.get_variable(configtool: 'showme:incdirs', pkgconfig: 'includedir').split()
-    nvcc_mpi_args += folder == '/usr/include' ? [] : ['-isystem', folder]
+  nvcc_mpi_args = ['-DOMPI_SKIP_MPICXX', '-DMPICH_SKIP_MPICXX']
+  foreach arg : mpi_include_args
+    nvcc_mpi_args += ['-isystem', arg.substring(8)]
   endforeach
 
   foreach name, uses_mpi : {'pipeline': false, 'particles_cuda': true}

@@ -39,7 +39,7 @@ static Status return_file(gdrt_task_t *task, const char *path)
     ARROW_ASSIGN_OR_RAISE(auto batches, reader->GetRecordBatchReader());
     ArrowArrayStream stream;
     ARROW_RETURN_NOT_OK(arrow::ExportRecordBatchReader(std::move(batches), &stream));
-    return check(gdrt_task_return_arrow_stream(task, 0, &stream));
+    return check(gdrt_task_output_arrow_stream(task, 0, &stream));
 }
 
 // On a worker: one file becomes one partition.
@@ -82,7 +82,7 @@ static Table add_up(const Table &orders, const Table &customers)
     const char *region[] = {"region", nullptr};
     const gdrt_aggregate_t sums[] = {{GDRT_COUNT, nullptr, "orders"},
                                      {GDRT_SUM, "amount", "total"}};
-    gdrt_group_desc_t group = {};
+    gdrt_group_by_desc_t group = {};
     group.struct_size = sizeof group;
     group.keys = region;
     group.aggregates = sums;

@@ -60,11 +60,11 @@ static void advance(simulation_t *sim)
 
 static void redistribute(simulation_t *sim)
 {
-    gdrt_exchange_route(sim->exchange,
-                        &GDRT_ROUTE_DESC(.record_size = sizeof(particle_t),
-                                         .records = sim->particles, .destinations = sim->owners,
-                                         .n_records = sim->count, .recv = sim->particles,
-                                         .recv_capacity = sim->capacity));
+    gdrt_exchange_start_route(
+        sim->exchange,
+        &GDRT_ROUTE_DESC(.record_size = sizeof(particle_t), .records = sim->particles,
+                         .destinations = sim->owners, .n_records = sim->count,
+                         .recv = sim->particles, .recv_capacity = sim->capacity));
     uint64_t count;
     const gdrt_status_t status = gdrt_exchange_wait(sim->exchange, GDRT_FOREVER, &count);
     if (status != GDRT_ERR_OVERFLOW)

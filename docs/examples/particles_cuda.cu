@@ -117,7 +117,7 @@ static void redistribute(simulation &sim)
     desc.destinations = sim.owners;
     desc.n_records = sim.count;
     desc.recv_capacity = sim.capacity;
-    gdrt_exchange_route(sim.exchange, &desc);
+    gdrt_exchange_start_route(sim.exchange, &desc);
     uint64_t count;
     const gdrt_status_t status = gdrt_exchange_wait(sim.exchange, GDRT_FOREVER, &count);
     if (status != GDRT_ERR_OVERFLOW)

@@ -66,15 +66,15 @@ GDRT_API gdrt_status_t gdrt_table_to_arrow_device_stream(const gdrt_table_t *tab
  * is taken a batch at a time, so it may be larger than the budget; small batches are copied
  * together. A device array is read after its `sync_event`, and after what is queued on the task's
  * stream. */
-GDRT_API gdrt_status_t gdrt_task_return_arrow(gdrt_task_t *task, uint32_t index,
+GDRT_API gdrt_status_t gdrt_task_output_arrow(gdrt_task_t *task, uint32_t index,
                                               const struct ArrowSchema *schema,
                                               struct ArrowArray *array);
-GDRT_API gdrt_status_t gdrt_task_return_arrow_stream(gdrt_task_t *task, uint32_t index,
+GDRT_API gdrt_status_t gdrt_task_output_arrow_stream(gdrt_task_t *task, uint32_t index,
                                                      struct ArrowArrayStream *stream);
-GDRT_API gdrt_status_t gdrt_task_return_arrow_device(gdrt_task_t *task, uint32_t index,
+GDRT_API gdrt_status_t gdrt_task_output_arrow_device(gdrt_task_t *task, uint32_t index,
                                                      const struct ArrowSchema *schema,
                                                      struct ArrowDeviceArray *array);
-GDRT_API gdrt_status_t gdrt_task_return_arrow_device_stream(gdrt_task_t *task, uint32_t index,
+GDRT_API gdrt_status_t gdrt_task_output_arrow_device_stream(gdrt_task_t *task, uint32_t index,
                                                             struct ArrowDeviceArrayStream *stream);
 
 /** In a task: export an input that is a table partition, as gdrt_table_to_arrow and

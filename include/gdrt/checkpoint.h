@@ -12,11 +12,12 @@
  * inputs, and so on back to data that was put, which counts by its content. So it must depend on
  * nothing else, and nor may the tasks that lead to it, marked or not.
  * A call that finds a saved result reads it through before it returns. */
-enum { GDRT_SAVE = 1 };
+enum { GDRT_SAVE = 256 };
 
 /** Save a copy of some bytes under a name, in place of what that name had; a size of 0 leaves it
  *  with nothing. They outlive the process once the call has returned. Any thread of rank 0.
- *  Does nothing without GDRT_CHECKPOINT_DIR. Fails with GDRT_ERR_SYSTEM if they cannot be written.
+ *  Does nothing without GDRT_CHECKPOINT_DIR. Fails with GDRT_ERR_SYSTEM if they cannot be written,
+ *  and with GDRT_ERR_INVALID in any other process, as does gdrt_load_state.
  */
 GDRT_API gdrt_status_t gdrt_save_state(gdrt_t *rt, const char *name, const void *data, size_t size);
 

@@ -13,7 +13,7 @@ GDRT_API gdrt_future_t *gdrt_broadcast(gdrt_t *rt, const void *data, size_t size
 
 /** Cut an array, in order, into `n_pieces` whose item counts differ by at most one, and move piece
  *  i to worker i modulo the worker count. Workers that have gone for good are skipped. Writes each
- * piece's future to `pieces`. */
+ *  piece's future to `pieces`. `n_pieces` is at least 1. */
 GDRT_API gdrt_status_t gdrt_scatter(gdrt_t *rt, const void *items, size_t item_size, size_t count,
                                     uint32_t n_pieces, gdrt_future_t **pieces);
 
@@ -27,7 +27,8 @@ GDRT_API gdrt_future_t *gdrt_publish(gdrt_t *rt, const void *data, size_t size,
 
 /** Release a future of gdrt_publish, and get one that becomes ready when the buffer is yours again:
  *  once its tasks have ended, and any other reference has been released. The new future is empty,
- *  and cannot be an input. */
+ *  and cannot be an input; release it too. Any other future is released as well, and gives one
+ *  that has failed with GDRT_ERR_INVALID. */
 GDRT_API gdrt_future_t *gdrt_withdraw(gdrt_future_t *published);
 
 #endif

@@ -61,8 +61,8 @@ GDRT_API gdrt_status_t gdrt_exchange_start(gdrt_exchange_t *exchange,
 
 /** The same, for records in any order. Host records are packed in this call, after their stream,
  *  so they and their destinations may be reused on return, unless they are in `recv`. */
-GDRT_API gdrt_status_t gdrt_exchange_route(gdrt_exchange_t *exchange,
-                                           const gdrt_route_desc_t *desc);
+GDRT_API gdrt_status_t gdrt_exchange_start_route(gdrt_exchange_t *exchange,
+                                                 const gdrt_route_desc_t *desc);
 
 /** Wait until this rank's part of the step has ended, and tell how many items it got.
  *  `n_received` may be NULL. A negative timeout waits for ever; 0 or NaN polls.
@@ -87,6 +87,8 @@ GDRT_API void *gdrt_exchange_items(gdrt_exchange_t *exchange);
  *  registrations. Not collective, and not during a step. */
 GDRT_API gdrt_status_t gdrt_exchange_pin(gdrt_exchange_t *exchange, const void *data, size_t size,
                                          gdrt_memory_t memory);
+
+/** Undo that, for the same `data`. Fails with GDRT_ERR_INVALID if it is not pinned. */
 GDRT_API gdrt_status_t gdrt_exchange_unpin(gdrt_exchange_t *exchange, const void *data);
 
 /** Waits for a step that is under way. Not collective, but other ranks' later steps fail.

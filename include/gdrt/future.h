@@ -12,13 +12,14 @@
  *  Fails with the task's own error, or GDRT_ERR_TIMEOUT. */
 GDRT_API gdrt_status_t gdrt_wait(gdrt_future_t *future, double timeout_seconds);
 
-/** Wait until each has succeeded or failed.
+/** Wait until each has succeeded or failed. No entry may be NULL; a count of 0 succeeds.
  *  Fails with GDRT_ERR_TIMEOUT, or else with the error of the first in the array that has one. */
 GDRT_API gdrt_status_t gdrt_wait_all(gdrt_future_t *const *futures, size_t count,
                                      double timeout_seconds);
 
 /** Wait until one has succeeded or failed; write its place to `index`, and return its outcome.
- *  NULL entries are passed over. If none has ended, as after a timeout, `index` becomes `count`. */
+ *  NULL entries are passed over. If none has ended, as after a timeout, `index` becomes `count`.
+ *  Fails with GDRT_ERR_INVALID if every entry is NULL. */
 GDRT_API gdrt_status_t gdrt_wait_any(gdrt_future_t *const *futures, size_t count,
                                      double timeout_seconds, size_t *index);
 
@@ -61,14 +62,15 @@ GDRT_API void gdrt_release(gdrt_future_t *future);
 /* A queue gives futures back in the order in which they end. Threads may add and take at once. */
 typedef struct gdrt_queue gdrt_queue_t;
 
-/** NULL on failure. */
+/** For futures of `rt`. Free it with gdrt_queue_free. NULL on failure. */
 GDRT_API gdrt_queue_t *gdrt_queue_new(gdrt_t *rt);
 
 /** Move a future into the queue, with a tag of your choice. On failure it is released. */
 GDRT_API gdrt_status_t gdrt_queue_add(gdrt_queue_t *queue, gdrt_future_t *future, uint64_t tag);
 
 /** Wait for the next future to succeed or fail, and move it out: release it. `*future` becomes NULL
- *  if the queue is empty, and on a failure, such as GDRT_ERR_TIMEOUT. `tag` may be NULL. */
+ *  if the queue is empty, and on a failure, such as GDRT_ERR_TIMEOUT. `tag` may be NULL.
+ *  An empty queue gives GDRT_OK at once, and so does a future that has failed. */
 GDRT_API gdrt_status_t gdrt_queue_next(gdrt_queue_t *queue, double timeout_seconds,
                                        gdrt_future_t **future, uint64_t *tag);
 

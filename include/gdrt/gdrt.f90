@@ -37,7 +37,7 @@ module gdrt
     integer(c_int), parameter, public :: GDRT_MEMORY_HOST = 0, GDRT_MEMORY_DEVICE = 1
     integer(c_int), parameter, public :: GDRT_ROLE_HYBRID = 0, GDRT_ROLE_CLIENT = 1, GDRT_ROLE_WORKER = 2
     integer(c_int), parameter, public :: GDRT_PLACEMENT_ADOPT = 0, GDRT_PLACEMENT_PLAN = 1
-    integer(c_int), parameter, public :: GDRT_SAVE = 1, GDRT_EXIT_DRAINED = 75
+    integer(c_int), parameter, public :: GDRT_SAVE = 256, GDRT_EXIT_DRAINED = 75
     real(c_double), parameter, public :: GDRT_FOREVER = -1.0_c_double
 
     abstract interface
@@ -196,7 +196,7 @@ module gdrt
             type(c_ptr), value :: queue
             real(c_double), value :: timeout_seconds
             type(c_ptr), intent(out) :: future
-            integer(c_int64_t), intent(out) :: tag
+            integer(c_int64_t), intent(out), optional :: tag
         end function
         subroutine gdrt_queue_free(queue) bind(c)
             import
@@ -548,11 +548,11 @@ contains
         gdrt_start = c_start_f(int(comm, c_int), desc, rt)
     end function
 
-    subroutine describe(it, kind, inputs, worker, priority, retries, flags)
+    subroutine describe(it, kind, inputs, worker, priority, retries, n_ranks, flags)
         type(submission), intent(out), target :: it
         character(*), intent(in) :: kind
         type(c_ptr), intent(in), optional :: inputs(:)
-        integer, intent(in), optional :: worker, priority, retries, flags
+        integer, intent(in), optional :: worker, priority, retries, n_ranks, flags
         it%kind = c_text(kind)
         it%desc = task_desc(c_sizeof(it%desc), c_loc(it%kind))
         if (present(inputs)) then
@@ -564,18 +564,18 @@ contains
         if (present(worker)) it%desc%where = merge(worker + 1, huge(0), 0 <= worker .and. worker < huge(0))
         if (present(priority)) it%desc%priority = priority
         if (present(retries)) it%desc%retries = retries
+        if (present(n_ranks)) it%desc%n_ranks = n_ranks
         if (present(flags)) it%desc%flags = flags
     end subroutine
 
-    ! Arguments without their size make a call that libgdrt refuses.
     subroutine point_at_args(address, bytes, args, args_size)
         type(c_ptr), intent(out) :: address
         integer(c_size_t), intent(out) :: bytes
         type(c_ptr), intent(in) :: args
         integer(c_size_t), intent(in), optional :: args_size
-        address = merge(args, c_null_ptr, present(args_size))
-        bytes = 1
-        if (present(args_size)) bytes = args_size
+        if (.not. present(args_size)) error stop "gdrt: `args` needs `args_size`, and `items` needs `item_size`"
+        address = args
+        bytes = args_size
     end subroutine
 
     type(c_ptr) function gdrt_call(rt, kind, args, args_size)
@@ -600,69 +600,72 @@ contains
         integer, intent(in), optional :: worker, priority, retries, n_ranks, flags
         type(submission), target :: it
         type(c_ptr) :: futures(max(1, size(outputs)))
-        call describe(it, kind, inputs, worker, priority, retries, flags)
+        call describe(it, kind, inputs, worker, priority, retries, n_ranks, flags)
         if (present(args)) call point_at_args(it%desc%args, it%desc%args_size, c_loc(args), args_size)
         it%desc%n_outputs = size(futures)
-        if (present(n_ranks)) it%desc%n_ranks = n_ranks
         gdrt_submit = c_submit(rt, it%desc, futures)
         outputs = futures(:size(outputs))
         if (size(outputs) == 0) call gdrt_release(futures(1))
     end function
 
     ! One task for each element of `outputs`; `items` must have as many.
-    integer(c_int) function gdrt_map(rt, kind, outputs, items, item_size, inputs, worker, priority, retries, flags)
+    integer(c_int) function gdrt_map(rt, kind, outputs, items, item_size, args, args_size, inputs, worker, &
+                                     priority, retries, n_ranks, flags)
         type(c_ptr), intent(in) :: rt
         character(*), intent(in) :: kind
         type(c_ptr), intent(out) :: outputs(:)
-        type(*), intent(in), optional, contiguous, target :: items(..)
-        integer(c_size_t), intent(in), optional :: item_size
+        type(*), intent(in), optional, contiguous, target :: items(..), args(..)
+        integer(c_size_t), intent(in), optional :: item_size, args_size
         type(c_ptr), intent(in), optional :: inputs(:)
-        integer, intent(in), optional :: worker, priority, retries, flags
+        integer, intent(in), optional :: worker, priority, retries, n_ranks, flags
         type(submission), target :: it
         type(task_desc) :: each
-        call describe(it, kind, inputs, worker, priority, retries, flags)
-        if (present(items)) call point_at_args(each%args, each%args_size, c_loc(items), item_size)
+        call describe(it, kind, inputs, worker, priority, retries, n_ranks, flags)
+        if (present(args)) call point_at_args(it%desc%args, it%desc%args_size, c_loc(args), args_size)
         if (present(items)) then
             if (size(items) < size(outputs)) error stop "gdrt_map: `items` has fewer elements than `outputs`"
+            call point_at_args(each%args, each%args_size, c_loc(items), item_size)
         end if
         gdrt_map = c_map(rt, it%desc, each%args, each%args_size, size(outputs, kind=c_size_t), outputs)
     end function
 
-    integer(c_int) function gdrt_map_futures(rt, kind, futures, outputs, args, args_size, inputs, priority, &
-                                             retries, flags)
+    integer(c_int) function gdrt_map_futures(rt, kind, futures, outputs, args, args_size, inputs, worker, &
+                                             priority, retries, n_ranks, flags)
         type(c_ptr), intent(in) :: rt, futures(:)
         character(*), intent(in) :: kind
         type(c_ptr), intent(out) :: outputs(size(futures))
         type(*), intent(in), optional, contiguous, target :: args(..)
         integer(c_size_t), intent(in), optional :: args_size
         type(c_ptr), intent(in), optional :: inputs(:)
-        integer, intent(in), optional :: priority, retries, flags
+        integer, intent(in), optional :: worker, priority, retries, n_ranks, flags
         type(submission), target :: it
-        call describe(it, kind, inputs, priority=priority, retries=retries, flags=flags)
+        call describe(it, kind, inputs, worker, priority, retries, n_ranks, flags)
         if (present(args)) call point_at_args(it%desc%args, it%desc%args_size, c_loc(args), args_size)
         gdrt_map_futures = c_map_futures(rt, it%desc, futures, size(futures, kind=c_size_t), outputs)
     end function
 
-    type(c_ptr) function gdrt_run_per_worker(rt, kind, args, args_size, inputs)
+    type(c_ptr) function gdrt_run_per_worker(rt, kind, args, args_size, inputs, priority, retries)
         type(c_ptr), intent(in) :: rt
         character(*), intent(in) :: kind
         type(*), intent(in), optional, contiguous, target :: args(..)
         integer(c_size_t), intent(in), optional :: args_size
         type(c_ptr), intent(in), optional :: inputs(:)
+        integer, intent(in), optional :: priority, retries
         type(submission), target :: it
-        call describe(it, kind, inputs)
+        call describe(it, kind, inputs, priority=priority, retries=retries)
         if (present(args)) call point_at_args(it%desc%args, it%desc%args_size, c_loc(args), args_size)
         gdrt_run_per_worker = c_run_per_worker(rt, it%desc)
     end function
 
-    type(c_ptr) function gdrt_run_per_node(rt, kind, args, args_size, inputs)
+    type(c_ptr) function gdrt_run_per_node(rt, kind, args, args_size, inputs, priority, retries)
         type(c_ptr), intent(in) :: rt
         character(*), intent(in) :: kind
         type(*), intent(in), optional, contiguous, target :: args(..)
         integer(c_size_t), intent(in), optional :: args_size
         type(c_ptr), intent(in), optional :: inputs(:)
+        integer, intent(in), optional :: priority, retries
         type(submission), target :: it
-        call describe(it, kind, inputs)
+        call describe(it, kind, inputs, priority=priority, retries=retries)
         if (present(args)) call point_at_args(it%desc%args, it%desc%args_size, c_loc(args), args_size)
         gdrt_run_per_node = c_run_per_node(rt, it%desc)
     end function

@@ -6,6 +6,9 @@
 
 #include <gdrt/types.h>
 
+/* Returns GDRT_OK, or an error for its futures; see gdrt_task_fail, after which the task fails
+ * whatever it returns. No other call's failure fails it, unless its status is returned.
+ * GDRT_ERR_TIMEOUT, and a status that no call gave, become GDRT_ERR_TASK. */
 typedef gdrt_status_t (*gdrt_task_fn)(gdrt_task_t *task);
 typedef gdrt_status_t (*gdrt_setup_fn)(gdrt_task_t *task, void **state);
 typedef void (*gdrt_teardown_fn)(void *state);
@@ -33,6 +36,7 @@ typedef struct gdrt_kind_desc {
 /** Register a kind that has one function, for every worker. */
 GDRT_API gdrt_status_t gdrt_register(const char *name, gdrt_task_fn function);
 
+/** Fails with GDRT_ERR_INVALID for a name that is empty, reserved or taken, or with no function. */
 GDRT_API gdrt_status_t gdrt_register_kind(const gdrt_kind_desc_t *desc);
 
 /** Not a part of libgdrt: a shared library defines it, and registers its kinds there, so that

@@ -59,7 +59,8 @@ GDRT_API gdrt_status_t gdrt_start(MPI_Comm comm, const gdrt_start_desc_t *desc, 
 /** Run tasks until every rank has called this and every task has ended, and then shut down.
  *  Collective, on the thread that called gdrt_start. It ends an open phase, and MPI_Finalize calls
  *  it if you have not. Afterwards futures and exchanges can only be given up. Accepts NULL.
- *  Fails with GDRT_ERR_LOST if a rank has died; the process then has about 3 s to exit. */
+ *  Fails with GDRT_ERR_LOST if a rank has died; the process then has about 3 s to exit.
+ *  Fails with GDRT_ERR_DRAINED as gdrt_phase_end does, and with GDRT_ERR_STOPPED a second time. */
 GDRT_API gdrt_status_t gdrt_stop(gdrt_t *rt);
 
 /** Open a task phase, without waiting. Every rank but those of GDRT_ROLE_WORKER opens and ends the
@@ -71,7 +72,8 @@ GDRT_API gdrt_status_t gdrt_phase_begin(gdrt_t *rt);
 /** Wait until every rank has ended the phase, and every task has ended. Futures stay valid.
  *  A published buffer whose future was released before this call is yours again after it.
  *  Fails with GDRT_ERR_INVALID if some rank has called gdrt_stop instead. A task's failure shows
- *  in its futures, and not here. */
+ *  in its futures, and not here. If the job has drained, it fails with GDRT_ERR_DRAINED on every
+ *  rank: exit with GDRT_EXIT_DRAINED. */
 GDRT_API gdrt_status_t gdrt_phase_end(gdrt_t *rt);
 
 /** In a task that was submitted with `n_ranks`: the communicator of its workers, which is freed

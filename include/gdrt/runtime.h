@@ -39,9 +39,9 @@ GDRT_API gdrt_status_t gdrt_attach(const char *scheduler_file, gdrt_t **rt);
 GDRT_API gdrt_status_t gdrt_detach(gdrt_t *rt);
 
 /** Wait until at least `count` workers are at hand: those that have died or are leaving do not
- *  count. Any thread. `timeout` is in seconds, or GDRT_FOREVER.
+ *  count. Any thread. A negative timeout waits for ever.
  *  Fails with GDRT_ERR_TIMEOUT, or at once with GDRT_ERR_INVALID if so many can never come. */
-GDRT_API gdrt_status_t gdrt_wait_for_workers(gdrt_t *rt, uint32_t count, double timeout);
+GDRT_API gdrt_status_t gdrt_wait_for_workers(gdrt_t *rt, uint32_t count, double timeout_seconds);
 
 /** How many workers the job has had. They are numbered from 0. Any thread.
  *  It rises when workers join, and never falls: one that has gone keeps its number, until its

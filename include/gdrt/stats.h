@@ -65,8 +65,8 @@ typedef struct gdrt_stats {
 } gdrt_stats_t;
 
 /** Ask every worker for its figures, and wait; each answers between two tasks. Links and staged
- *  bytes count from the previous call. Workers that have gone are left out. Any thread. Free with
- * gdrt_stats_free. */
+ *  bytes count from the previous call, whoever in the job has made that. Workers that have gone are
+ *  left out. Any thread. Its strings and arrays last until gdrt_stats_free. */
 GDRT_API gdrt_status_t gdrt_stats_collect(gdrt_t *rt, gdrt_stats_t **stats);
 
 /** Accepts NULL. */

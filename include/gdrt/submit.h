@@ -1,9 +1,10 @@
 /* Submitting tasks, from any thread of the driver or of a task.
  *
  * A call that cannot be made gives failed futures, never NULL, so its status may be ignored and
- * errors checked once, at the wait. Inputs may be released at once. Release every future that you
- * are given. A call does not wait for its task, but it waits while the caller's pending tasks
- * fill GDRT_PENDING_MEMORY, and briefly if the scheduler is far behind. */
+ * errors checked once, at the wait; but if `desc` is NULL or has a wrong `struct_size`, it counts
+ * as asking for one output. Inputs may be released at once. Release every future that you are
+ * given. A call does not wait for its task, but it waits while the caller's pending tasks fill
+ * GDRT_PENDING_MEMORY, and briefly if the scheduler is far behind. */
 #ifndef GDRT_SUBMIT_H
 #define GDRT_SUBMIT_H
 
@@ -45,7 +46,7 @@ typedef struct gdrt_shuffle_desc {
     size_t args_size;
     gdrt_future_t *const *inputs;
     uint32_t n_inputs;
-    uint32_t n_partitions; /* dealt in turn to the workers that can run `combine` */
+    uint32_t n_partitions; /* at least 1; dealt in turn to the workers that can run `combine` */
     int32_t priority;
     gdrt_future_t *shared; /* if given, input 1 of every split: where to cut, for instance */
     uint64_t flags;        /* GDRT_SAVE, or 0 */
@@ -62,8 +63,8 @@ GDRT_API gdrt_status_t gdrt_submit(gdrt_t *rt, const gdrt_task_desc_t *desc,
                                    gdrt_future_t **outputs);
 
 /** Submit `count` tasks like `desc`. Task i has index i, and a copy of item i as its arguments;
- *  with no items (NULL and 0), each has `desc->args`. `outputs` gets each task's futures in turn.
- */
+ *  with no items (NULL and 0), each has `desc->args`. Both at once are an error: pass what
+ *  the tasks share as an input. `outputs` gets each task's futures in turn. */
 GDRT_API gdrt_status_t gdrt_map(gdrt_t *rt, const gdrt_task_desc_t *desc, const void *items,
                                 size_t item_size, size_t count, gdrt_future_t **outputs);
 

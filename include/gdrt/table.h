@@ -1,7 +1,7 @@
 /* Partitioned tables. A table is a schema and one future for each partition, so operations return
- * at once. They never return NULL: one that cannot be made gives a failed table, and the error
- * shows at the first wait or read. Tables are immutable; any thread may use them.
- * <gdrt/arrow.h> takes them in and out through Arrow, without copies. */
+ * at once, unless they load rows or must learn a schema. They never return NULL: one that cannot be
+ * made gives a failed table, and the error shows at the first wait or read. Tables are immutable;
+ * any thread may use them. <gdrt/arrow.h> takes them in and out through Arrow, without copies. */
 #ifndef GDRT_TABLE_H
 #define GDRT_TABLE_H
 
@@ -25,11 +25,11 @@ typedef enum gdrt_type {
     GDRT_BOOL = 11,   /* bits, from the least significant of each byte */
     GDRT_STRING = 12, /* UTF-8, with offsets */
     GDRT_BINARY = 13, /* with offsets */
-    GDRT_OTHER = 14   /* of a fixed width that its format gives, such as a decimal's */
+    GDRT_FIXED = 14   /* of a fixed width that its format gives, such as a decimal's */
 } gdrt_type_t;
 
 /* Rows held as columns. Each array has `n_columns` entries. The last three may be NULL where they
- * are not needed, as may their entries; the library always fills in the arrays. */
+ * are not needed, as may their entries; the library fills in every array of a batch with data. */
 typedef struct gdrt_batch {
     size_t struct_size;
     uint64_t n_rows;
@@ -55,9 +55,10 @@ typedef struct gdrt_batch {
 GDRT_API gdrt_table_t *gdrt_table_from_batch(gdrt_t *rt, const gdrt_batch_t *batch,
                                              uint32_t n_partitions);
 
-/** Make a table of outputs that tasks make with gdrt_task_return_batch or gdrt_task_return_arrow.
- *  Only the names and types of `schema` are read, and every partition must have them. With NULL,
- *  the call waits for the first partition and takes its columns. The futures may be released. */
+/** Make a table of outputs that tasks make with gdrt_task_output_batch or gdrt_task_output_arrow.
+ *  Every task must make its output, if only with no rows. Only the names and types of `schema` are
+ * read, and every partition must have them. With NULL, the call waits for the first partition and
+ * takes its columns. The futures may be released. */
 GDRT_API gdrt_table_t *gdrt_table_from_futures(gdrt_t *rt, const gdrt_batch_t *schema,
                                                gdrt_future_t *const *partitions,
                                                uint32_t n_partitions);
@@ -73,17 +74,6 @@ GDRT_API gdrt_table_t *gdrt_table_map(const gdrt_table_t *table, const gdrt_task
 GDRT_API gdrt_table_t *gdrt_table_select(const gdrt_table_t *table, const char *const *columns,
                                          const char *const *new_names);
 
-/** Partition by the keys' hash, so that equal keys share a partition.
- *  `n_partitions` of 0 gives one for each worker. */
-GDRT_API gdrt_table_t *gdrt_table_repartition(const gdrt_table_t *table, const char *const *keys,
-                                              uint32_t n_partitions);
-
-/** The same, but each partition's keys are below the next one's, with nulls last. The ranges come
- *  from a sample. Rows keep their order within a partition. */
-GDRT_API gdrt_table_t *gdrt_table_repartition_by_range(const gdrt_table_t *table,
-                                                       const char *const *keys,
-                                                       uint32_t n_partitions);
-
 typedef struct gdrt_repartition_desc {
     size_t struct_size;
     const char *const *keys;
@@ -95,9 +85,10 @@ typedef struct gdrt_repartition_desc {
 #define GDRT_REPARTITION_DESC(...)                                                                 \
     ((gdrt_repartition_desc_t){.struct_size = sizeof(gdrt_repartition_desc_t), __VA_ARGS__})
 
-/** Either of those two, from a description. */
-GDRT_API gdrt_table_t *gdrt_table_repartition_as(const gdrt_table_t *table,
-                                                 const gdrt_repartition_desc_t *desc);
+/** Make equal keys share a partition, by their hash. By range, each partition's keys are also below
+ *  the next one's, with nulls last; the ranges come from a sample, and rows keep their order. */
+GDRT_API gdrt_table_t *gdrt_table_repartition(const gdrt_table_t *table,
+                                              const gdrt_repartition_desc_t *desc);
 
 typedef enum gdrt_join_type {
     GDRT_JOIN_INNER = 0,
@@ -109,10 +100,10 @@ typedef enum gdrt_join_type {
 } gdrt_join_type_t;
 
 typedef enum gdrt_join_plan {
-    GDRT_JOIN_AUTO = 0,           /* broadcast a much smaller side, and otherwise shuffle */
-    GDRT_JOIN_SHUFFLE = 1,        /* hash-partition each table that is not so already */
-    GDRT_JOIN_BROADCAST_LEFT = 2, /* send the whole left table to each right partition */
-    GDRT_JOIN_BROADCAST_RIGHT = 3
+    GDRT_PLAN_AUTO = 0,           /* broadcast a much smaller side, and otherwise shuffle */
+    GDRT_PLAN_SHUFFLE = 1,        /* hash-partition each table that is not so already */
+    GDRT_PLAN_BROADCAST_LEFT = 2, /* send the whole left table to each right partition */
+    GDRT_PLAN_BROADCAST_RIGHT = 3
 } gdrt_join_plan_t;
 
 typedef struct gdrt_join_desc {
@@ -122,9 +113,8 @@ typedef struct gdrt_join_desc {
     const char *suffix; /* added to a right column whose name is taken; default "_right" */
     gdrt_join_type_t type;
     gdrt_join_plan_t plan;
-    uint32_t
-        n_partitions; /* of the result, unless you ask for a broadcast; by default the plan's */
-    uint64_t flags;   /* GDRT_SAVE, or 0 */
+    uint32_t n_partitions; /* of the result, but for a broadcast; by default the plan's */
+    uint64_t flags;        /* GDRT_SAVE, or 0 */
 } gdrt_join_desc_t;
 
 #define GDRT_JOIN_DESC(...)                                                                        \
@@ -145,30 +135,31 @@ typedef enum gdrt_aggregate_op {
     GDRT_MEAN = 5 /* a float64 */
 } gdrt_aggregate_op_t;
 
+/* It has no size of its own; if it ever grows, a new field of the descriptor will give that. */
 typedef struct gdrt_aggregate {
     gdrt_aggregate_op_t op;
     const char *column;
     const char *name; /* of the result; default "<column>_sum" and so on, or "count" */
 } gdrt_aggregate_t;
 
-typedef struct gdrt_group_desc {
+typedef struct gdrt_group_by_desc {
     size_t struct_size;
     const char *const *keys; /* with none, the whole table is one group, even if it is empty */
     const gdrt_aggregate_t *aggregates; /* with none, the result is the distinct keys */
     uint32_t n_aggregates;
     uint32_t n_partitions; /* of the result, if there are keys; by default the plan's */
     uint64_t flags;        /* GDRT_SAVE, or 0 */
-} gdrt_group_desc_t;
+} gdrt_group_by_desc_t;
 
-#define GDRT_GROUP_DESC(...)                                                                       \
-    ((gdrt_group_desc_t){.struct_size = sizeof(gdrt_group_desc_t), __VA_ARGS__})
+#define GDRT_GROUP_BY_DESC(...)                                                                    \
+    ((gdrt_group_by_desc_t){.struct_size = sizeof(gdrt_group_by_desc_t), __VA_ARGS__})
 
 /** One row for each distinct key, among which nulls are equal: the keys, then the aggregates.
  *  The rows are in no particular order. */
 GDRT_API gdrt_table_t *gdrt_table_group_by(const gdrt_table_t *table,
-                                           const gdrt_group_desc_t *desc);
+                                           const gdrt_group_by_desc_t *desc);
 
-/* Flags. By default a key ascends, and nulls come last in either direction. */
+/* For `orders`. By default a key ascends, and nulls come last in either direction. */
 enum { GDRT_DESCENDING = 1, GDRT_NULLS_FIRST = 2 };
 
 typedef struct gdrt_sort_desc {
@@ -213,7 +204,8 @@ GDRT_API gdrt_status_t gdrt_table_view(const gdrt_table_t *table, uint32_t parti
 /** A table that could not be made has one partition, which carries the error. */
 GDRT_API uint32_t gdrt_table_partition_count(const gdrt_table_t *table);
 
-/** A new future for one partition, to give to a task. Release it. */
+/** A new future for one partition, to give to a task. Release it.
+ *  An index out of range gives a failed future. */
 GDRT_API gdrt_future_t *gdrt_table_partition(const gdrt_table_t *table, uint32_t index);
 
 /** Give up a table. Operations already submitted on it go on. Accepts NULL. */
@@ -221,7 +213,7 @@ GDRT_API void gdrt_table_release(gdrt_table_t *table);
 
 /** In a task: make an output that is a table partition, as a copy of `batch` in the worker's device
  *  memory. Device columns are read in stream order. The buffers may be reused on return. */
-GDRT_API gdrt_status_t gdrt_task_return_batch(gdrt_task_t *task, uint32_t index,
+GDRT_API gdrt_status_t gdrt_task_output_batch(gdrt_task_t *task, uint32_t index,
                                               const gdrt_batch_t *batch);
 
 /** The same, but add the rows to those that the output has. They can be spilled, so the partition

@@ -11,6 +11,7 @@
 GDRT_API const void *gdrt_task_args(const gdrt_task_t *task);
 GDRT_API size_t gdrt_task_args_size(const gdrt_task_t *task);
 
+/** As the task was submitted with. */
 GDRT_API uint32_t gdrt_task_input_count(const gdrt_task_t *task);
 GDRT_API uint32_t gdrt_task_output_count(const gdrt_task_t *task);
 

@@ -3,7 +3,10 @@
  * Structs start with their own size and only ever gain fields at the end; zero means default.
  * In C, make one with its macro:  gdrt_task_desc_t desc = GDRT_TASK_DESC(.kind = "square");
  * In C++ and Fortran, zero it and set `struct_size` to its size.
- * Pointers passed to a call are borrowed for that call only, unless it says otherwise. */
+ * Pointers passed to a call are borrowed for that call only, unless it says otherwise.
+ * One may be NULL only where that is said, or with a size of 0; else the call fails with
+ * GDRT_ERR_INVALID. A struct that is larger than this library's is accepted if the rest is 0.
+ * What a failed call has written through its pointers means nothing, unless it says so. */
 #ifndef GDRT_TYPES_H
 #define GDRT_TYPES_H
 
@@ -31,7 +34,7 @@ typedef enum gdrt_status {
     GDRT_ERR_LOST = 7,      /* the job is lost, or a lost result cannot be rebuilt */
     GDRT_ERR_STOPPED = 8,   /* the runtime has shut down */
     GDRT_ERR_CANCELLED = 9, /* by gdrt_cancel, on this task or one that it depends on */
-    GDRT_ERR_OVERFLOW = 10, /* a sum, or what an exchange brought, does not fit */
+    GDRT_ERR_OVERFLOW = 10, /* a sum does not fit its type, or data the buffer given */
     GDRT_ERR_DRAINED = 11   /* the job is ending early, to be resumed */
 } gdrt_status_t;
 

@@ -25,7 +25,7 @@ bool request_import(gdrt_task_desc_t *desc, const gdrt_task_desc_t *given, fault
 
 bool request_check_flags(uint64_t flags, fault_t *fault)
 {
-    return flags <= GDRT_SAVE ||
+    return !(flags & ~(uint64_t)GDRT_SAVE) ||
            FAIL(fault, GDRT_ERR_INVALID, "`flags` is %#llx; it may be only GDRT_SAVE or 0",
                 (unsigned long long)flags);
 }

@@ -236,9 +236,9 @@ static bool prepare(gdrt_exchange_t *exchange, const gdrt_route_desc_t *given, r
                                     : prepare_on_host(exchange, routing, desc.stream, fault);
 }
 
-gdrt_status_t gdrt_exchange_route(gdrt_exchange_t *exchange, const gdrt_route_desc_t *desc)
+gdrt_status_t gdrt_exchange_start_route(gdrt_exchange_t *exchange, const gdrt_route_desc_t *desc)
 {
-    static const char call[] = "gdrt_exchange_route";
+    static const char call[] = "gdrt_exchange_start_route";
     fault_t fault;
     routing_t routing;
     if (!exchange_claim(exchange, call, &fault))

@@ -110,7 +110,7 @@ static bool check_apart(const gdrt_exchange_t *exchange, fault_t *fault)
             start_overlaps_recv(step, step->send + lane->send_at, lane->send_size))
             return FAIL(fault, GDRT_ERR_INVALID,
                         "`recv` overlaps the piece for rank %u; use two buffers, or "
-                        "gdrt_exchange_route, which can work in place",
+                        "gdrt_exchange_start_route, which can work in place",
                         rank);
     }
     return true;

@@ -19,7 +19,7 @@ static const char *column_format(const gdrt_batch_t *batch, uint32_t column, fau
     if (!format)
         FAIL(fault, GDRT_ERR_INVALID, "column '%.255s' has type %d, which %s", name,
              (int)batch->types[column],
-             batch->types[column] == GDRT_OTHER ? "needs a format" : "is no gdrt_type_t");
+             batch->types[column] == GDRT_FIXED ? "needs a format" : "is no gdrt_type_t");
     else if (given && batch->types && batch->types[column] && format_parse(given, &parsed) &&
              parsed.storage != batch->types[column])
         FAIL(fault, GDRT_ERR_INVALID,
@@ -149,7 +149,7 @@ gdrt_table_t *gdrt_table_from_batch(gdrt_t *rt, const gdrt_batch_t *given, uint3
         (batch.memory == GDRT_MEMORY_HOST ||
          FAIL(&fault, GDRT_ERR_INVALID,
               "the driver's columns must be in host memory; a task can give device columns to "
-              "gdrt_task_return_batch")) &&
+              "gdrt_task_output_batch")) &&
         take_batch(&source, &batch, &fault) &&
         load_table(rt, &source, n_partitions, &table, &fault);
     arrow_source_close(&source);
@@ -185,7 +185,7 @@ static gdrt_status_t copy_to_output(const char *call, gdrt_task_t *task, uint32_
     return ok ? GDRT_OK : fault_publish_from(call, &fault);
 }
 
-gdrt_status_t gdrt_task_return_batch(gdrt_task_t *task, uint32_t index, const gdrt_batch_t *batch)
+gdrt_status_t gdrt_task_output_batch(gdrt_task_t *task, uint32_t index, const gdrt_batch_t *batch)
 {
     return copy_to_output(__func__, task, index, batch, load_output);
 }

@@ -29,7 +29,7 @@ static const plain_format_t plain_formats[] = {
     {"U", "string", GDRT_STRING, {VALUE_BYTES, 0}},
     {"Z", "binary", GDRT_BINARY, {VALUE_BYTES, 0}},
     {"n", "null", GDRT_BOOL, {VALUE_BIT, 0}},
-    {"e", "float16", GDRT_OTHER, {VALUE_FLOAT, 2}},
+    {"e", "float16", GDRT_FIXED, {VALUE_FLOAT, 2}},
     {"tdD", "date32", GDRT_INT32, {VALUE_SIGNED, 4}},
     {"tdm", "date64", GDRT_INT64, {VALUE_SIGNED, 8}},
     {"tts", "time32[s]", GDRT_INT32, {VALUE_SIGNED, 4}},
@@ -41,8 +41,8 @@ static const plain_format_t plain_formats[] = {
     {"tDu", "duration[us]", GDRT_INT64, {VALUE_SIGNED, 8}},
     {"tDn", "duration[ns]", GDRT_INT64, {VALUE_SIGNED, 8}},
     {"tiM", "month_interval", GDRT_INT32, {VALUE_SIGNED, 4}},
-    {"tiD", "day_time_interval", GDRT_OTHER, {VALUE_OPAQUE, 8}},
-    {"tin", "month_day_nano_interval", GDRT_OTHER, {VALUE_OPAQUE, 16}},
+    {"tiD", "day_time_interval", GDRT_FIXED, {VALUE_OPAQUE, 8}},
+    {"tin", "month_day_nano_interval", GDRT_FIXED, {VALUE_OPAQUE, 16}},
 };
 
 static const char *converted_format(const char *text)
@@ -126,7 +126,7 @@ static bool parse_fixed_binary(const char *text, format_t *format)
 
 bool format_parse(const char *text, format_t *format)
 {
-    *format = (format_t){.storage = GDRT_OTHER, .is_ordered = true};
+    *format = (format_t){.storage = GDRT_FIXED, .is_ordered = true};
     return strlen(text) < FORMAT_SIZE &&
            (parse_plain(converted_format(text), format) || parse_timestamp(text, format) ||
             parse_decimal(text, format) || parse_fixed_binary(text, format));
@@ -134,7 +134,7 @@ bool format_parse(const char *text, format_t *format)
 
 const char *format_of_type(gdrt_type_t type)
 {
-    for (size_t i = 0; type != GDRT_OTHER && i < COUNT_OF(plain_formats); i++)
+    for (size_t i = 0; type != GDRT_FIXED && i < COUNT_OF(plain_formats); i++)
         if (plain_formats[i].storage == type)
             return plain_formats[i].text;
     return NULL;

@@ -19,7 +19,7 @@ typedef struct format {
 
 /* False for a type that a column cannot have. */
 bool format_parse(const char *text, format_t *format);
-/* NULL for GDRT_OTHER, and for what is no gdrt_type_t. */
+/* NULL for GDRT_FIXED, and for what is no gdrt_type_t. */
 const char *format_of_type(gdrt_type_t type);
 /* What an unsupported format stands for, such as "a list". */
 const char *format_explain(const char *text);

@@ -209,8 +209,8 @@ static const frame_header_t *read_header(reader_t *meta, fault_t *fault)
         header->bucket_bits <= KERNEL_MAX_BUCKET_BITS)
         return header;
     FAIL(fault, GDRT_ERR_INVALID,
-         "it is not a table partition; make it with gdrt_task_return_batch or "
-         "gdrt_task_return_arrow");
+         "it is not a table partition; make it with gdrt_task_output_batch or "
+         "gdrt_task_output_arrow");
     return NULL;
 }
 

@@ -159,7 +159,7 @@ static void act_as_mpi_program(driver_t *driver)
 }
 
 /* The others may have come to the end of a phase that the driver never ends. */
-static void stop(driver_t *driver)
+static void stop_driver(driver_t *driver)
 {
     for (bool is_awaited = true; is_awaited;) {
         is_awaited = false;
@@ -215,7 +215,7 @@ static sim_totals_t run_random_job(uint64_t seed)
             sim_break_gpu(driver.sim, (uint32_t)roll(&driver, driver.config.n_workers));
     }
     if (driver.has_phases)
-        stop(&driver);
+        stop_driver(&driver);
     sim_run(driver.sim);
     const sim_totals_t totals = *sim_totals(driver.sim);
     sim_free(driver.sim);

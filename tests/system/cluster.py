@@ -8,7 +8,7 @@ import tempfile
 from collections import Counter
 
 import pytest
-from launch import MINI_SLURM, Launcher
+from launch import MINI_SLURM, Launcher, has_open_mpi
 
 # In front of a command: the test Slurm sets this variable, which would leave libgdrt no choice.
 ANY_INTERFACE = ["env", "-u", "UCX_NET_DEVICES"]
@@ -32,6 +32,8 @@ def login_node(cluster):
 @contextlib.contextmanager
 def slurm_cluster(nodes=4, gpus=4, links=()):
     """A launcher for a new cluster. Each node has the interface mini0, and those in `links`."""
+    if not has_open_mpi():
+        pytest.skip("the test Slurm starts ranks by PMIx, which this MPI does not speak")
     check = subprocess.run([MINI_SLURM, "check"], capture_output=True, text=True, timeout=60)
     if check.returncode != 0:
         pytest.skip(f"no test Slurm: {check.stderr.strip()}")

@@ -37,6 +37,12 @@ SPILLS = r"^gdrt: rank \d+ \(.*\) is spilling to disk, .*\n"
 PROGRESS = r"^gdrt: (.* started with \S+ ranks? on .*|after .*: \S+ of \S+ tasks.*)\n"
 
 
+@functools.cache
+def has_open_mpi():
+    said = subprocess.run(["mpirun", "--version"], capture_output=True, text=True, timeout=60)
+    return "HYDRA" not in said.stdout
+
+
 def program(name):
     """One of the programs in tests/system/programs."""
     return BUILD / "tests/system/programs" / name
@@ -70,7 +76,7 @@ class Launcher:
             assert ranks == 1
             return []
         if self.name == "mpirun":
-            local = ["--allow-run-as-root", "--oversubscribe"]
+            local = ["--allow-run-as-root", "--oversubscribe"] if has_open_mpi() else []
             return ["mpirun", *local, *self.options, "-n", str(ranks)]
         layout = [f"--nodes={min(self.nodes, ranks)}", "--exclusive", "--distribution=cyclic"]
         return ["srun", "--mpi=pmix", *layout, *self.options, "-n", str(ranks)]
@@ -86,6 +92,8 @@ class Launcher:
             "OMPI_MCA_pml": "ob1",
             "OMPI_MCA_btl": "self,vader",
             "OMPI_MCA_mpi_yield_when_idle": "1",
+            "PRTE_MCA_oob_tcp_if_include": "lo",
+            "HYDRA_IFACE": "lo",
         }
 
 
@@ -151,7 +159,7 @@ def _environment(*layers):
 def _rank_wrapper(rank_env, preload):
     """A shell between the launcher and each rank, for what the launcher itself must not see."""
     steps = [
-        f'[ "${{PMIX_RANK:-0}}" != {rank} ] || export {name}={shlex.quote(str(value))}'
+        f'[ "${{PMIX_RANK:-${{PMI_RANK:-0}}}}" != {rank} ] || export {name}={shlex.quote(str(value))}'
         for rank, settings in rank_env.items()
         for name, value in settings.items()
     ]

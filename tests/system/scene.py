@@ -57,6 +57,18 @@ class Scene:
         env = self.flags.environment | {"GDRT_SCRATCH_DIR": self.scratch} | (env or {})
         return start([*prefix, self.program, *arguments], env=env, **how)
 
+    def frozen_with(self, own_pid):
+        """A stopped process, by its id on its own node, and its stopped supervisor.
+        Another victim that has stopped meanwhile is not among them."""
+        for pid in self.processes():
+            with contextlib.suppress(OSError):
+                status = Path(f"/proc/{pid}/status").read_text()
+                parent = int(re.search(r"^PPid:\s+(\d+)", status, re.MULTILINE)[1])
+                is_victim = re.search(rf"^NSpid:.*\s{own_pid}$", status, re.MULTILINE)
+                if is_victim and self.processes().get(parent) == "T":
+                    return [pid, parent]
+        return []
+
     def processes(self):
         """The state of each live one, by its id. Launchers and supervisors are among them."""
         states = {}

@@ -193,8 +193,7 @@ class Saboteur:
             elif fault.how == "kill":
                 self.kills_noticed_after.append(time.monotonic() - victim.at)
             elif fault.how == "freeze":
-                states = self._scene.processes()
-                self._scene.send(signal.SIGCONT, [pid for pid in states if states[pid] == "T"])
+                self._scene.send(signal.SIGCONT, self._scene.frozen_with(victim.pid))
             self._over.add(index)
             return
 

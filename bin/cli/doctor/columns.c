@@ -51,7 +51,7 @@ gdrt_status_t columns_return(gdrt_task_t *task, const table_case_t *which, side_
     batch.data = (const void *const *)columns;
     batch.offsets = (const int64_t *[N_COLUMNS]){[COLUMN_KEY] = offsets};
     batch.validity = (const uint8_t *[N_COLUMNS]){[COLUMN_B] = which->has_text ? validity : NULL};
-    const gdrt_status_t status = gdrt_task_return_batch(task, 0, &batch);
+    const gdrt_status_t status = gdrt_task_output_batch(task, 0, &batch);
     for (uint32_t column = 0; column < N_COLUMNS; column++)
         free(columns[column]);
     free(offsets);

@@ -1,4 +1,4 @@
-/* The check of gdrt_exchange_route, in one task of all the workers that can call MPI. */
+/* The check of gdrt_exchange_start_route, in one task of all the workers that can call MPI. */
 #include "cli/doctor/buffers.h"
 #include "cli/doctor/kernels.h"
 
@@ -78,7 +78,7 @@ static gdrt_status_t route(gdrt_task_t *task, const team_t *team, load_t *load, 
     gdrt_status_t status = fill(task, team, load);
     if (status != GDRT_OK)
         return status;
-    gdrt_exchange_route(
+    gdrt_exchange_start_route(
         team->exchange,
         &GDRT_ROUTE_DESC(.record_size = team->record_size, .memory = buffers_memory(task),
                          .stream = gdrt_task_stream(task), .records = load->records,

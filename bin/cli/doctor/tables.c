@@ -89,7 +89,8 @@ static gdrt_table_t *operate(const exam_t *exam, const table_case_t *which)
     gdrt_table_t *left = make_input(exam, which, SIDE_LEFT), *right = NULL, *result = NULL;
     switch (which->operation) {
     case OPERATION_REPARTITION:
-        result = gdrt_table_repartition(left, keys, count);
+        result = gdrt_table_repartition(
+            left, &GDRT_REPARTITION_DESC(.keys = keys, .n_partitions = count));
         break;
     case OPERATION_JOIN:
     case OPERATION_FULL_JOIN:
@@ -101,9 +102,9 @@ static gdrt_table_t *operate(const exam_t *exam, const table_case_t *which)
                                                              : GDRT_JOIN_FULL));
         break;
     case OPERATION_GROUP:
-        result = gdrt_table_group_by(left, &GDRT_GROUP_DESC(.keys = keys, .aggregates = aggregates,
-                                                            .n_aggregates = COUNT_OF(aggregates),
-                                                            .n_partitions = count));
+        result = gdrt_table_group_by(
+            left, &GDRT_GROUP_BY_DESC(.keys = keys, .aggregates = aggregates,
+                                      .n_aggregates = COUNT_OF(aggregates), .n_partitions = count));
         break;
     case OPERATION_SORT:
         result = gdrt_table_sort(left, &GDRT_SORT_DESC(.keys = keys, .n_partitions = count));

@@ -13,9 +13,9 @@ static bool check_call(const char *name, const void *data, size_t size, fault_t 
            FAIL(fault, GDRT_ERR_INVALID, "the buffer is NULL, but its size is %zu", size);
 }
 
-static bool check_rank(const resume_t *resume, fault_t *fault)
+static bool check_rank(const client_t *client, fault_t *fault)
 {
-    return resume->ledger ||
+    return client->config.store->self == SCHEDULER_PEER ||
            FAIL(fault, GDRT_ERR_INVALID,
                 "only the job's rank 0 has named state; send it there, or keep it as the result of "
                 "a task with GDRT_SAVE");
@@ -29,8 +29,6 @@ static ledger_key_t key_of(const char *name)
 
 static bool save(resume_t *resume, const char *name, const void *data, size_t size, fault_t *fault)
 {
-    if (!check_rank(resume, fault))
-        return false;
     if (ledger_save_state(resume->ledger, key_of(name), size ? data : "", size, fault))
         return true;
     resume_warn(resume, WARNING_UNSAVED, fault->text);
@@ -42,7 +40,8 @@ gdrt_status_t gdrt_save_state(gdrt_t *rt, const char *name, const void *data, si
     fault_t fault;
     if (!check_call(name, data, size, &fault) || !client_borrow(rt, &fault))
         return fault_publish_from(__func__, &fault);
-    const bool ok = !rt->client->resume || save(rt->client->resume, name, data, size, &fault);
+    const bool ok = check_rank(rt->client, &fault) &&
+                    (!rt->client->resume || save(rt->client->resume, name, data, size, &fault));
     client_return(rt);
     return ok ? GDRT_OK : fault_publish_from(__func__, &fault);
 }
@@ -51,8 +50,6 @@ static bool load(const resume_t *resume, const char *name, void *out, size_t cap
                  fault_t *fault)
 {
     ledger_place_t place;
-    if (!check_rank(resume, fault))
-        return false;
     if (!ledger_find_state(resume->ledger, key_of(name), &place) || !place.size)
         return true;
     if (place.size > capacity) {
@@ -81,7 +78,8 @@ gdrt_status_t gdrt_load_state(gdrt_t *rt, const char *name, void *out, size_t ca
     if (!check_call(name, out, capacity, &fault) || !client_borrow(rt, &fault))
         return fault_publish_from(__func__, &fault);
     const bool ok =
-        !rt->client->resume || load(rt->client->resume, name, out, capacity, size, &fault);
+        check_rank(rt->client, &fault) &&
+        (!rt->client->resume || load(rt->client->resume, name, out, capacity, size, &fault));
     client_return(rt);
     return ok ? GDRT_OK : fault_publish_from(__func__, &fault);
 }

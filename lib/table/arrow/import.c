@@ -93,26 +93,26 @@ gdrt_table_t *gdrt_table_from_arrow_device_stream(gdrt_t *rt, struct ArrowDevice
                       n_partitions);
 }
 
-gdrt_status_t gdrt_task_return_arrow(gdrt_task_t *task, uint32_t index,
+gdrt_status_t gdrt_task_output_arrow(gdrt_task_t *task, uint32_t index,
                                      const struct ArrowSchema *schema, struct ArrowArray *array)
 {
     return make_output(__func__, task, index, &(offer_t){.fields = schema, .array = array});
 }
 
-gdrt_status_t gdrt_task_return_arrow_stream(gdrt_task_t *task, uint32_t index,
+gdrt_status_t gdrt_task_output_arrow_stream(gdrt_task_t *task, uint32_t index,
                                             struct ArrowArrayStream *stream)
 {
     return make_output(__func__, task, index, &(offer_t){.stream = stream, .is_stream = true});
 }
 
-gdrt_status_t gdrt_task_return_arrow_device(gdrt_task_t *task, uint32_t index,
+gdrt_status_t gdrt_task_output_arrow_device(gdrt_task_t *task, uint32_t index,
                                             const struct ArrowSchema *schema,
                                             struct ArrowDeviceArray *array)
 {
     return make_output(__func__, task, index, &(offer_t){.fields = schema, .device_array = array});
 }
 
-gdrt_status_t gdrt_task_return_arrow_device_stream(gdrt_task_t *task, uint32_t index,
+gdrt_status_t gdrt_task_output_arrow_device_stream(gdrt_task_t *task, uint32_t index,
                                                    struct ArrowDeviceArrayStream *stream)
 {
     return make_output(__func__, task, index,

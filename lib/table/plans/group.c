@@ -27,7 +27,7 @@ static bool add_aggregate(draft_t *draft, const schema_t *schema, const gdrt_agg
 }
 
 static schema_t *make_schema(const schema_t *schema, const keys_t *keys,
-                             const gdrt_group_desc_t *desc, item_t *items, fault_t *fault)
+                             const gdrt_group_by_desc_t *desc, item_t *items, fault_t *fault)
 {
     draft_t draft = {0};
     for (uint32_t i = 0; i < keys->count; i++)
@@ -38,7 +38,7 @@ static schema_t *make_schema(const schema_t *schema, const keys_t *keys,
     return draft_finish(&draft, fault);
 }
 
-static bool check_desc(const gdrt_group_desc_t *desc, bool has_keys, fault_t *fault)
+static bool check_desc(const gdrt_group_by_desc_t *desc, bool has_keys, fault_t *fault)
 {
     if (!has_keys && !desc->n_aggregates)
         return FAIL(fault, GDRT_ERR_INVALID, "there are neither keys nor aggregates");
@@ -65,7 +65,7 @@ static bool plan_shuffled(plan_t *plan, const gdrt_table_t *table)
                                                         .n_inputs = table->n_partitions));
 }
 
-static bool plan_group(plan_t *plan, const gdrt_table_t *table, const gdrt_group_desc_t *desc,
+static bool plan_group(plan_t *plan, const gdrt_table_t *table, const gdrt_group_by_desc_t *desc,
                        item_t *items)
 {
     keys_t *keys = &plan->operation.terms.operands[LEFT].keys;
@@ -95,15 +95,15 @@ static bool plan_group(plan_t *plan, const gdrt_table_t *table, const gdrt_group
     return plan_each(plan, KIND_TABLE_GROUP, table->partitions, count, plan->result->partitions);
 }
 
-gdrt_table_t *gdrt_table_group_by(const gdrt_table_t *table, const gdrt_group_desc_t *given)
+gdrt_table_t *gdrt_table_group_by(const gdrt_table_t *table, const gdrt_group_by_desc_t *given)
 {
     plan_t plan;
-    gdrt_group_desc_t desc;
+    gdrt_group_by_desc_t desc;
     item_t items[KERNEL_MAX_COLUMNS];
     const bool ok =
         plan_begin(&plan, table) &&
-        struct_import(&desc, sizeof desc, given, SIZE_THROUGH(gdrt_group_desc_t, n_partitions),
-                      "gdrt_group_desc_t", &plan.fault) &&
+        struct_import(&desc, sizeof desc, given, SIZE_THROUGH(gdrt_group_by_desc_t, n_partitions),
+                      "gdrt_group_by_desc_t", &plan.fault) &&
         plan_ask(&plan, &(asked_t){"group", table, NULL, desc.n_partitions, .flags = desc.flags}) &&
         plan_group(&plan, table, &desc, items);
     return plan_finish(&plan, ok, __func__);

@@ -24,14 +24,14 @@ static bool check_desc(const gdrt_join_desc_t *desc, fault_t *fault)
                                         "a full",   "a semi", "an anti"};
     if ((unsigned)desc->type > GDRT_JOIN_ANTI)
         return FAIL(fault, GDRT_ERR_INVALID, "type %d is no gdrt_join_type_t", (int)desc->type);
-    if ((unsigned)desc->plan > GDRT_JOIN_BROADCAST_RIGHT)
+    if ((unsigned)desc->plan > GDRT_PLAN_BROADCAST_RIGHT)
         return FAIL(fault, GDRT_ERR_INVALID, "plan %d is no gdrt_join_plan_t", (int)desc->plan);
-    const size_t sent = desc->plan == GDRT_JOIN_BROADCAST_LEFT ? LEFT : RIGHT;
-    return desc->plan < GDRT_JOIN_BROADCAST_LEFT ||
+    const size_t sent = desc->plan == GDRT_PLAN_BROADCAST_LEFT ? LEFT : RIGHT;
+    return desc->plan < GDRT_PLAN_BROADCAST_LEFT ||
            join_can_broadcast((join_type_t)desc->type, sent) ||
            FAIL(fault, GDRT_ERR_INVALID,
                 "%s join cannot broadcast its %s table, since each copy would add its rows; "
-                "leave the plan at GDRT_JOIN_AUTO",
+                "leave the plan at GDRT_PLAN_AUTO",
                 words[desc->type], sent == LEFT ? "left" : "right");
 }
 
@@ -248,15 +248,15 @@ static bool plan_join(joining_t *job)
 {
     const gdrt_join_desc_t *desc = &job->desc;
     const join_type_t type = job->terms->join_type = (join_type_t)desc->type;
-    if (desc->plan >= GDRT_JOIN_BROADCAST_LEFT)
-        return plan_broadcast(job, desc->plan == GDRT_JOIN_BROADCAST_LEFT ? LEFT : RIGHT);
+    if (desc->plan >= GDRT_PLAN_BROADCAST_LEFT)
+        return plan_broadcast(job, desc->plan == GDRT_PLAN_BROADCAST_LEFT ? LEFT : RIGHT);
     uint64_t bytes[SIDES] = {0};
     const bool is_sized = !table_known_size(job->tables[LEFT], &bytes[LEFT], NULL) &&
                           !table_known_size(job->tables[RIGHT], &bytes[RIGHT], NULL);
     const uint32_t count = arrange_shuffle(job, is_sized && bytes[RIGHT] > bytes[LEFT]);
     const operand_t *operands = job->terms->operands;
     const bool is_in_place = operands[LEFT].stays && operands[RIGHT].stays;
-    const bool may_broadcast = desc->plan == GDRT_JOIN_AUTO &&
+    const bool may_broadcast = desc->plan == GDRT_PLAN_AUTO &&
                                (is_worth_sending(job, LEFT) || is_worth_sending(job, RIGHT));
     const uint32_t n_parts[SIDES] = {job->tables[LEFT]->n_partitions,
                                      job->tables[RIGHT]->n_partitions};

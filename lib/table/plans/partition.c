@@ -113,23 +113,7 @@ static gdrt_table_t *repartition(const char *call, const gdrt_table_t *table,
     return plan_finish(&plan, ok, call);
 }
 
-gdrt_table_t *gdrt_table_repartition(const gdrt_table_t *table, const char *const *keys,
-                                     uint32_t n_partitions)
-{
-    return repartition(__func__, table,
-                       &GDRT_REPARTITION_DESC(.keys = keys, .n_partitions = n_partitions));
-}
-
-gdrt_table_t *gdrt_table_repartition_by_range(const gdrt_table_t *table, const char *const *keys,
-                                              uint32_t n_partitions)
-{
-    return repartition(
-        __func__, table,
-        &GDRT_REPARTITION_DESC(.keys = keys, .n_partitions = n_partitions, .by_range = true));
-}
-
-gdrt_table_t *gdrt_table_repartition_as(const gdrt_table_t *table,
-                                        const gdrt_repartition_desc_t *desc)
+gdrt_table_t *gdrt_table_repartition(const gdrt_table_t *table, const gdrt_repartition_desc_t *desc)
 {
     return repartition(__func__, table, desc);
 }

@@ -68,15 +68,12 @@ contains
 
     subroutine drive(rt)
         type(c_ptr), intent(in) :: rt
-        type(c_ptr) :: one(1), pieces(2), sums(2), future
+        type(c_ptr) :: one(1), pieces(2), sums(2)
         integer :: numbers(4), pair(2), place
         numbers = [1, 2, 30, 40]
         call check(gdrt_worker_count(rt) == 2, "workers")
         call check(take(gdrt_call(rt, "add   ")) == 100, "a padded name")
         call check(take(gdrt_call(rt, "add", numbers(::2), 2 * word)) == 131, "strided arguments")
-        future = gdrt_call(rt, "add", numbers)
-        call check(gdrt_wait(future, GDRT_FOREVER) == GDRT_ERR_INVALID, "arguments with no size")
-        call gdrt_release(future)
 
         call check(gdrt_scatter(rt, numbers, word, 4_c_size_t, pieces) == GDRT_OK, "scatter")
         call check(gdrt_map_futures(rt, "add", pieces, sums, 5, word) == GDRT_OK, "map")

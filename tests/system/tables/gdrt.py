@@ -29,7 +29,6 @@ for _name in (
     "table_map",
     "table_select",
     "table_repartition",
-    "table_repartition_by_range",
     "table_join",
     "table_group_by",
     "table_sort",
@@ -71,6 +70,7 @@ _join_desc = _descriptor(
 _group_desc = _descriptor(
     keys=Names, aggregates=POINTER(Aggregate), n_aggregates=c_uint32, n_partitions=c_uint32
 )
+_repartition_desc = _descriptor(keys=Names, n_partitions=c_uint32, by_range=c_uint32)
 _sort_desc = _descriptor(keys=Names, orders=POINTER(c_uint32), n_partitions=c_uint32)
 
 
@@ -179,11 +179,12 @@ class Table:
         desc = _python_task(function, arguments)
         return Table(_with_schema(schema, lambda batch: lib.gdrt_table_map(self, desc, batch)))
 
-    def repartition(self, keys, n_partitions=0):
-        return Table(lib.gdrt_table_repartition(self, _names(keys), n_partitions))
+    def repartition(self, keys, n_partitions=0, by_range=False):
+        desc = _repartition_desc(keys=_names(keys), n_partitions=n_partitions, by_range=by_range)
+        return Table(lib.gdrt_table_repartition(self, desc))
 
     def repartition_by_range(self, keys, n_partitions=0):
-        return Table(lib.gdrt_table_repartition_by_range(self, _names(keys), n_partitions))
+        return self.repartition(keys, n_partitions, by_range=True)
 
     def join(self, right, keys, how="inner", plan="auto", right_keys=None, n_partitions=0):
         desc = _join_desc(
@@ -256,8 +257,8 @@ def _run_task(task):
     inputs = [_import_batch(lib.gdrt_task_input_arrow, task, i) for i in range(count)]
     made = function(*inputs, *arguments)
     if _is_batch(made):
-        return lib.gdrt_task_return_arrow(task, 0, *_export_batch(made))
-    return _with_stream(made, lambda stream: lib.gdrt_task_return_arrow_stream(task, 0, stream))
+        return lib.gdrt_task_output_arrow(task, 0, *_export_batch(made))
+    return _with_stream(made, lambda stream: lib.gdrt_task_output_arrow_stream(task, 0, stream))
 
 
 @ctypes.CFUNCTYPE(c_int, Handle)

@@ -27,7 +27,7 @@ static gdrt_status_t make_people(gdrt_task_t *task)
         (const int64_t *)people.array.children[PERSON_ID]->buffers[1] + slice->first;
     if (slice->first % 2)
         people.sync_event = NULL; /* the task's own stream needs none */
-    TRY(gdrt_task_return_arrow_device(task, 0, &people_schema, &people));
+    TRY(gdrt_task_output_arrow_device(task, 0, &people_schema, &people));
     REQUIRE(task, !people.array.release);
     return GDRT_OK;
 }
@@ -49,7 +49,7 @@ static gdrt_status_t pass_through_arrow(gdrt_task_t *task)
     struct ArrowDeviceArray array;
     TRY(gdrt_task_input_arrow_device(task, 0, *(const gdrt_memory_t *)gdrt_task_args(task), &schema,
                                      &array));
-    const gdrt_status_t status = gdrt_task_return_arrow_device(task, 0, &schema, &array);
+    const gdrt_status_t status = gdrt_task_output_arrow_device(task, 0, &schema, &array);
     schema.release(&schema);
     return status;
 }
@@ -58,7 +58,7 @@ static gdrt_status_t pass_through_batch(gdrt_task_t *task)
 {
     gdrt_batch_t batch = {.struct_size = sizeof batch};
     TRY(gdrt_task_input_batch(task, 0, *(const gdrt_memory_t *)gdrt_task_args(task), &batch));
-    return gdrt_task_return_batch(task, 0, &batch);
+    return gdrt_task_output_batch(task, 0, &batch);
 }
 
 static gdrt_status_t count_alive(gdrt_task_t *task)
@@ -77,7 +77,7 @@ static gdrt_status_t stream_people(gdrt_task_t *task)
     TRY(gdrt_table_to_arrow_device_stream(table, GDRT_MEMORY_DEVICE, &stream));
     gdrt_table_release(table);
     REQUIRE(task, stream.device_type == people.device_type);
-    TRY(gdrt_task_return_arrow_device_stream(task, 0, &stream));
+    TRY(gdrt_task_output_arrow_device_stream(task, 0, &stream));
     REQUIRE(task, !stream.release);
     return GDRT_OK;
 }
@@ -317,7 +317,7 @@ TEST(a_malformed_array_is_refused_by_column_and_released)
     assert_refused(&bad[7], "null rows");
     bad[8].device_type = ARROW_DEVICE_ROCM;
     assert_refused(&bad[8], "device_type");
-    assert_fails(gdrt_task_return_arrow(NULL, 0, &people_schema, &bad[9].array), GDRT_ERR_INVALID,
+    assert_fails(gdrt_task_output_arrow(NULL, 0, &people_schema, &bad[9].array), GDRT_ERR_INVALID,
                  "NULL");
     assert_refused(&bad[9], "released");
     assert_refused(NULL, "NULL");

@@ -2,8 +2,8 @@
 #include "table_checks.h"
 
 #define EACH_PLAN(plan)                                                                            \
-    gdrt_join_plan_t plan = GDRT_JOIN_AUTO;                                                        \
-    (plan) <= GDRT_JOIN_BROADCAST_RIGHT;                                                           \
+    gdrt_join_plan_t plan = GDRT_PLAN_AUTO;                                                        \
+    (plan) <= GDRT_PLAN_BROADCAST_RIGHT;                                                           \
     (plan)++
 
 static recipe_t left_side(uint64_t n_rows, uint64_t n_keys)
@@ -114,7 +114,7 @@ TEST(tables_larger_than_a_cache_join)
 {
     const recipe_t left = left_side(300000, 0), right = right_side(200000, 2000000);
     assert_table_holds(join_on_key(keep_table(table_from_tasks(rt, &left, 2)),
-                                   keep_table(table_from_tasks(rt, &right, 3)), GDRT_JOIN_SHUFFLE,
+                                   keep_table(table_from_tasks(rt, &right, 3)), GDRT_PLAN_SHUFFLE,
                                    0),
                        serial_join(generate(&left), generate(&right)));
 }
@@ -128,7 +128,7 @@ TEST(any_number_of_partitions_gives_the_same_rows_all_at_once)
     rows_t *expected = serial_join(generate(&left), generate(&right));
     const gdrt_table_t *joined[COUNT_OF(counts)];
     for (size_t i = 0; i < COUNT_OF(counts); i++)
-        joined[i] = join_on_key(left_table, right_table, GDRT_JOIN_SHUFFLE, counts[i]);
+        joined[i] = join_on_key(left_table, right_table, GDRT_PLAN_SHUFFLE, counts[i]);
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
         assert_int_equal(gdrt_table_partition_count(joined[i]), counts[i]);
         assert_table_holds(joined[i], expected);
@@ -158,13 +158,15 @@ TEST(joins_chain_though_the_tables_between_them_are_released)
 TEST(repartitioned_tables_join_whatever_their_partition_counts)
 {
     const recipe_t left = left_side(3000, 1000), right = right_side(2000, 0);
-    const gdrt_table_t *by_four = keep_table(
-        gdrt_table_repartition(keep_table(table_from_tasks(rt, &left, 2)), GDRT_NAMES("key"), 4));
+    const gdrt_table_t *by_four = keep_table(gdrt_table_repartition(
+        keep_table(table_from_tasks(rt, &left, 2)),
+        &GDRT_REPARTITION_DESC(.keys = GDRT_NAMES("key"), .n_partitions = 4)));
     rows_t *expected = serial_join(generate(&left), generate(&right));
     for (uint32_t count = 3; count <= 4; count++) {
-        const gdrt_table_t *other = keep_table(
-            gdrt_table_repartition(table_of(generate(&right), 0), GDRT_NAMES("key"), count));
-        assert_table_holds(join_on_key(by_four, other, GDRT_JOIN_SHUFFLE, 4), expected);
+        const gdrt_table_t *other = keep_table(gdrt_table_repartition(
+            table_of(generate(&right), 0),
+            &GDRT_REPARTITION_DESC(.keys = GDRT_NAMES("key"), .n_partitions = count)));
+        assert_table_holds(join_on_key(by_four, other, GDRT_PLAN_SHUFFLE, 4), expected);
     }
 }
 

@@ -92,7 +92,7 @@ static gdrt_status_t import_array(gdrt_task_t *task)
     const order_t *order = gdrt_task_args(task);
     struct ArrowDeviceArray people =
         people_from(order->slice.first, order->slice.count, stream_for(task, order));
-    return gdrt_task_return_arrow_device(task, 0, &people_schema, &people);
+    return gdrt_task_output_arrow_device(task, 0, &people_schema, &people);
 }
 
 static gdrt_status_t import_stream(gdrt_task_t *task)
@@ -100,7 +100,7 @@ static gdrt_status_t import_stream(gdrt_task_t *task)
     const order_t *order = gdrt_task_args(task);
     producer_t producer = {.end = order->slice.count, .stream = stream_for(task, order)};
     struct ArrowDeviceArrayStream stream = stream_of(&producer, true);
-    return gdrt_task_return_arrow_device_stream(task, 0, &stream);
+    return gdrt_task_output_arrow_device_stream(task, 0, &stream);
 }
 
 static gdrt_status_t require_few_alive(gdrt_task_t *task)
@@ -130,7 +130,7 @@ static gdrt_status_t copy_by_stream(gdrt_task_t *task)
     struct ArrowDeviceArrayStream stream;
     const gdrt_status_t status = gdrt_table_to_arrow_device_stream(table, order->memory, &stream);
     gdrt_table_release(table);
-    return status == GDRT_OK ? gdrt_task_return_arrow_device_stream(task, 0, &stream) : status;
+    return status == GDRT_OK ? gdrt_task_output_arrow_device_stream(task, 0, &stream) : status;
 }
 
 /* It keeps the batches until there is no room for more, and then goes on from there. */
@@ -173,7 +173,7 @@ static gdrt_status_t copy_whole(gdrt_task_t *task)
         children[i] = &fields[i];
     }
     schema.children = children;
-    return gdrt_task_return_arrow_device(task, 0, &schema, &array);
+    return gdrt_task_output_arrow_device(task, 0, &schema, &array);
 }
 
 static gdrt_status_t append_inputs(gdrt_task_t *task)

@@ -57,7 +57,7 @@ static bool are_notes(uint64_t first, uint64_t count, const int64_t *numbers, co
 static gdrt_status_t return_notes(gdrt_task_t *task)
 {
     notes_t *notes = make_notes();
-    const gdrt_status_t status = gdrt_task_return_batch(task, 0, &notes->batch);
+    const gdrt_status_t status = gdrt_task_output_batch(task, 0, &notes->batch);
     free(notes);
     return status;
 }
@@ -125,8 +125,8 @@ static gdrt_status_t misuse_append(gdrt_task_t *task)
     const bool refuses_offsets =
         failed_with(gdrt_task_append_batch(task, 0, &notes->batch), GDRT_ERR_INVALID, "offsets");
     notes->batch.n_rows = 1;
-    const bool returns = gdrt_task_return_batch(task, 1, &notes->batch) == GDRT_OK;
-    const bool refuses_return = gdrt_task_return_batch(task, 0, &notes->batch) == GDRT_ERR_INVALID;
+    const bool returns = gdrt_task_output_batch(task, 1, &notes->batch) == GDRT_OK;
+    const bool refuses_return = gdrt_task_output_batch(task, 0, &notes->batch) == GDRT_ERR_INVALID;
     free(notes);
     REQUIRE(task, takes_none && refuses_offsets && returns && refuses_return);
     REQUIRE(task, failed_with(append_numbers(task, 0, 0, 3, NULL), GDRT_ERR_INVALID, "'text'"));
@@ -166,7 +166,7 @@ enum { PLAIN_ROWS = BUDGET * 3 / 10 / sizeof(int64_t) };
 static gdrt_status_t return_plain(gdrt_task_t *task)
 {
     void *zeros = allocate(PLAIN_ROWS, sizeof(int64_t));
-    const gdrt_status_t status = gdrt_task_return_batch(
+    const gdrt_status_t status = gdrt_task_output_batch(
         task, 0,
         &GDRT_BATCH(.n_rows = PLAIN_ROWS, .n_columns = 1, .names = note_names, .types = note_types,
                     .data = (const void *[]){zeros}));
@@ -339,7 +339,7 @@ const suite_t large_batch_suite = {"large-batches", tests, COUNT_OF(tests), regi
 TEST(rows_that_cannot_spill_are_refused_in_batches_of_any_size)
 {
     assert_fails(outcome(gdrt_call(rt, "return_notes", NULL, 0)), GDRT_ERR_MEMORY,
-                 "gdrt_task_return_batch", "limit", "GDRT_SPILL");
+                 "gdrt_task_output_batch", "limit", "GDRT_SPILL");
     assert_fails(outcome(gdrt_call(rt, "append_crumbs", NULL, 0)), GDRT_ERR_MEMORY,
                  "gdrt_task_append_batch", "limit", "GDRT_SPILL");
     assert_within_budget();

@@ -6,7 +6,7 @@ static const recipe_t prices = {
 
 static gdrt_status_t return_twin_columns(gdrt_task_t *task)
 {
-    return gdrt_task_return_batch(task, 0,
+    return gdrt_task_output_batch(task, 0,
                                   &GDRT_BATCH(.n_rows = 1, .n_columns = 2,
                                               .names = (const char *[]){"twin", "twin"},
                                               .types = (gdrt_type_t[]){GDRT_INT8, GDRT_INT8},
@@ -56,7 +56,7 @@ TEST(a_bad_column_is_named)
     columns->data[1] = NULL;
     assert_batch_refused(columns, "price0");
 
-    for (int type = 0; type <= GDRT_OTHER + 1; type += GDRT_OTHER + 1) {
+    for (int type = 0; type <= GDRT_FIXED + 1; type += GDRT_FIXED + 1) {
         columns = good_columns();
         columns->batch.types = (gdrt_type_t[]){GDRT_INT64, (gdrt_type_t)type};
         assert_batch_refused(columns, "price0");
@@ -113,11 +113,14 @@ TEST(a_missing_or_unsuitable_key_is_named)
     for (size_t i = 0; i < COUNT_OF(joins); i++)
         assert_fails(table_outcome(gdrt_table_join(table, narrow, &joins[i].desc)),
                      GDRT_ERR_INVALID, joins[i].culprit);
-    assert_fails(table_outcome(gdrt_table_repartition(table, GDRT_NAMES("absent"), 0)),
+    assert_fails(table_outcome(gdrt_table_repartition(
+                     table, &GDRT_REPARTITION_DESC(.keys = GDRT_NAMES("absent")))),
                  GDRT_ERR_INVALID, "absent");
-    assert_fails(table_outcome(gdrt_table_repartition(table, GDRT_NAMES("price0", "price0"), 0)),
+    assert_fails(table_outcome(gdrt_table_repartition(
+                     table, &GDRT_REPARTITION_DESC(.keys = GDRT_NAMES("price0", "price0")))),
                  GDRT_ERR_INVALID, "price0", "twice");
-    assert_fails(table_outcome(gdrt_table_repartition(table, NULL, 0)), GDRT_ERR_INVALID, "no key");
+    assert_fails(table_outcome(gdrt_table_repartition(table, &GDRT_REPARTITION_DESC(.keys = NULL))),
+                 GDRT_ERR_INVALID, "no key");
 }
 
 TEST(a_name_that_is_taken_even_with_its_suffix_is_named)
@@ -154,14 +157,16 @@ static void assert_broken(const gdrt_table_t *table, gdrt_status_t status, const
     assert_fails(gdrt_table_wait(table, GDRT_FOREVER), status, cause);
     assert_fails(gdrt_table_describe(table, &shape), status, cause);
     assert_fails(gdrt_table_read(table, "key", &shape, 0), status, cause);
-    assert_fails(table_outcome(gdrt_table_repartition(table, GDRT_NAMES("key"), 0)), status, cause);
+    assert_fails(table_outcome(gdrt_table_repartition(
+                     table, &GDRT_REPARTITION_DESC(.keys = GDRT_NAMES("key")))),
+                 status, cause);
     assert_fails(table_outcome(gdrt_table_sort(table, &GDRT_SORT_DESC(.keys = GDRT_NAMES("key")))),
                  status, cause);
     assert_fails(
-        table_outcome(gdrt_table_group_by(table, &GDRT_GROUP_DESC(.keys = GDRT_NAMES("key")))),
+        table_outcome(gdrt_table_group_by(table, &GDRT_GROUP_BY_DESC(.keys = GDRT_NAMES("key")))),
         status, cause);
     assert_fails(table_outcome(gdrt_table_select(table, GDRT_NAMES("key"), NULL)), status, cause);
-    for (gdrt_join_plan_t plan = GDRT_JOIN_AUTO; plan <= GDRT_JOIN_BROADCAST_RIGHT; plan++) {
+    for (gdrt_join_plan_t plan = GDRT_PLAN_AUTO; plan <= GDRT_PLAN_BROADCAST_RIGHT; plan++) {
         const gdrt_join_desc_t desc = GDRT_JOIN_DESC(.keys = GDRT_NAMES("key"), .plan = plan);
         assert_fails(table_outcome(gdrt_table_join(table, good, &desc)), status, cause);
         assert_fails(table_outcome(gdrt_table_join(good, table, &desc)), status, cause);
@@ -170,8 +175,9 @@ static void assert_broken(const gdrt_table_t *table, gdrt_status_t status, const
 
 TEST(a_failed_table_has_one_partition_and_passes_its_error_on)
 {
-    const gdrt_table_t *failed =
-        keep_table(gdrt_table_repartition(table_from(prices), GDRT_NAMES("absent"), 9));
+    const gdrt_table_t *failed = keep_table(gdrt_table_repartition(
+        table_from(prices),
+        &GDRT_REPARTITION_DESC(.keys = GDRT_NAMES("absent"), .n_partitions = 9)));
     assert_int_equal(gdrt_table_partition_count(failed), 1);
     assert_fails(outcome(gdrt_table_partition(failed, 0)), GDRT_ERR_INVALID, "absent");
     assert_broken(failed, GDRT_ERR_INVALID, "absent");
@@ -208,14 +214,15 @@ TEST(null_handles_and_values_out_of_range_are_refused)
     const gdrt_table_t *table = table_from(prices);
     const gdrt_batch_t *batch = &good_columns()->batch;
     const gdrt_join_desc_t on_key = GDRT_JOIN_DESC(.keys = GDRT_NAMES("key"));
-    gdrt_table_t *const failed[] = {gdrt_table_from_batch(NULL, batch, 0),
-                                    gdrt_table_from_batch(rt, NULL, 0),
-                                    gdrt_table_from_futures(rt, batch, NULL, 1),
-                                    gdrt_table_from_futures(rt, batch, &(gdrt_future_t *){NULL}, 1),
-                                    gdrt_table_repartition(NULL, GDRT_NAMES("key"), 0),
-                                    gdrt_table_join(NULL, table, &on_key),
-                                    gdrt_table_join(table, NULL, &on_key),
-                                    gdrt_table_join(table, table, NULL)};
+    gdrt_table_t *const failed[] = {
+        gdrt_table_from_batch(NULL, batch, 0),
+        gdrt_table_from_batch(rt, NULL, 0),
+        gdrt_table_from_futures(rt, batch, NULL, 1),
+        gdrt_table_from_futures(rt, batch, &(gdrt_future_t *){NULL}, 1),
+        gdrt_table_repartition(NULL, &GDRT_REPARTITION_DESC(.keys = GDRT_NAMES("key"))),
+        gdrt_table_join(NULL, table, &on_key),
+        gdrt_table_join(table, NULL, &on_key),
+        gdrt_table_join(table, table, NULL)};
     for (size_t i = 0; i < COUNT_OF(failed); i++)
         assert_fails(table_outcome(failed[i]), GDRT_ERR_INVALID, "NULL");
     assert_fails(gdrt_table_wait(NULL, 0), GDRT_ERR_INVALID, "NULL");
@@ -223,8 +230,10 @@ TEST(null_handles_and_values_out_of_range_are_refused)
     assert_fails(gdrt_table_describe(table, &(gdrt_batch_t){0}), GDRT_ERR_INVALID, "struct_size");
     assert_fails(outcome(gdrt_table_partition(table, gdrt_table_partition_count(table))),
                  GDRT_ERR_INVALID, "partition");
-    assert_fails(table_outcome(gdrt_table_repartition(table, GDRT_NAMES("key"), UINT32_MAX)),
-                 GDRT_ERR_INVALID, "partitions");
+    assert_fails(
+        table_outcome(gdrt_table_repartition(
+            table, &GDRT_REPARTITION_DESC(.keys = GDRT_NAMES("key"), .n_partitions = UINT32_MAX))),
+        GDRT_ERR_INVALID, "partitions");
     assert_fails(table_outcome(gdrt_table_join(
                      table, table, &GDRT_JOIN_DESC(.keys = GDRT_NAMES("key"), .plan = 4))),
                  GDRT_ERR_INVALID, "plan");
@@ -240,11 +249,11 @@ TEST(a_join_that_cannot_be_made_as_asked_says_why)
     } joins[] = {
         {GDRT_JOIN_DESC(.keys = key, .type = 6), "gdrt_join_type_t"},
         {GDRT_JOIN_DESC(.keys = key, .right_keys = GDRT_NAMES("key", "price0")), "right one 2"},
-        {GDRT_JOIN_DESC(.keys = key, .type = GDRT_JOIN_LEFT, .plan = GDRT_JOIN_BROADCAST_LEFT),
+        {GDRT_JOIN_DESC(.keys = key, .type = GDRT_JOIN_LEFT, .plan = GDRT_PLAN_BROADCAST_LEFT),
          "cannot broadcast its left"},
-        {GDRT_JOIN_DESC(.keys = key, .type = GDRT_JOIN_ANTI, .plan = GDRT_JOIN_BROADCAST_LEFT),
+        {GDRT_JOIN_DESC(.keys = key, .type = GDRT_JOIN_ANTI, .plan = GDRT_PLAN_BROADCAST_LEFT),
          "cannot broadcast its left"},
-        {GDRT_JOIN_DESC(.keys = key, .type = GDRT_JOIN_FULL, .plan = GDRT_JOIN_BROADCAST_RIGHT),
+        {GDRT_JOIN_DESC(.keys = key, .type = GDRT_JOIN_FULL, .plan = GDRT_PLAN_BROADCAST_RIGHT),
          "cannot broadcast its right"}};
     for (size_t i = 0; i < COUNT_OF(joins); i++)
         assert_fails(table_outcome(gdrt_table_join(table, table, &joins[i].desc)), GDRT_ERR_INVALID,
@@ -261,7 +270,7 @@ TEST(a_bad_aggregate_is_named)
                  {{GDRT_MEAN, NULL, NULL}, "a mean needs a column"},
                  {{0, "price0", NULL}, "gdrt_aggregate_op_t"},
                  {{GDRT_MIN, "price0", "key"}, "two columns are named 'key'"}};
-    gdrt_group_desc_t desc = GDRT_GROUP_DESC(.keys = GDRT_NAMES("key"), .n_aggregates = 1);
+    gdrt_group_by_desc_t desc = GDRT_GROUP_BY_DESC(.keys = GDRT_NAMES("key"), .n_aggregates = 1);
     assert_fails(table_outcome(gdrt_table_group_by(table, &desc)), GDRT_ERR_INVALID, "NULL");
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         desc.aggregates = &cases[i].aggregate;
@@ -271,7 +280,7 @@ TEST(a_bad_aggregate_is_named)
     desc.n_aggregates = 0;
     assert_fails(table_outcome(gdrt_table_group_by(table, &desc)), GDRT_ERR_INVALID,
                  "n_aggregates");
-    assert_fails(table_outcome(gdrt_table_group_by(table, &GDRT_GROUP_DESC(.keys = NULL))),
+    assert_fails(table_outcome(gdrt_table_group_by(table, &GDRT_GROUP_BY_DESC(.keys = NULL))),
                  GDRT_ERR_INVALID, "neither");
 }
 
@@ -287,7 +296,9 @@ TEST(a_bad_sort_selection_or_map_says_why)
         {gdrt_table_sort(table, &GDRT_SORT_DESC(.keys = key, .orders = (uint32_t[]){4})),
          "GDRT_DESCENDING"},
         {gdrt_table_sort(table, NULL), "NULL"},
-        {gdrt_table_repartition_by_range(table, GDRT_NAMES("absent"), 0), "'absent'"},
+        {gdrt_table_repartition(
+             table, &GDRT_REPARTITION_DESC(.keys = GDRT_NAMES("absent"), .by_range = true)),
+         "'absent'"},
         {gdrt_table_select(table, NULL, NULL), "no column"},
         {gdrt_table_select(table, GDRT_NAMES("key", "key"), NULL), "two columns"},
         {gdrt_table_select(table, key, GDRT_NAMES("a", "b")), "more new names"},

@@ -30,8 +30,8 @@ static gdrt_table_t *settled(gdrt_table_t *table)
 
 static gdrt_table_t *by_key(const recipe_t *recipe)
 {
-    return settled(
-        keep_table(gdrt_table_repartition(table_of(generate(recipe), 0), GDRT_NAMES("key"), 0)));
+    return settled(keep_table(gdrt_table_repartition(
+        table_of(generate(recipe), 0), &GDRT_REPARTITION_DESC(.keys = GDRT_NAMES("key")))));
 }
 
 static gdrt_table_t *join(const gdrt_table_t *left, const gdrt_table_t *right)
@@ -43,7 +43,7 @@ static gdrt_table_t *count_by(const gdrt_table_t *table, const char *const *keys
 {
     const gdrt_aggregate_t count = {.op = GDRT_COUNT};
     return keep_table(gdrt_table_group_by(
-        table, &GDRT_GROUP_DESC(.keys = keys, .aggregates = &count, .n_aggregates = 1)));
+        table, &GDRT_GROUP_BY_DESC(.keys = keys, .aggregates = &count, .n_aggregates = 1)));
 }
 
 static void assert_plan(const gdrt_table_t *table, const char *words)
@@ -107,7 +107,8 @@ TEST(tables_that_are_partitioned_on_the_key_are_not_shuffled_again)
         keep_table(gdrt_table_select(joined, GDRT_NAMES("l0", "key"), GDRT_NAMES("a", "b")));
     const gdrt_table_t *const results[] = {
         joined, count_by(renamed, GDRT_NAMES("a", "b")),
-        keep_table(gdrt_table_repartition(renamed, GDRT_NAMES("b"), 0))};
+        keep_table(
+            gdrt_table_repartition(renamed, &GDRT_REPARTITION_DESC(.keys = GDRT_NAMES("b"))))};
     for (size_t i = 0; i < COUNT_OF(results); i++)
         assert_plan(results[i], "no shuffle");
     assert_joined(joined, &large, &unique);

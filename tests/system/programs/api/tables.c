@@ -9,7 +9,7 @@ static gdrt_status_t copy_batch(gdrt_task_t *task)
 {
     gdrt_batch_t batch = {.struct_size = sizeof batch};
     TRY(gdrt_task_input_batch(task, 0, *(const gdrt_memory_t *)gdrt_task_args(task), &batch));
-    return gdrt_task_return_batch(task, 0, &batch);
+    return gdrt_task_output_batch(task, 0, &batch);
 }
 
 static gdrt_status_t return_keys(gdrt_task_t *task)
@@ -26,7 +26,7 @@ static gdrt_status_t return_device_column(gdrt_task_t *task)
     void *column;
     TRY(gdrt_task_output(task, 1, GDRT_MEMORY_DEVICE, pattern->size, &column));
     fill_memory(task, column, *pattern, GDRT_MEMORY_DEVICE);
-    return gdrt_task_return_batch(
+    return gdrt_task_output_batch(
         task, 0,
         &GDRT_BATCH(.n_rows = pattern->size, .n_columns = 1, .memory = GDRT_MEMORY_DEVICE,
                     .names = (const char *[]){"bytes"}, .types = (gdrt_type_t[]){GDRT_UINT8},
@@ -108,8 +108,10 @@ TEST(a_table_may_have_1024_columns_with_the_longest_names)
                                                      .names = names, .types = types, .data = data),
                                          2));
     int32_t last[3];
-    assert_ok(gdrt_table_read(keep_table(gdrt_table_repartition(table, GDRT_NAMES(names[0]), 3)),
-                              names[N_COLUMNS - 1], last, sizeof last));
+    assert_ok(gdrt_table_read(
+        keep_table(gdrt_table_repartition(
+            table, &GDRT_REPARTITION_DESC(.keys = GDRT_NAMES(names[0]), .n_partitions = 3))),
+        names[N_COLUMNS - 1], last, sizeof last));
     assert_int_equal(last[0] + last[1] + last[2], 3 * (N_COLUMNS - 1));
 }
 
@@ -191,8 +193,8 @@ static void check_repartition(gdrt_type_t key_type, uint32_t n_partitions)
                              .prefix = "v",
                              .payloads = {GDRT_UINT8, GDRT_FLOAT64}};
     gdrt_table_t *source = table_from_tasks(rt, &recipe, 3);
-    const gdrt_table_t *table =
-        keep_table(gdrt_table_repartition(source, GDRT_NAMES("key"), n_partitions));
+    const gdrt_table_t *table = keep_table(gdrt_table_repartition(
+        source, &GDRT_REPARTITION_DESC(.keys = GDRT_NAMES("key"), .n_partitions = n_partitions)));
     gdrt_table_release(source);
     const uint32_t count = gdrt_table_partition_count(table);
     assert_int_equal(count, n_partitions ? n_partitions : gdrt_worker_count(rt));

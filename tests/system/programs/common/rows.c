@@ -186,7 +186,7 @@ static gdrt_status_t generate_rows(gdrt_task_t *task)
 {
     rows_t *rows = rows_generate(gdrt_task_args(task));
     columns_t *columns = columns_of(rows);
-    const gdrt_status_t status = gdrt_task_return_batch(task, 0, &columns->batch);
+    const gdrt_status_t status = gdrt_task_output_batch(task, 0, &columns->batch);
     free(columns);
     free(rows);
     return status;

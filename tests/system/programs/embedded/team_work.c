@@ -63,10 +63,10 @@ static gdrt_status_t route_around_the_ring(gdrt_task_t *task)
     gdrt_exchange_t *exchange;
     TRY(gdrt_exchange_new(gdrt_task_runtime(task), gdrt_task_comm(task), &exchange));
     for (uint32_t step = 1; step <= width; step++) {
-        gdrt_exchange_route(exchange,
-                            &GDRT_ROUTE_DESC(.record_size = sizeof record, .records = &record,
-                                             .destinations = &next, .n_records = 1, .recv = &record,
-                                             .recv_capacity = 1));
+        gdrt_exchange_start_route(exchange,
+                                  &GDRT_ROUTE_DESC(.record_size = sizeof record, .records = &record,
+                                                   .destinations = &next, .n_records = 1,
+                                                   .recv = &record, .recv_capacity = 1));
         assert_ok(gdrt_exchange_wait(exchange, PATIENCE_SECONDS, &n_received));
         assert_true(n_received == 1 && record == (member + width - step) % width);
     }

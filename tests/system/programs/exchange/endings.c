@@ -116,7 +116,7 @@ static void check_only_free_is_left(step_t *step)
     gdrt_exchange_t *exchange = step->team.exchange;
     CHECK_STATUS(step_start(step), GDRT_ERR_STOPPED);
     CHECK_STATUS(gdrt_exchange_wait(exchange, GDRT_FOREVER, NULL), GDRT_ERR_STOPPED);
-    CHECK_STATUS(gdrt_exchange_route(exchange, &GDRT_ROUTE_DESC(.record_size = 1)),
+    CHECK_STATUS(gdrt_exchange_start_route(exchange, &GDRT_ROUTE_DESC(.record_size = 1)),
                  GDRT_ERR_STOPPED);
     CHECK_STATUS(gdrt_exchange_wait(exchange, GDRT_FOREVER, NULL), GDRT_ERR_STOPPED);
     CHECK_STATUS(gdrt_exchange_pin(exchange, step->recv.data, 1, step->recv.space.memory),

@@ -127,7 +127,7 @@ static void a_missing_descriptor_fails_the_step_everywhere(team_t *team)
         else if (round == 0)
             CHECK_STATUS(gdrt_exchange_start(team->exchange, NULL), GDRT_ERR_INVALID);
         else
-            CHECK_STATUS(gdrt_exchange_route(team->exchange, NULL), GDRT_ERR_INVALID);
+            CHECK_STATUS(gdrt_exchange_start_route(team->exchange, NULL), GDRT_ERR_INVALID);
         step_await(step, GDRT_ERR_INVALID);
         step_free(step);
     }
@@ -174,7 +174,7 @@ static void a_second_start_before_the_wait_starts_nothing(team_t *team)
     if (team->rank == 0) {
         CHECK_STATUS(step_start(extra), GDRT_ERR_INVALID);
         sleep_seconds(A_MOMENT); /* a step that has ended needs its wait too */
-        CHECK_STATUS(gdrt_exchange_route(team->exchange, &GDRT_ROUTE_DESC(.record_size = 1)),
+        CHECK_STATUS(gdrt_exchange_start_route(team->exchange, &GDRT_ROUTE_DESC(.record_size = 1)),
                      GDRT_ERR_INVALID);
     }
     step_await(step, GDRT_OK);
@@ -216,7 +216,8 @@ static void a_null_exchange_is_refused(team_t *team)
     CHECK_STATUS(
         gdrt_exchange_start(NULL, &GDRT_EXCHANGE_DESC(.item_size = 1, .send_counts = none)),
         GDRT_ERR_INVALID);
-    CHECK_STATUS(gdrt_exchange_route(NULL, &GDRT_ROUTE_DESC(.record_size = 1)), GDRT_ERR_INVALID);
+    CHECK_STATUS(gdrt_exchange_start_route(NULL, &GDRT_ROUTE_DESC(.record_size = 1)),
+                 GDRT_ERR_INVALID);
     CHECK_STATUS(gdrt_exchange_wait(NULL, 0, NULL), GDRT_ERR_INVALID);
     CHECK_STATUS(gdrt_exchange_pin(NULL, team, sizeof *team, GDRT_MEMORY_HOST), GDRT_ERR_INVALID);
     CHECK_STATUS(gdrt_exchange_unpin(NULL, team), GDRT_ERR_INVALID);

@@ -116,7 +116,7 @@ void route_free(route_t *route)
 
 gdrt_status_t route_start(route_t *route)
 {
-    return gdrt_exchange_route(route->team.exchange, &route->desc);
+    return gdrt_exchange_start_route(route->team.exchange, &route->desc);
 }
 
 static void check_arrival(route_t *route, bool is_in_recv, uint64_t n_received)

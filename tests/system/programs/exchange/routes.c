@@ -33,7 +33,7 @@ static void no_records_need_no_buffers(team_t *team)
 {
     uint64_t n_received = UNWRITTEN;
     const gdrt_route_desc_t desc = GDRT_ROUTE_DESC(.record_size = 8, .memory = team->space.memory);
-    CHECK_OK(gdrt_exchange_route(team->exchange, &desc));
+    CHECK_OK(gdrt_exchange_start_route(team->exchange, &desc));
     CHECK_OK(gdrt_exchange_wait(team->exchange, PATIENCE_SECONDS, &n_received));
     CHECK(n_received == 0 && gdrt_exchange_items(team->exchange) == NULL);
 }
@@ -95,7 +95,7 @@ static void the_items_may_be_routed_in_place(team_t *team)
     desc.records = desc.recv = items;
     desc.n_records = desc.recv_capacity = first->n_due;
     desc.destinations = (const int32_t *)staying.data;
-    CHECK_OK(gdrt_exchange_route(team->exchange, &desc));
+    CHECK_OK(gdrt_exchange_start_route(team->exchange, &desc));
     CHECK_OK(gdrt_exchange_wait(team->exchange, PATIENCE_SECONDS, NULL));
     team_t other = team_new(rt, team->comm);
     route_run(route_new(&other, (cargo_t){1, 64, 2000, .landing = IN_ITEMS}), GDRT_OK);

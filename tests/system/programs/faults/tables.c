@@ -95,13 +95,13 @@ static void require_same(rows_t *answer, rows_t *expected)
 
 void run_join(gdrt_t *rt, round_t round)
 {
-    static const gdrt_join_plan_t plans[] = {GDRT_JOIN_SHUFFLE, GDRT_JOIN_SHUFFLE, GDRT_JOIN_AUTO,
-                                             GDRT_JOIN_BROADCAST_RIGHT};
+    static const gdrt_join_plan_t plans[] = {GDRT_PLAN_SHUFFLE, GDRT_PLAN_SHUFFLE, GDRT_PLAN_AUTO,
+                                             GDRT_PLAN_BROADCAST_RIGHT};
     const gdrt_join_plan_t plan = plans[draw(round.seed, 0, COUNT_OF(plans))];
-    const uint64_t n_right = plan == GDRT_JOIN_SHUFFLE ? round.n_rows : round.n_rows / 16;
+    const uint64_t n_right = plan == GDRT_PLAN_SHUFFLE ? round.n_rows : round.n_rows / 16;
     const source_t left = source_new(round.seed, round.n_rows, n_right, 'l');
     const source_t right = source_new(round.seed + 1, n_right, n_right, 'r');
-    const uint32_t n_partitions = plan == GDRT_JOIN_BROADCAST_RIGHT ? 0 : result_partitions(round);
+    const uint32_t n_partitions = plan == GDRT_PLAN_BROADCAST_RIGHT ? 0 : result_partitions(round);
 
     sabotage_begin_round(round.number);
     gdrt_table_t *left_table = table_of(rt, &left), *right_table = table_of(rt, &right);
@@ -146,9 +146,9 @@ void run_group_by(gdrt_t *rt, round_t round)
     sabotage_begin_round(round.number);
     gdrt_table_t *table = table_of(rt, &source);
     gdrt_table_t *grouped = gdrt_table_group_by(
-        table, &GDRT_GROUP_DESC(.keys = GDRT_NAMES("key"), .aggregates = aggregates,
-                                .n_aggregates = COUNT_OF(aggregates),
-                                .n_partitions = result_partitions(round)));
+        table, &GDRT_GROUP_BY_DESC(.keys = GDRT_NAMES("key"), .aggregates = aggregates,
+                                   .n_aggregates = COUNT_OF(aggregates),
+                                   .n_partitions = result_partitions(round)));
     gdrt_table_release(table);
     rows_t *answer = take_rows(grouped);
 

@@ -31,7 +31,7 @@ static gdrt_status_t copy_partition(gdrt_task_t *task)
 {
     gdrt_batch_t batch = GDRT_BATCH();
     TRY(gdrt_task_input_batch(task, 0, GDRT_MEMORY_HOST, &batch));
-    return gdrt_task_return_batch(task, 0, &batch);
+    return gdrt_task_output_batch(task, 0, &batch);
 }
 
 static gdrt_status_t copy_in_steps(gdrt_task_t *task)

@@ -10,7 +10,7 @@ static gdrt_status_t pass_on(gdrt_task_t *task)
     struct ArrowSchema schema;
     struct ArrowDeviceArray array;
     TRY(gdrt_task_input_arrow_device(task, 0, GDRT_MEMORY_DEVICE, &schema, &array));
-    const gdrt_status_t status = gdrt_task_return_arrow_device(task, 0, &schema, &array);
+    const gdrt_status_t status = gdrt_task_output_arrow_device(task, 0, &schema, &array);
     schema.release(&schema);
     return status;
 }
@@ -23,7 +23,7 @@ static gdrt_status_t merge(gdrt_task_t *task)
     struct ArrowArrayStream stream;
     gdrt_status_t status = gdrt_table_to_arrow_stream(table, &stream);
     gdrt_table_release(table);
-    return status == GDRT_OK ? gdrt_task_return_arrow_stream(task, 0, &stream) : status;
+    return status == GDRT_OK ? gdrt_task_output_arrow_stream(task, 0, &stream) : status;
 }
 
 void register_arrow_kinds(void)

@@ -66,9 +66,9 @@ static void run_exchange(gdrt_t *rt)
     gdrt_exchange_start(exchange, &GDRT_EXCHANGE_DESC(.item_size = sizeof *items, .send = items,
                                                       .send_counts = counts));
     expect_items(exchange, n_ranks);
-    gdrt_exchange_route(exchange,
-                        &GDRT_ROUTE_DESC(.record_size = sizeof *items, .records = items,
-                                         .destinations = destinations, .n_records = n_items));
+    gdrt_exchange_start_route(exchange,
+                              &GDRT_ROUTE_DESC(.record_size = sizeof *items, .records = items,
+                                               .destinations = destinations, .n_records = n_items));
     expect_items(exchange, n_ranks);
     gdrt_exchange_free(exchange);
 }

@@ -23,8 +23,12 @@ static void run_load(gdrt_t *rt)
 static void repartition(gdrt_t *rt, uint64_t n_rows)
 {
     gdrt_table_t *table = sample_table(rt, n_rows, 2);
-    expect_table(rt, gdrt_table_repartition(table, GDRT_NAMES("name"), 2));
-    expect_table(rt, gdrt_table_repartition_by_range(table, GDRT_NAMES("key"), 2));
+    expect_table(rt,
+                 gdrt_table_repartition(
+                     table, &GDRT_REPARTITION_DESC(.keys = GDRT_NAMES("name"), .n_partitions = 2)));
+    expect_table(rt, gdrt_table_repartition(table, &GDRT_REPARTITION_DESC(.keys = GDRT_NAMES("key"),
+                                                                          .n_partitions = 2,
+                                                                          .by_range = true)));
     gdrt_table_release(table);
 }
 
@@ -44,10 +48,10 @@ static void group(gdrt_t *rt, uint64_t n_rows, const char *const *by)
                                                   {.op = GDRT_MIN, .column = "name"},
                                                   {.op = GDRT_MAX, .column = "value"}};
     gdrt_table_t *table = sample_table(rt, n_rows, 2);
-    expect_table(rt,
-                 gdrt_table_group_by(table, &GDRT_GROUP_DESC(.keys = by, .aggregates = aggregates,
-                                                             .n_aggregates = COUNT_OF(aggregates),
-                                                             .n_partitions = by ? 2 : 0)));
+    expect_table(
+        rt, gdrt_table_group_by(table, &GDRT_GROUP_BY_DESC(.keys = by, .aggregates = aggregates,
+                                                           .n_aggregates = COUNT_OF(aggregates),
+                                                           .n_partitions = by ? 2 : 0)));
     gdrt_table_release(table);
 }
 
@@ -74,14 +78,14 @@ static void run_outer_join(gdrt_t *rt)
 {
     join(rt, FEW,
          &GDRT_JOIN_DESC(.keys = GDRT_NAMES("name", "flag"), .type = GDRT_JOIN_FULL,
-                         .plan = GDRT_JOIN_SHUFFLE, .n_partitions = 2));
+                         .plan = GDRT_PLAN_SHUFFLE, .n_partitions = 2));
 }
 
 static void run_broadcast_join(gdrt_t *rt)
 {
     join(rt, FEW,
          &GDRT_JOIN_DESC(.keys = GDRT_NAMES("name"), .type = GDRT_JOIN_ANTI,
-                         .plan = GDRT_JOIN_BROADCAST_RIGHT));
+                         .plan = GDRT_PLAN_BROADCAST_RIGHT));
 }
 
 static void run_group(gdrt_t *rt)
@@ -115,14 +119,14 @@ static void run_hot_join(gdrt_t *rt)
 {
     join(rt, MANY,
          &GDRT_JOIN_DESC(.keys = GDRT_NAMES("flag"), .type = GDRT_JOIN_SEMI,
-                         .plan = GDRT_JOIN_SHUFFLE));
+                         .plan = GDRT_PLAN_SHUFFLE));
 }
 
 static void run_large_join(gdrt_t *rt)
 {
     join(rt, MANY,
          &GDRT_JOIN_DESC(.keys = GDRT_NAMES("value"), .type = GDRT_JOIN_LEFT,
-                         .plan = GDRT_JOIN_SHUFFLE));
+                         .plan = GDRT_PLAN_SHUFFLE));
 }
 
 static void run_large_group(gdrt_t *rt)

@@ -146,7 +146,8 @@ static void require_whole_table(gdrt_t *rt)
     rows_t *rows = rows_generate(&recipe);
     columns_t *columns = columns_of(rows);
     gdrt_table_t *loaded = gdrt_table_from_batch(rt, &columns->batch, 0);
-    gdrt_table_t *dealt = gdrt_table_repartition(loaded, GDRT_NAMES("key"), 0);
+    gdrt_table_t *dealt =
+        gdrt_table_repartition(loaded, &GDRT_REPARTITION_DESC(.keys = GDRT_NAMES("key")));
     uint64_t *keys = allocate(recipe.n_rows, sizeof *keys), balance = 0;
     REQUIRE_OK(gdrt_table_read(dealt, "key", keys, recipe.n_rows * sizeof *keys));
     for (uint64_t i = 0; i < recipe.n_rows; i++)

@@ -142,7 +142,7 @@ static gdrt_status_t make_rows(gdrt_task_t *task)
         keys[row] = *piece * PIECE_ROWS + row;
         values[row] = scramble(keys[row]);
     }
-    const gdrt_status_t status = gdrt_task_return_batch(
+    const gdrt_status_t status = gdrt_task_output_batch(
         task, 0,
         &GDRT_BATCH(.n_rows = PIECE_ROWS, .n_columns = 2, .memory = GDRT_MEMORY_HOST,
                     .names = GDRT_NAMES("key", "value"),

@@ -36,7 +36,9 @@ static gdrt_table_t *choose_columns(const setting_t *on)
 
 static gdrt_table_t *hashed(gdrt_table_t *rows, const char *key)
 {
-    return after(gdrt_table_repartition(rows, GDRT_NAMES(key), N_PARTITIONS), rows);
+    return after(gdrt_table_repartition(rows, &GDRT_REPARTITION_DESC(.keys = GDRT_NAMES(key),
+                                                                     .n_partitions = N_PARTITIONS)),
+                 rows);
 }
 
 static gdrt_table_t *by_hash(const setting_t *on)
@@ -47,7 +49,10 @@ static gdrt_table_t *by_hash(const setting_t *on)
 static gdrt_table_t *by_range(const setting_t *on)
 {
     gdrt_table_t *rows = large(on);
-    return after(gdrt_table_repartition_by_range(rows, KEY, N_PARTITIONS), rows);
+    return after(gdrt_table_repartition(rows, &GDRT_REPARTITION_DESC(.keys = KEY,
+                                                                     .n_partitions = N_PARTITIONS,
+                                                                     .by_range = true)),
+                 rows);
 }
 
 static gdrt_table_t *sorted(gdrt_table_t *rows, const char *key)
@@ -70,28 +75,28 @@ static gdrt_table_t *joined(gdrt_table_t *left, gdrt_table_t *right, gdrt_join_t
 
 static gdrt_table_t *join_by_shuffle(const setting_t *on)
 {
-    return joined(large(on), small(on), GDRT_JOIN_FULL, GDRT_JOIN_SHUFFLE);
+    return joined(large(on), small(on), GDRT_JOIN_FULL, GDRT_PLAN_SHUFFLE);
 }
 
 static gdrt_table_t *join_by_broadcast(const setting_t *on)
 {
-    return joined(large(on), small(on), GDRT_JOIN_LEFT, GDRT_JOIN_BROADCAST_RIGHT);
+    return joined(large(on), small(on), GDRT_JOIN_LEFT, GDRT_PLAN_BROADCAST_RIGHT);
 }
 
 static gdrt_table_t *join_by_choice(const setting_t *on)
 {
-    return joined(large(on), small(on), GDRT_JOIN_INNER, GDRT_JOIN_AUTO);
+    return joined(large(on), small(on), GDRT_JOIN_INNER, GDRT_PLAN_AUTO);
 }
 
 static gdrt_table_t *join_one_side(const setting_t *on)
 {
-    return joined(hashed(large(on), "key"), small(on), GDRT_JOIN_ANTI, GDRT_JOIN_SHUFFLE);
+    return joined(hashed(large(on), "key"), small(on), GDRT_JOIN_ANTI, GDRT_PLAN_SHUFFLE);
 }
 
 static gdrt_table_t *join_in_place(const setting_t *on)
 {
     return joined(hashed(large(on), "key"), hashed(small(on), "id"), GDRT_JOIN_RIGHT,
-                  GDRT_JOIN_SHUFFLE);
+                  GDRT_PLAN_SHUFFLE);
 }
 
 /* None depends on the order of the rows. */
@@ -102,8 +107,8 @@ static gdrt_table_t *grouped(gdrt_table_t *rows, const char *const *keys)
                                            {GDRT_MEAN, "id", NULL},
                                            {GDRT_MIN, "weight", NULL},
                                            {GDRT_MAX, "name", NULL}};
-    const gdrt_group_desc_t desc = GDRT_GROUP_DESC(.keys = keys, .aggregates = aggregates,
-                                                   .n_aggregates = COUNT_OF(aggregates));
+    const gdrt_group_by_desc_t desc = GDRT_GROUP_BY_DESC(.keys = keys, .aggregates = aggregates,
+                                                         .n_aggregates = COUNT_OF(aggregates));
     return after(gdrt_table_group_by(rows, &desc), rows);
 }
 

@@ -57,8 +57,8 @@ static gdrt_table_t *sum_by_key(gdrt_table_t *rows, const char *column)
 {
     const gdrt_aggregate_t totals[] = {{GDRT_SUM, column, "total"}, {GDRT_COUNT, NULL, "count"}};
     return after(
-        gdrt_table_group_by(rows, &GDRT_GROUP_DESC(.keys = GDRT_NAMES("key"), .aggregates = totals,
-                                                   .n_aggregates = 2)),
+        gdrt_table_group_by(rows, &GDRT_GROUP_BY_DESC(.keys = GDRT_NAMES("key"),
+                                                      .aggregates = totals, .n_aggregates = 2)),
         rows);
 }
 

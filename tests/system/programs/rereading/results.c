@@ -138,7 +138,8 @@ static void spread_data(gdrt_t *rt)
         &GDRT_BATCH(.n_rows = COUNT_OF(items), .n_columns = 1, .names = GDRT_NAMES("id"),
                     .types = (gdrt_type_t[]){GDRT_INT64}, .data = (const void *[]){items}),
         0);
-    gdrt_table_t *hashed = gdrt_table_repartition(table, GDRT_NAMES("id"), 0);
+    gdrt_table_t *hashed =
+        gdrt_table_repartition(table, &GDRT_REPARTITION_DESC(.keys = GDRT_NAMES("id")));
     REQUIRE(gdrt_table_partition_count(table) == 2 && gdrt_table_partition_count(hashed) == 2);
     REQUIRE(count_rows(hashed) == COUNT_OF(items));
     gdrt_table_release(hashed);

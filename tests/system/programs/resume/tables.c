@@ -95,7 +95,7 @@ static gdrt_status_t make_prices(gdrt_task_t *task)
         keys[n_rows] = key;
         prices[n_rows++] = key / 2 + *(const int64_t *)gdrt_task_args(task);
     }
-    return gdrt_task_return_batch(task, 0,
+    return gdrt_task_output_batch(task, 0,
                                   &GDRT_BATCH(.n_rows = n_rows, .n_columns = 2,
                                               .names = GDRT_NAMES("key", "price"),
                                               .types = (gdrt_type_t[]){GDRT_INT64, GDRT_INT64},
@@ -108,7 +108,7 @@ static gdrt_status_t keep_columns(gdrt_task_t *task)
     TRY(gdrt_task_input_batch(task, 0, GDRT_MEMORY_HOST, &batch));
     tally("kept", gdrt_task_index(task));
     batch.n_columns = *(const uint32_t *)gdrt_task_args(task);
-    return gdrt_task_return_batch(task, 0, &batch);
+    return gdrt_task_output_batch(task, 0, &batch);
 }
 
 void register_table_kinds(void)
@@ -144,9 +144,10 @@ static gdrt_table_t *group(const gdrt_table_t *table)
     const gdrt_aggregate_t aggregates[] = {
         {(gdrt_aggregate_op_t)option("op", GDRT_MAX), option("of", 0) ? "key" : "price", "it"},
         {GDRT_COUNT, NULL, option("name", 0) ? "n" : NULL}};
-    return gdrt_table_group_by(table, &GDRT_GROUP_DESC(.keys = GDRT_NAMES(names[option("by", 2)]),
-                                                       .aggregates = aggregates, .n_aggregates = 2,
-                                                       .flags = GDRT_SAVE));
+    return gdrt_table_group_by(table,
+                               &GDRT_GROUP_BY_DESC(.keys = GDRT_NAMES(names[option("by", 2)]),
+                                                   .aggregates = aggregates, .n_aggregates = 2,
+                                                   .flags = GDRT_SAVE));
 }
 
 static void run_join(const gdrt_table_t *left, const gdrt_table_t *prices)
@@ -154,7 +155,7 @@ static void run_join(const gdrt_table_t *left, const gdrt_table_t *prices)
     gdrt_table_t *joined = gdrt_table_join(
         left, prices,
         &GDRT_JOIN_DESC(.keys = GDRT_NAMES("key"), .type = (gdrt_join_type_t)option("join", 0),
-                        .plan = GDRT_JOIN_SHUFFLE, .flags = option("mark", GDRT_SAVE)));
+                        .plan = GDRT_PLAN_SHUFFLE, .flags = option("mark", GDRT_SAVE)));
     gdrt_table_release(report("group", group(joined), false));
     gdrt_table_release(report("map-of-join", map(joined), false));
     gdrt_table_release(report("join", joined, false));
@@ -177,15 +178,15 @@ static void run_repartitions(const gdrt_table_t *table, const gdrt_table_t *pric
     gdrt_repartition_desc_t desc =
         GDRT_REPARTITION_DESC(.keys = GDRT_NAMES("key"), .n_partitions = (uint32_t)option("cut", 4),
                               .flags = GDRT_SAVE);
-    gdrt_table_t *hashed = report("hash", gdrt_table_repartition_as(table, &desc), false);
-    gdrt_table_release(report("hash-again", gdrt_table_repartition_as(hashed, &desc), false));
+    gdrt_table_t *hashed = report("hash", gdrt_table_repartition(table, &desc), false);
+    gdrt_table_release(report("hash-again", gdrt_table_repartition(hashed, &desc), false));
     gdrt_table_t *joined = gdrt_table_join(
-        hashed, prices, &GDRT_JOIN_DESC(.keys = desc.keys, .plan = GDRT_JOIN_SHUFFLE));
+        hashed, prices, &GDRT_JOIN_DESC(.keys = desc.keys, .plan = GDRT_PLAN_SHUFFLE));
     REQUIRE(strstr(gdrt_table_plan(joined), "only the right"));
     gdrt_table_release(report("plain", joined, false));
     gdrt_table_release(hashed);
     desc.by_range = true;
-    gdrt_table_release(report("range", gdrt_table_repartition_as(table, &desc), false));
+    gdrt_table_release(report("range", gdrt_table_repartition(table, &desc), false));
 }
 
 int drive_tables(gdrt_t *rt)

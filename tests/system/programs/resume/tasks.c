@@ -298,10 +298,10 @@ static void mark_tables_badly(gdrt_t *rt, const gdrt_task_desc_t *task)
         0);
     expect_no_table(gdrt_table_map(table, task, NULL));
     expect_no_table(gdrt_table_join(table, table, &GDRT_JOIN_DESC(.keys = keys, .flags = flags)));
-    expect_no_table(gdrt_table_group_by(table, &GDRT_GROUP_DESC(.keys = keys, .flags = flags)));
+    expect_no_table(gdrt_table_group_by(table, &GDRT_GROUP_BY_DESC(.keys = keys, .flags = flags)));
     expect_no_table(gdrt_table_sort(table, &GDRT_SORT_DESC(.keys = keys, .flags = flags)));
     expect_no_table(
-        gdrt_table_repartition_as(table, &GDRT_REPARTITION_DESC(.keys = keys, .flags = flags)));
+        gdrt_table_repartition(table, &GDRT_REPARTITION_DESC(.keys = keys, .flags = flags)));
     gdrt_table_release(table);
 }
 
