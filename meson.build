@@ -59,6 +59,10 @@ if not tests_option.disabled()
 endif
 
 cmocka_dep = dependency('cmocka', required: tests_option, include_type: 'system')
+if cmocka_dep.found() and cmocka_dep.version().version_compare('>=2')
+  # What it deprecates has no replacement in cmocka 1.
+  cmocka_dep = declare_dependency(dependencies: cmocka_dep, compile_args: '-Wno-deprecated-declarations')
+endif
 if cmocka_dep.found()
   openmp_dep = dependency('openmp', language: 'c', required: tests_option)
   subdir('docs/examples')

@@ -88,7 +88,7 @@ static void remove_entry(int parent, const char *name, dev_t device) // NOLINT(m
         fstatat(parent, name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISDIR(status.st_mode) ||
         status.st_dev != device || is_mount_point(parent, name))
         return;
-    fchmodat(parent, name, S_IRWXU, 0); /* data sets are often copied read-only */
+    (void)!fchmodat(parent, name, S_IRWXU, 0); /* data sets are often copied read-only */
     const int fd = open_directory(parent, name);
     if (fd >= 0) {
         remove_contents(fd, device);

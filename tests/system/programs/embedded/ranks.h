@@ -32,6 +32,7 @@ gdrt_role_t role_in(const char *layout, int of_rank);
 /* These set and clear `rt`. The runtime spans the world. */
 void start(const char *layout);
 void start_with(const gdrt_start_desc_t *desc);
+#undef stop /* cmocka 2 has one */
 void stop(void);
 
 /* As a task's `where`: this rank's worker, or ANY_WORKER if it has none; and the worker after it.
