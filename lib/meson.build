@@ -215,6 +215,10 @@ lib_args = [
   '-fexceptions', # to notice one that leaves a task
   bin_to_lib_arg,
 ]
+# On x86, GCC clears a task's record with `rep stos`, whose start alone takes longer than these loops.
+foreach function : ['memset', 'memcpy']
+  lib_args += cc.get_supported_arguments('-m' + function + '-strategy=vector_loop:512:noalign,libcall:-1:noalign')
+endforeach
 if cc.has_function('XXH3_64bits_withSeed_dispatch', prefix: '#include <xxh_x86dispatch.h>', dependencies: xxhash_dep)
   lib_args += '-DGDRT_HAVE_XXH_DISPATCH'
 endif

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { PAGE_IDS = 32 };
+enum { PAGE_IDS = 128 };
 
 typedef struct id_page {
     uint64_t key;
@@ -40,6 +40,7 @@ bool idmap_add(idmap_t *map, uint64_t id, void *value)
             return false;
         page->key = page_key(id);
         map->spare = NULL;
+        map->recent[page->key % IDMAP_RECENT] = page;
     }
     page->values[id % PAGE_IDS] = value;
     page->count++;

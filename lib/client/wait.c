@@ -11,12 +11,21 @@ typedef struct future_set {
     uint64_t task; /* that waits, or 0 */
 } future_set_t;
 
+/* The futures of a large map have long left the cache. */
+static const gdrt_future_t *visit(const future_set_t *set, size_t index)
+{
+    enum { AHEAD = 24 };
+    if (index + AHEAD < set->count)
+        __builtin_prefetch(set->futures[index + AHEAD]);
+    return set->futures[index];
+}
+
 static bool check_set(future_set_t *set, bool allows_null, fault_t *fault)
 {
     if (!set->futures && set->count)
         return FAIL(fault, GDRT_ERR_INVALID, "the array of futures is NULL");
     for (size_t i = 0; i < set->count; i++) {
-        const gdrt_future_t *future = set->futures[i];
+        const gdrt_future_t *future = visit(set, i);
         if (!future && !allows_null)
             return FAIL(fault, GDRT_ERR_INVALID, "future %zu is NULL", i);
         if (!future || !future->rt)
@@ -47,7 +56,7 @@ static bool is_hopeless(const future_set_t *set)
 static bool are_all_settled(void *arg)
 {
     future_set_t *set = arg;
-    while (set->found < set->count && future_is_settled(set->futures[set->found]))
+    while (set->found < set->count && future_is_settled(visit(set, set->found)))
         set->found++;
     return set->found == set->count || is_hopeless(set);
 }
@@ -101,7 +110,7 @@ bool future_wait_all(gdrt_future_t *const *futures, size_t count, uint64_t deadl
         (set.rt && !await_set(&set, are_all_settled, deadline, fault)))
         return false;
     for (size_t i = 0; i < count; i++)
-        if (!judge(futures[i], fault))
+        if (!judge(visit(&set, i), fault))
             return false;
     return true;
 }

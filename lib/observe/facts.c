@@ -203,7 +203,8 @@ static json_t *wait_facts(const picture_t *picture)
 static json_t *track_facts(const timeline_t *timeline)
 {
     json_t *marks = json_array();
-    for (const mark_t *mark = timeline->marks; mark != timeline->marks + timeline->count; mark++)
+    for (const mark_t *mark = timeline->marks; mark && mark < timeline->marks + timeline->count;
+         mark++)
         marks = append(marks, json_pack("[oooooooo]", seconds(mark->start), seconds(mark->duration),
                                         count_or_null(mark->subject), count(mark->count),
                                         seconds(mark->busy), count(mark->bytes),

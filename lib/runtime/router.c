@@ -12,7 +12,8 @@ static bool to_scheduler(runtime_t *runtime, uint32_t from, uint32_t type, const
 {
     if (!runtime->sched)
         return reject_message(fault);
-    const sched_event_t event = {SCHED_MESSAGE, runtime->now, from, type, .body = *body};
+    const sched_event_t event = {SCHED_MESSAGE, runtime->now, from, type,
+                                 .body = reader_of(body->at, body->left)};
     runtime->dispatch_due = true;
     return sched_step(runtime->sched, &event, loop_mailbag(runtime->loop), fault);
 }

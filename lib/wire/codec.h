@@ -116,7 +116,10 @@ static inline bool message_next(reader_t *batch, uint32_t *type, reader_t *body)
     if (!data)
         return false;
     *type = header->type;
-    *body = reader_of(data, (size_t)header->words * WIRE_ALIGNMENT);
+    /* By fields: a copy of a struct that has just been written stalls on its stores. */
+    body->at = data;
+    body->left = (size_t)header->words * WIRE_ALIGNMENT;
+    body->failed = false;
     return true;
 }
 

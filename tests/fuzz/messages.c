@@ -78,6 +78,7 @@ static void close_runtime(runtime_t *runtime)
 {
     runtime_dismantle(runtime);
     loop_free(runtime->loop);
+    free(runtime->client->workers);
     free(runtime->client);
     free(runtime);
 }
