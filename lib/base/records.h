@@ -6,7 +6,7 @@
 
 #include "base/list.h"
 
-enum { RECORD_STEP = 16, RECORD_CLASSES = 32 }; /* larger records come from malloc */
+enum { RECORD_STEP = 16, RECORD_CLASSES = 48 }; /* larger records come from malloc */
 
 typedef struct records {
     list_t open_pages[RECORD_CLASSES]; /* with room, by size */

@@ -5,7 +5,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { MOST_PUT_OFF = 256, LOCK_ATTEMPTS = 64, MOST_ROUNDS = 64 };
+enum { MOST_PUT_OFF = 1024, LOCK_ATTEMPTS = 64, MOST_ROUNDS = 64 };
 
 loop_t *loop_new(net_t *net, const loop_hooks_t *hooks, fault_t *fault)
 {

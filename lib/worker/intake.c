@@ -13,7 +13,7 @@ void run_free(run_t *run)
     task_clear(&run->task);
     if (run->head.role == ROLE_COMBINE)
         free(run->task.inputs);
-    free(run);
+    records_give(&run->worker->records, run, run->size);
 }
 
 /* `room` is by memory. */
@@ -207,11 +207,13 @@ static run_t *run_new(worker_t *worker, const wire_run_t *head, const void *args
     const size_t args_room = round_up(head->args_size, WIRE_ALIGNMENT);
     const size_t arrays_size = ((size_t)head->n_inputs + n_outputs) * sizeof(object_t *) +
                                head->n_inputs * sizeof(awaited_input_t);
-    run_t *run = malloc(sizeof *run + args_room + arrays_size);
+    const size_t size = sizeof(run_t) + args_room + arrays_size;
+    run_t *run = records_take(&worker->records, size);
     if (!run)
         return NULL;
     object_t **outputs = memset((char *)run->args + args_room, 0, arrays_size);
     *run = (run_t){.worker = worker,
+                   .size = size,
                    .head = *head,
                    .missing = 1, /* until its inputs have all been asked for */
                    .awaited = (awaited_input_t *)(outputs + n_outputs + head->n_inputs),

@@ -24,6 +24,7 @@ typedef struct run {
     list_t accepted_link; /* in `accepted` */
     list_t followers;     /* claims on its output, of tasks that were sent behind it */
     worker_t *worker;
+    size_t size; /* of its record */
     wire_run_t head;
     gdrt_task_t task;
     uint32_t missing;         /* inputs */
@@ -64,6 +65,7 @@ typedef struct recent_output {
 
 struct worker {
     worker_config_t config;
+    records_t records; /* of its runs */
     worker_team_t team;
     kind_use_t *kinds;
     list_t accepted; /* every run, oldest first */

@@ -144,6 +144,7 @@ void worker_free(worker_t *worker)
     growth_free(worker->growth);
     footprint_close(worker->footprint_file);
     free(worker->kinds);
+    records_free(&worker->records);
     free(worker);
 }
 
