@@ -7,7 +7,7 @@
 
 #define UNKNOWN_TIME (10 * MILLISECOND) /* for a kind that has not run yet */
 #define TINY_TIME MICROSECOND           /* less than a message costs */
-#define WAKE_TIME (50 * MICROSECOND)
+#define WAKE_TIME (200 * MICROSECOND)
 
 uint64_t dispatch_expected_time(const sched_t *sched, const task_t *task)
 {

@@ -30,7 +30,7 @@
 #define NO_BAR INT64_MIN
 
 enum {
-    MAX_SENT = 512,            /* tasks queued on a worker */
+    MAX_SENT = 2048,           /* tasks queued on a worker */
     LOCALITY_BYTES = 64 << 10, /* less input than this is not worth waiting for a worker */
     NO_FLOOR = 0,
 };
