@@ -10,7 +10,7 @@ import os
 import sys
 from pathlib import Path
 
-from comparison import chart, tables, tasks, transfers
+from comparison import chart, monitoring, tables, tasks, transfers
 from comparison.common import (
     HERE,
     WORKERS,
@@ -23,7 +23,7 @@ from comparison.common import (
 )
 
 VENV = HERE.parent / ".venv"
-CASES = [*tables.CASES, "tasks", *transfers.CASES]
+CASES = [*tables.CASES, "tasks", *transfers.CASES, "monitoring"]
 USUAL_CASES = ["merge", "groupby", "sort", "tasks", *transfers.CASES]
 
 
@@ -59,6 +59,8 @@ def enter_venv() -> None:
 
 
 def compare(arguments: argparse.Namespace, case: str) -> list[Ratio]:
+    if case == "monitoring":
+        return monitoring.compare(arguments)
     if case == "tasks":
         return tasks.compare(arguments)
     return (tables.compare if case in tables.CASES else transfers.compare)(arguments, case)
@@ -73,6 +75,8 @@ def main() -> None:
     print(f"{WORKERS} workers on CPUs {keep_to_two_cores()}.")
     print(f"Figures are the median (and range) of {arguments.rounds} x {arguments.runs} runs.")
     ratios = [ratio for case in cases for ratio in compare(arguments, case)]
+    if not ratios:
+        return
     print("\nSpeed-ups, over each peer at its best; above 1, libgdrt is faster")
     for ratio in ratios:
         print(f"  {ratio.workload:<28}{ratio.peer:<16}{chart.times_text(ratio.speed_up):>8}")

@@ -2,7 +2,7 @@
 """A model of what limits a job of 64, 512 and 4,096 GPUs, with a check of its two measured parts.
 
 The scheduler's cost is fitted to the simulator at 64 and 4,096 workers, and checked at 512. The
-merge's costs for a row and for a piece are fitted to real jobs of 16 and 32 ranks, and checked on
+merge's costs for a row and for a piece are fitted to real jobs of 8 and 32 ranks, and checked on
 64. The speeds of a GPU and of its network are assumptions.
 """
 
@@ -22,9 +22,9 @@ ROWS, ROW_BYTES = 50_000_000, 16  # for each worker and table
 JOIN_ROWS_A_SECOND = 5.5e9
 PARTITION_BYTES_A_SECOND = 0.6 * 3e12  # read and written
 NETWORK_BYTES_A_SECOND = 25e9  # for each GPU
-# Ranks, and rows for each worker and table.
-FITTED_RUNS = ((16, 200_000), (32, 2_000))
-CHECKED_RUNS = ((64, 2_000), (64, 200_000))
+# Ranks, and rows for each worker and table. Every piece is large enough for a rendezvous.
+FITTED_RUNS = ((8, 1_000_000), (32, 100_000))
+CHECKED_RUNS = ((64, 100_000), (64, 400_000))
 
 
 def scheduler_costs(build: Path) -> dict[int, float]:
