@@ -1,4 +1,4 @@
-/* The frame of a program that compare-starpu runs beside gdrt-bench tasks. */
+/* The frame of a program that benchmarks/compare runs beside gdrt-bench tasks. */
 #ifndef GDRT_BENCH_PEER_H
 #define GDRT_BENCH_PEER_H
 

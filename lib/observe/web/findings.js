@@ -120,7 +120,11 @@ function findSlowWorkers(facts, noticeable) {
     const lines = new Map(facts.past.timelines.map(line => [line.worker, line]));
     return findInWorkers(facts, "Slow worker", "warn", worker => {
         const line = lines.get(worker.worker), own = tallyMarks(line ? [line] : [], chief.kind);
-        const usual = (all.busy - own.busy) / (all.count - own.count), mean = own.busy / own.count;
+        // One straggler does not make a slow worker.
+        const longest = mostOf(line ? line.tasks : [], ([, , kind, count, busy]) =>
+            kind === chief.kind && count === 1 ? busy : 0);
+        const usual = (all.busy - own.busy) / (all.count - own.count);
+        const mean = (own.busy - longest) / (own.count - Math.sign(longest));
         return own.count >= 5 && mean > SLOW_WORKER_RATIO * usual && own.busy > noticeable &&
             `takes ${timeText(mean)} for a task of ${chief.name}; the others take ${timeText(usual)}`;
     });
