@@ -5,7 +5,7 @@ from html import escape
 
 from .common import Ratio
 
-WIDTH, ROW, GAP, PARITY_X, DECADE, MARGIN = 760, 17, 8, 400, 82, 34
+WIDTH, ROW, GAP, PARITY_X, DECADE, MARGIN = 830, 17, 8, 400, 82, 34
 FASTER, SLOWER, INK, FAINT = "#3b82c4", "#e58f65", "#1c2330", "#667085"
 
 

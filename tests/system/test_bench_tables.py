@@ -92,13 +92,10 @@ def test_a_wrong_result_fails_the_job(line, fault, flaw):
 def test_the_peers_get_the_same_answers():
     """The program fails unless every engine's checksum agrees."""
     if not importlib.util.find_spec("polars"):
-        pytest.skip("compare-tables has not installed Polars yet, and a test installs nothing")
+        pytest.skip("benchmarks/compare has not installed Polars yet, and a test installs nothing")
+    cases = ["merge", "merge-scrambled", "merge-strings", "groupby", "groupby-scrambled", "sort"]
     sizes = ["-c", "10_001", "--groups", "999", "--rounds", "1", "--runs", "1"]
-    argv = [TESTS.parent / "benchmarks/compare-tables", "--build", BUILD, *sizes]
+    argv = [TESTS.parent / "benchmarks/compare", "--build", BUILD, *sizes, *cases]
     text = run(argv, timeout=900).succeeded().stdout
-    cases = re.findall(r"^(\S+) +libgdrt ", text, re.M)
-    assert cases == [
-        *("merge", "merge-scrambled", "merge-strings"),
-        *("groupby", "groupby-scrambled", "sort"),
-    ]
-    assert len(re.findall(r"^ +(DuckDB|Polars).* [\d.]+x$", text, re.M)) == 2 * len(cases) + 1
+    ratios = re.findall(r"^  (\S+) +(\w+) +[\d.,]+x$", text, re.M)
+    assert ratios == [(case, peer) for case in cases for peer in ("DuckDB", "Polars", "Dask")]

@@ -88,13 +88,14 @@ def test_the_mpi_peer_gives_a_sample_for_each_run():
 
 
 @pytest.mark.long
-def test_the_comparison_with_starpu():
+def test_the_comparison_with_starpu(tmp_path):
     if "starpu_tasks.c" not in (BUILD / "compile_commands.json").read_text():
         pytest.skip("this build did not find StarPU, and a test installs nothing")
     sizes = ["--rounds", "1", "--runs", "1", "--tasks", "2000", "--chain-length", "300"]
-    argv = [TESTS.parent / "benchmarks/compare-starpu", "--build", BUILD, *sizes]
-    text = run(argv).succeeded().stdout
-    assert re.search(r"^over StarPU's best( +[\d.]+x \([\d.-]+\)){3}$", text, re.M), text
+    argv = [TESTS.parent / "benchmarks/compare", "tasks", "--no-dask", "--build", BUILD, *sizes]
+    text = run([*argv, "--chart", tmp_path / "chart.svg"], timeout=900).succeeded().stdout
+    (ratio,) = re.findall(r"^  map of empty tasks +StarPU +([\d.,]+x)$", text, re.M)
+    assert f">{ratio}</text>" in (tmp_path / "chart.svg").read_text()
 
 
 @pytest.mark.long
