@@ -1,15 +1,5 @@
 #include "kernels/arena.h"
 
-#include <stdlib.h>
-
-void insist(bool ok, const fault_t *fault)
-{
-    if (ok)
-        return;
-    fprintf(stderr, "gdrt-kernel-bench: %s\n", fault->text);
-    exit(EXIT_FAILURE);
-}
-
 static void *take(void *owner, size_t size, fault_t *fault)
 {
     arena_t *arena = owner;

@@ -4,6 +4,8 @@
 
 #include "device/device.h"
 
+#include <stdlib.h>
+
 enum { MOST_OUTPUTS = 64, MOST_COLUMNS = 3 };
 
 typedef struct arena {
@@ -18,7 +20,13 @@ typedef struct arena {
 } arena_t;
 
 /* Ends the program with the fault's text unless `ok`. */
-void insist(bool ok, const fault_t *fault);
+static inline void insist(bool ok, const fault_t *fault)
+{
+    if (ok)
+        return;
+    fprintf(stderr, "gdrt-kernel-bench: %s\n", fault->text);
+    exit(EXIT_FAILURE);
+}
 
 void arena_open(arena_t *arena, device_t *device, size_t size);
 void *arena_take(arena_t *arena, size_t size);

@@ -26,7 +26,8 @@ typedef struct inputs {
 
 typedef struct kernel_case {
     const char *name;
-    uint32_t input_row_size, n_tables, n_output_columns;
+    size_t input_row_size;
+    uint32_t n_tables, n_output_columns;
     bool (*queue)(arena_t *arena, const inputs_t *inputs, fault_t *fault);
     size_t expected; /* where in the inputs its totals are */
     bool is_ordered;

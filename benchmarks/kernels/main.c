@@ -89,7 +89,7 @@ int main(int argc, char **argv)
                &fault);
         smudge_outputs(&arena, &inputs);
         const double input_rows = (double)rows * kernel->n_tables;
-        const double rate = (input_rows * kernel->input_row_size + (double)written) / time;
+        const double rate = (input_rows * (double)kernel->input_row_size + (double)written) / time;
         copy_rate = kernel == kernel_cases ? rate : copy_rate;
         printf("%-20s%12.3f%18.3f%10.1f%9.0f%%\n", kernel->name, time / 1e6, input_rows / time,
                rate, 100 * rate / copy_rate);

@@ -83,7 +83,7 @@ int report_main(int argc, char **argv)
     }
     if (outcome == FLAGS_REFUSED || !console_is_first_rank())
         return console_refusal_status();
-    if (outcome == FLAGS_READ)
+    if (outcome == FLAGS_READ && path)
         return make_report(path, json,
                            output ? output
                            : json ? "-"

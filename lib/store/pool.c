@@ -130,7 +130,8 @@ static uint64_t arena_bytes(const pool_t *pool)
 static uint64_t held_bytes(const pool_t *pool)
 {
     uint64_t held = pool->charged + pool->lone_held;
-    for (const arena_t *arena = pool->arenas; arena < pool->arenas + pool->n_arenas; arena++)
+    for (const arena_t *arena = pool->arenas; arena && arena < pool->arenas + pool->n_arenas;
+         arena++)
         held += pool->config.space == POOL_HOST ? arena->touched_bytes : arena->whole.size;
     return held - (pool->config.space == POOL_HOST ? pool->written_off : 0);
 }
@@ -348,7 +349,7 @@ void pool_write_back(pool_t *pool, size_t size)
     pool->used += size;
     pool->written_off -= size;
     /* What a network card had pinned whole may be registered whole again. */
-    for (arena_t *arena = pool->arenas; arena < pool->arenas + pool->n_arenas; arena++)
+    for (arena_t *arena = pool->arenas; arena && arena < pool->arenas + pool->n_arenas; arena++)
         if (!pool->written_off && !arena->number && arena->touched_bytes == arena->whole.size)
             arena->number = ++last_number;
     pthread_mutex_unlock(&pool->lock);

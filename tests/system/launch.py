@@ -92,7 +92,6 @@ class Launcher:
             "OMPI_MCA_pml": "ob1",
             "OMPI_MCA_btl": "self,vader",
             "OMPI_MCA_mpi_yield_when_idle": "1",
-            "PRTE_MCA_oob_tcp_if_include": "lo",
             "HYDRA_IFACE": "lo",
         }
 
