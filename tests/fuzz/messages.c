@@ -4,6 +4,7 @@
  * An input is the rank that listens, and then records whose type is the sender and whose body is a
  * batch. A record from any other sender is a newcomer's hello. No task is ever run. */
 #include "fuzz.h"
+#include "mute_net.h"
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -73,6 +74,18 @@ static runtime_t *open_runtime(uint32_t self)
     return runtime;
 }
 
+/* A job waits for its transfers before it frees anything. */
+static void end_transfers(runtime_t *runtime)
+{
+    mute_net_lose_all(runtime->net);
+    for (bool has_moved = true; has_moved;) {
+        has_moved = false;
+        transfer_advance(runtime->transfer);
+        for (bulk_t *bulk; (bulk = net_next_finished(runtime->net)); has_moved = true)
+            bulk->finished(bulk);
+    }
+}
+
 /* A program keeps these two, for calls that come too late. */
 static void close_runtime(runtime_t *runtime)
 {
@@ -109,6 +122,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         loop_catch_up(runtime->loop);
     }
     FUZZ_CHECK(!runtime->job.lost || *runtime->job.cause.text);
+    end_transfers(runtime);
     loop_unlock(runtime->loop);
     close_runtime(runtime);
     free(aligned);

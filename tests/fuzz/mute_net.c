@@ -1,6 +1,6 @@
 /* A network that loses all that is sent, and on which nothing arrives. It takes the place of UCX,
  * which would trust a fuzzed address. */
-#include "net/net.h"
+#include "mute_net.h"
 
 #include <stdlib.h>
 
@@ -11,6 +11,7 @@ struct net {
     uint32_t self;
     list_t expected, finished;
     uint64_t last_ticket;
+    bool has_lost_all;
 };
 
 net_t *net_open(const net_config_t *config, fault_t *fault)
@@ -67,6 +68,15 @@ void net_send_bulk(net_t *net, bulk_t *bulk)
     list_push_back(&net->finished, &bulk->link);
 }
 
+void mute_net_lose_all(net_t *net)
+{
+    net->has_lost_all = true;
+    for (list_t *link; (link = list_pop_front(&net->expected));) {
+        CONTAINER_OF(link, bulk_t, link)->error = "the input has ended";
+        list_push_back(&net->finished, link);
+    }
+}
+
 bulk_t *net_next_finished(net_t *net)
 {
     list_t *link = list_pop_front(&net->finished);
@@ -103,7 +113,7 @@ bool net_arm(net_t *net) GIVES(false)
 bool net_bury(net_t *net, uint32_t peer) GIVES(true)
 bool net_connect(net_t *net, uint32_t peer, fault_t *fault) GIVES(true)
 bool net_cut_off(net_t *net, uint32_t peer) GIVES(true)
-bool net_has_lost(const net_t *net, uint32_t peer) GIVES(false)
+bool net_has_lost(const net_t *net, uint32_t peer) GIVES(net->has_lost_all)
 bool net_knows(const net_t *net, uint32_t peer) GIVES(peer < 3)
 bool net_lacks_descriptors(void) GIVES(true)
 bool net_may_write(const net_t *net, uint32_t peer) GIVES(false)
