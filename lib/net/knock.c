@@ -40,7 +40,7 @@ static refusal_t *refusal_new(net_t *net, const net_token_t *token, const char *
         return NULL;
     refusal->net = net;
     refusal->header = (net_header_t){*token, WIRE_VERSION, .source = net_self(net)};
-    memcpy(refusal->reason, reason, length);
+    memcpy(refusal->reason, reason, length + 1);
     list_push_back(&net->refusals, &refusal->link);
     net->n_refusals++;
     return refusal;

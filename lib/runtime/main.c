@@ -35,7 +35,7 @@ static bool lead(runtime_t *runtime, gdrt_driver_fn driver, int argc, char **arg
         thread_start_for_tasks(&worker_thread, "gdrt-worker", run_worker_thread, runtime, &fault);
     if (runtime->worker && !has_thread)
         job_lose(runtime, "%s: %s", runtime->group.label.text, fault.text);
-    if (!runtime->job.lost) {
+    if (!runtime->job.lost && driver) { /* without one, only a guest gets past the start */
         loop_unlock(runtime->loop);
         client_adopt_thread(&runtime->client->own);
         *status = driver(&runtime->client->own, argc, argv);

@@ -232,12 +232,13 @@ typedef enum tier { TIER_IDLE, TIER_WAITING, TIER_BUSY, TIER_COUNT } tier_t;
 struct sched {
     mailbag_t *actions;
     uint64_t now;
-    bool out_of_memory;
+    bool out_of_memory, is_draining;
+    bool has_taken_values; /* that tasks in the queues may count on */
+    uint32_t n_kinds;
     records_t records; /* tasks, nodes and their values */
     idmap_t nodes, tasks;
     task_t *doomed; /* tasks that have a cause, and whose readers have yet to hear */
     kind_state_t *kinds;
-    uint32_t n_kinds;
 
     map_t accounts; /* those that are open */
     list_t all_accounts;
@@ -250,14 +251,12 @@ struct sched {
     list_t recipes;        /* oldest first */
     list_t forgotten;      /* recipes that are about to be freed */
     uint64_t lineage_bytes;
-    list_t to_admit;       /* tasks whose inputs are to be looked at afresh */
-    bool has_taken_values; /* that tasks in the queues may count on */
+    list_t to_admit; /* tasks whose inputs are to be looked at afresh */
     cause_t *last_loss;
     uint64_t last_serial;
     map_t adoptions; /* by object */
     uint32_t *leavers;
     size_t n_leavers, leavers_capacity;
-    bool is_draining;
 
     list_t gangs, broken_gangs;
     queue_t ready_gangs;

@@ -27,7 +27,7 @@ void writer_free(writer_t *writer);
 static inline void write_bytes(writer_t *writer, const void *data, size_t size)
 {
     const size_t padded = round_up(size, WIRE_ALIGNMENT);
-    if (!size || (padded > writer->capacity - writer->size && !writer_grow(writer, padded)))
+    if (!padded || (padded > writer->capacity - writer->size && !writer_grow(writer, padded)))
         return;
     uint8_t *end = writer->data + writer->size;
     writer->size += padded;

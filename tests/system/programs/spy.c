@@ -179,6 +179,16 @@ ucs_status_t ucp_mem_unmap(ucp_context_h context, ucp_mem_h memh)
     return NEXT(ucp_mem_unmap)(context, memh);
 }
 
+#ifndef MPI_Comm_f2c /* a cast in MPICH */
+WATCH_MPI(MPI_Comm_c2f, (MPI_Comm comm), (comm))
+
+MPI_Comm MPI_Comm_f2c(MPI_Fint comm)
+{
+    note("MPI_Comm_f2c", 0);
+    return PMPI_Comm_f2c(comm);
+}
+#endif
+
 #define WATCH_CMA(name, event)                                                                     \
     ssize_t name(pid_t pid, const struct iovec *local, unsigned long n_local,                      \
                  const struct iovec *remote, unsigned long n_remote, unsigned long flags)          \

@@ -70,7 +70,9 @@ _join_desc = _descriptor(
 _group_desc = _descriptor(
     keys=Names, aggregates=POINTER(Aggregate), n_aggregates=c_uint32, n_partitions=c_uint32
 )
-_repartition_desc = _descriptor(keys=Names, n_partitions=c_uint32, by_range=c_uint32)
+_repartition_desc = _descriptor(
+    keys=Names, n_partitions=c_uint32, by_range=c_uint32, flags=ctypes.c_uint64
+)
 _sort_desc = _descriptor(keys=Names, orders=POINTER(c_uint32), n_partitions=c_uint32)
 
 
