@@ -250,5 +250,7 @@ def test_the_answer_is_right(request, tmp_path, flags, kills_noticed_after, plan
     assert len(victims) == len(plan.faults), result
     assert all(victim.round < right.rounds for victim in victims), result
     if plan.only_kills():
-        assert len(LOSS.findall(result.stderr)) == len(victims), result
+        # UCX 1.13 aborts a process whose peer dies amid their TCP handshake; see surviving.md.
+        aborted_by_ucx = result.stderr.count("Assertion `(req->send.wireup.type ==")
+        assert len(LOSS.findall(result.stderr)) == len(victims) + aborted_by_ucx, result
     kills_noticed_after += saboteur.kills_noticed_after
