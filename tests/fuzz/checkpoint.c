@@ -24,7 +24,8 @@ static ledger_label_t label_of(uint64_t run)
 
 static bytes_t next_file(bytes_t *rest)
 {
-    const uint8_t *end = memmem(rest->data, rest->size, SEPARATOR, SEPARATOR_SIZE);
+    const uint8_t *end =
+        rest->data ? memmem(rest->data, rest->size, SEPARATOR, SEPARATOR_SIZE) : NULL;
     const bytes_t file = {rest->data, end ? (size_t)(end - rest->data) : rest->size};
     const size_t used = file.size + (end ? SEPARATOR_SIZE : 0);
     *rest = (bytes_t){rest->data + used, rest->size - used};

@@ -107,6 +107,8 @@ static void greet(runtime_t *runtime, reader_t body)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    if (size < sizeof(uint64_t))
+        return 0;
     void *aligned = duplicate_bytes(data, size);
     reader_t script = reader_of(aligned, size), batch;
     runtime_t *runtime = open_runtime(read_u64(&script) % 2);

@@ -100,7 +100,7 @@ static void replay(size_t mutations)
     feed(NULL, 0);
     for (size_t i = 0; i < n_seeds; i++)
         feed(seeds[i].data, seeds[i].size);
-    for (size_t i = 0; i < mutations; i++)
+    for (size_t i = 0; n_seeds && i < mutations; i++)
         feed_mutation(&seeds[i % n_seeds]);
     printf("%zu seeds and %zu mutations\n", n_seeds, mutations);
 }

@@ -29,7 +29,7 @@ static uint64_t foresee(const sim_t *sim, const sim_task_t *task, const sim_task
                         uint32_t index)
 {
     uint64_t inputs[SIM_MAX_INPUTS] = {0};
-    for (uint32_t i = 0; i < plan_input_count(&task->plan); i++)
+    for (uint32_t i = 0; i < SIM_MAX_INPUTS && task->plan.inputs[i]; i++)
         inputs[i] = task->plan.inputs[i]->value;
     for (uint32_t i = 0; task->shuffle && !task->is_split && i < task->shuffle->n_splits; i++)
         inputs[i] = value_share(task->shuffle->splits[i]->value, index, sizeof(uint64_t));

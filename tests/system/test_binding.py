@@ -1,5 +1,7 @@
 """The CPUs that the ranks of a running job really have, and what it says about them."""
 
+import os
+
 import pytest
 from launch import HOST, MPIRUN, STAGED, program, run
 from seats import (
@@ -138,7 +140,10 @@ def test_mpiruns_default_binding_is_widened_where_it_is_known_to_be_that():
     marks = run(["env"], launcher=MPIRUN).succeeded().stdout
     result = run(SEATS, launcher=MPIRUN)
     (worker,) = workers_of(result)
-    if "OMPI_MCA_orte_bound_at_launch" in marks:
+    is_bound = int(run(["nproc"], launcher=MPIRUN).succeeded().stdout) < len(
+        os.sched_getaffinity(0)
+    )
+    if "OMPI_MCA_orte_bound_at_launch" in marks or not is_bound:
         assert worker.team == count_cores() and not result.stderr, result
     else:
         assert worker.team == 1
