@@ -25,7 +25,7 @@ static void await_children(sim_t *sim, const peer_t *peer, job_t *job)
     const size_t begun = message_begin(batch, MSG_WAITING);
     write_u64(batch, job->run.id);
     for (uint32_t i = 0; i < job->n_awaited; i++)
-        if (!reads_is_settled(job->awaited[i]))
+        if (job->awaited[i] && !reads_is_settled(job->awaited[i]))
             write_u64(batch, job->awaited[i]->id);
     message_end(batch, begun);
     job->stage = JOB_AWAITS_CHILDREN;

@@ -157,8 +157,9 @@ def _environment(*layers):
 
 def _rank_wrapper(rank_env, preload):
     """A shell between the launcher and each rank, for what the launcher itself must not see."""
+    own_rank = '"${PMIX_RANK:-${PMI_RANK:-0}}"'
     steps = [
-        f'[ "${{PMIX_RANK:-${{PMI_RANK:-0}}}}" != {rank} ] || export {name}={shlex.quote(str(value))}'
+        f"[ {own_rank} != {rank} ] || export {name}={shlex.quote(str(value))}"
         for rank, settings in rank_env.items()
         for name, value in settings.items()
     ]

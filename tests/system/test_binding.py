@@ -140,9 +140,8 @@ def test_mpiruns_default_binding_is_widened_where_it_is_known_to_be_that():
     marks = run(["env"], launcher=MPIRUN).succeeded().stdout
     result = run(SEATS, launcher=MPIRUN)
     (worker,) = workers_of(result)
-    is_bound = int(run(["nproc"], launcher=MPIRUN).succeeded().stdout) < len(
-        os.sched_getaffinity(0)
-    )
+    given_cpus = int(run(["nproc"], launcher=MPIRUN).succeeded().stdout)
+    is_bound = given_cpus < len(os.sched_getaffinity(0))
     if "OMPI_MCA_orte_bound_at_launch" in marks or not is_bound:
         assert worker.team == count_cores() and not result.stderr, result
     else:
