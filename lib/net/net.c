@@ -93,7 +93,8 @@ static void disconnect(net_t *net)
         if (net->peers[id] && net->peers[id]->endpoint)
             await_request(net, ucp_ep_close_nbx(net->peers[id]->endpoint, &force), deadline);
     /* CMA cancels nothing, and UCX aborts if it is closed in the middle of a copy. */
-    while (net->survives && ucp_worker_progress(net->worker) && clock_now() < deadline)
+    const uint64_t copies_deadline = clock_now() + CLOSE_PATIENCE;
+    while (net->survives && ucp_worker_progress(net->worker) && clock_now() < copies_deadline)
         continue;
 }
 

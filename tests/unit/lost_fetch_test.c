@@ -11,10 +11,10 @@ typedef struct order {
     fetch_t fetch;
     wire_object_t source;
     node_t *node;
-    bool is_over;
     uint64_t n_failures_then;
     object_t *object;
     fault_t fault;
+    bool is_over;
 } order_t;
 
 static void on_fetched(fetch_t *fetch, object_t *object, const fault_t *fault)

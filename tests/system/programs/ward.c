@@ -61,8 +61,9 @@ static void run_other_program(void)
 static void leave_litter(void)
 {
     const pid_t child = fork();
-    while (child == 0)
-        pause();
+    if (child == 0)
+        for (;;)
+            pause();
     printf("litter pid=%d segment=%d\n", child, shmget(IPC_PRIVATE, 4096, IPC_CREAT | 0600));
 }
 

@@ -70,7 +70,7 @@ static gdrt_table_t *load(gdrt_t *rt)
         memset(text + offsets[row], 'a' + (int)draw(5, row, 26), offsets[row + 1] - offsets[row]);
     }
     values[last] += (int32_t)option("value", 0);
-    text[offsets[last]] ^= (char)option("text", 0);
+    text[offsets[last]] = (char)(text[offsets[last]] ^ option("text", 0));
     offsets[last] += (int64_t)option("length", 0);
     flags[0] ^= option("flag", 0);
     valid[0] ^= option("null", 0);

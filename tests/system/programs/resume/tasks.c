@@ -157,7 +157,8 @@ static void run_single_tasks(gdrt_t *rt)
     gdrt_task_desc_t desc = marked(&work, NULL, 0);
     desc.kind = option("kind", 0) ? "other" : "blend";
     desc.n_outputs = (uint32_t)option("outputs", FAN);
-    desc.priority = desc.retries = (uint16_t)option("priority", 0);
+    desc.retries = (uint16_t)option("priority", 0);
+    desc.priority = (int32_t)desc.retries;
     gdrt_future_t *outputs[FAN];
     gdrt_submit(rt, &desc, outputs);
     report(rt, marked(&(work_t){"second", 0, 8}, &outputs[option("output", 1)], 1));
