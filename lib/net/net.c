@@ -93,9 +93,10 @@ static void disconnect(net_t *net)
         if (net->peers[id] && net->peers[id]->endpoint)
             await_request(net, ucp_ep_close_nbx(net->peers[id]->endpoint, &force), deadline);
     /* CMA cancels nothing, and UCX aborts if it is closed in the middle of a copy. */
+    enum { IDLE_TURNS = 32 }; /* a turn that moves a part of a copy may report no progress */
     const uint64_t copies_deadline = clock_now() + CLOSE_PATIENCE;
-    while (net->survives && ucp_worker_progress(net->worker) && clock_now() < copies_deadline)
-        continue;
+    for (unsigned idle = 0; net->survives && idle < IDLE_TURNS && clock_now() < copies_deadline;)
+        idle = ucp_worker_progress(net->worker) ? 0 : idle + 1;
 }
 
 static void drop_packets(net_t *net)
