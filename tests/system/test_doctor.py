@@ -52,7 +52,7 @@ def with_bad_cma(fault, rank):
     return {
         "preload": program("jobs/libbad_cma.so"),
         "rank_env": {rank: {"GDRT_TEST_CMA": fault}},
-        "env": {"OMPI_MCA_btl_vader_single_copy_mechanism": "none"},
+        "env": {"OMPI_MCA_btl_vader_single_copy_mechanism": "none", "OMPI_MCA_smsc": "^cma"},
     }
 
 

@@ -112,6 +112,8 @@ def by_cmake(prefix, tmp_path_factory):
         target_link_libraries(c++ gdrt::gdrt)
         target_link_libraries(fortran gdrt::fortran)
     """)
+    # Only Debian's own compilers make CMake look in a folder such as lib/x86_64-linux-gnu.
+    path = f"-DCMAKE_PREFIX_PATH={prefix};{libdir_of(prefix)}/cmake"
     build(
         "cmake",
         "-G",
@@ -120,7 +122,7 @@ def by_cmake(prefix, tmp_path_factory):
         folder,
         "-B",
         folder / "build",
-        f"-DCMAKE_PREFIX_PATH={prefix}",
+        path,
     )
     build("cmake", "--build", folder / "build")
     return folder / "build"
