@@ -164,7 +164,7 @@ def test_it_works_without_shared_segments(flags, launcher, ranks, refusers, call
         launcher=launcher,
         preload=program("jobs/libno_shm.so"),
         rank_env={rank: {"GDRT_TEST_REFUSE": call} for rank in refusers},
-        # UCX cannot use these calls either, and its hook on shmat, or MPI's, would replace the stub.
+        # UCX cannot use these calls either. Its hook on shmat, or MPI's, would replace the stub.
         env={"UCX_TLS": "^sysv", "UCX_MEM_EVENTS": "no", "OMPI_MCA_memory": "^patcher"},
     )
     readers = result.records("reader")
