@@ -2,6 +2,7 @@
 #include "client/own_kinds.h"
 #include "client/resume.h"
 #include "store/access.h"
+#include "store/shelf.h"
 
 #include <gdrt/data.h>
 
@@ -53,6 +54,15 @@ gdrt_future_t *client_send(gdrt_t *rt, object_t *object, const char *kind, uint3
     return there;
 }
 
+static object_t *copy_to_disk(store_t *store, const void *data, size_t size, fault_t *fault)
+{
+    disk_copy_t *copy = shelf_reserve_disk(store, size, fault);
+    if (copy && disk_write(copy, 0, data, size, fault))
+        return shelf_from_disk(store, copy, (object_spec_t){.size = size}, fault);
+    disk_release(copy);
+    return NULL;
+}
+
 /* In one piece if there is room, since tasks can then borrow it as it is. */
 static object_t *copy_in(const gdrt_t *rt, const void *data, size_t size, bool to_share,
                          fault_t *fault)
@@ -62,12 +72,18 @@ static object_t *copy_in(const gdrt_t *rt, const void *data, size_t size, bool t
     object_t *object = to_share ? object_new_shared(store, size, NULL, 0, PATIENCE_FULL) : NULL;
     if (!object && !(is_large && size > pool_capacity(store->host) / 2))
         object = object_new(store, size, false, NULL, 0, fault);
-    if (!object && is_large)
-        return object_gather_in_steps(store, &(object_t){.size = size, .data = (void *)data}, 0,
-                                      size, false, fault);
-    if (object)
+    if (object) {
         copy_bytes(object->data, data, size);
-    return object_shelve(store, object);
+        return object_shelve(store, object);
+    }
+    if (is_large)
+        object = object_gather_in_steps(store, &(object_t){.size = size, .data = (void *)data}, 0,
+                                        size, false, fault);
+    /* A task of this process's worker may hold the budget, and for as long as it likes. */
+    const bool can_spill = store->disk && size > WIRE_MAX_INLINE && size <= LARGEST_COPY;
+    return !object && can_spill && fault->status == GDRT_ERR_MEMORY
+               ? copy_to_disk(store, data, size, fault)
+               : object;
 }
 
 static gdrt_future_t *put(const char *call, gdrt_t *rt, const void *data, size_t size, bool to_all)

@@ -22,8 +22,18 @@ static gdrt_status_t take_whole_budget(gdrt_task_t *task)
     return GDRT_OK;
 }
 
+static gdrt_status_t hold_whole_budget(gdrt_task_t *task)
+{
+    void *block;
+    TRY(gdrt_task_alloc(task, GDRT_MEMORY_HOST, gdrt_task_budget(task, GDRT_MEMORY_HOST), &block));
+    flag_raise("budget-is-held");
+    REQUIRE(task, flag_await("all-is-put"));
+    return GDRT_OK;
+}
+
 static void register_kinds(void)
 {
+    gdrt_register("hold_whole_budget", hold_whole_budget);
     gdrt_register("overdraw", overdraw);
     gdrt_register("take_whole_budget", take_whole_budget);
 }
@@ -123,6 +133,25 @@ TEST(the_driver_puts_broadcasts_and_scatters_more_than_any_budget)
     }
 }
 
+/* It matters where the first worker is in the driver's process. */
+TEST(the_driver_puts_while_a_task_holds_the_budget)
+{
+    const uint64_t budget = budget_of(FIRST_WORKER, GDRT_MEMORY_HOST);
+    const pattern_t patterns[] = {pattern_of(5, budget / 9), pattern_of(6, budget / 3),
+                                  pattern_of(7, 2 * budget + 1)};
+    gdrt_future_t *holder = submit_one(rt, "hold_whole_budget", FIRST_WORKER, NULL, NULL, 0);
+    gdrt_future_t **puts = new_futures(COUNT_OF(patterns));
+    assert_true(flag_await("budget-is-held"));
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        puts[i] = gdrt_put(rt, bytes_of(patterns[i]), patterns[i].size);
+    flag_raise("all-is-put");
+    assert_ok(outcome(holder));
+    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
+        assert_result(puts[i], patterns[i]);
+        assert_ok(outcome(submit_scan(rt, LAST_WORKER, puts[i], patterns[i], GDRT_MEMORY_DEVICE)));
+    }
+}
+
 TEST(the_room_of_released_data_on_disk_is_used_again)
 {
     crowd_out(LAST_WORKER);
@@ -142,6 +171,7 @@ static const struct CMUnitTest tests[] = {
     ENTRY(spilled_results_of_any_size_come_back_to_tasks_and_to_the_driver),
     ENTRY(many_small_results_may_pass_the_budget_together),
     ENTRY(the_driver_puts_broadcasts_and_scatters_more_than_any_budget),
+    ENTRY(the_driver_puts_while_a_task_holds_the_budget),
 };
 
 const suite_t tier_suite = {"tiers", tests, COUNT_OF(tests), register_kinds};
