@@ -6,6 +6,7 @@ result = run([program("lifecycle"), "workers"], ranks=8, launcher=srun)
 
 import functools
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -38,9 +39,17 @@ PROGRESS = r"^gdrt: (.* started with \S+ ranks? on .*|after .*: \S+ of \S+ tasks
 
 
 @functools.cache
-def has_open_mpi():
+def _mpirun_version():
     said = subprocess.run(["mpirun", "--version"], capture_output=True, text=True, timeout=60)
-    return "HYDRA" not in said.stdout
+    return said.stdout
+
+
+def has_open_mpi():
+    return "HYDRA" not in _mpirun_version()
+
+
+def has_open_mpi_5():
+    return bool(re.search(r"\(Open MPI\) [5-9]", _mpirun_version()))
 
 
 def program(name):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cluster import login_node
 from job import wait_until
-from launch import BUILD, MINI_SLURM, PROMPTLY, program, run, start
+from launch import BUILD, MINI_SLURM, MPIRUN, PROMPTLY, program, run, start
 
 # Rank 0's line for each worker that the job goes on without.
 LOSS = re.compile(
@@ -46,6 +46,7 @@ class Scene:
         self.scratch = folder / "scratch"
         self.scratch.mkdir()
         self.flags = flags
+        self._older_segments = set()
 
     def __enter__(self):
         return self
@@ -54,6 +55,8 @@ class Scene:
         self.send(signal.SIGKILL, self.processes())
 
     def start(self, arguments, prefix, env=None, **how):
+        # Tests share a cluster, and some kill jobs that have no supervisor to clear up.
+        self._older_segments = _cluster_segments(how.get("launcher", MPIRUN))
         env = self.flags.environment | {"GDRT_SCRATCH_DIR": self.scratch} | (env or {})
         return start([*prefix, self.program, *arguments], env=env, **how)
 
@@ -92,17 +95,27 @@ class Scene:
     def check_nothing_is_left(self, result, launcher):
         __tracebackhide__ = True
         self.check_no_process_is_left(result)
-        assert not list(self.scratch.iterdir()), result
-        assert not _segments(result, launcher), result
+        files = list(self.scratch.iterdir())
+        assert not files, (files, result)
+        if launcher.name == "srun":
+            segments = _cluster_segments(launcher) - self._older_segments
+        else:
+            segments = _own_segments(result)
+        assert not segments, (segments, result)
 
 
-def _segments(result, launcher):
-    """On the test Slurm, any shared memory; here, the System V segments that the job has made."""
-    if launcher.name == "srun":
-        nodes = " ".join(f"node{n + 1}" for n in range(launcher.nodes))
-        listing = "tail -n +2 /proc/sysvipc/shm; ls /dev/shm"
-        line = f"for node in {nodes}; do '{MINI_SLURM}' ssh $node '{listing}'; done"
-        return on_login_node(launcher, line).splitlines()
+def _cluster_segments(launcher):
+    """Any shared memory on the test Slurm, by node and name."""
+    if launcher.name != "srun":
+        return set()
+    nodes = " ".join(f"node{n + 1}" for n in range(launcher.nodes))
+    listing = "tail -n +2 /proc/sysvipc/shm | cut -c-21; ls /dev/shm"
+    each = f"'{MINI_SLURM}' ssh $node '{listing}' | sed \"s/^/$node /\""
+    return set(on_login_node(launcher, f"for node in {nodes}; do {each}; done").splitlines())
+
+
+def _own_segments(result):
+    """The System V segments that the job has made on this machine."""
     ours = {str(process.pid) for process in result.records("process")}
     titles, *rows = (line.split() for line in Path("/proc/sysvipc/shm").read_text().splitlines())
     return [row for row in rows if row[titles.index("cpid")] in ours]

@@ -5,7 +5,7 @@ import os
 import re
 
 import pytest
-from launch import BUILD, DIRECT, HOST, STAGED, program, run
+from launch import BUILD, DIRECT, HOST, MPIRUN, STAGED, has_open_mpi_5, program, run
 
 DOCTOR = [BUILD / "bin/gdrt", "doctor"]
 SMALL = ["--bytes", "1MiB"]
@@ -179,7 +179,10 @@ def test_a_step_that_hangs_is_reported():
 
 
 def test_a_rank_that_dies_is_reported():
-    report = examine(ranks=3, ok=False, **with_bad_cma("die", 2))
+    # Or it would drop the report, as docs/failures.md says.
+    patient = ["--runtime-options", "recoverable"] if has_open_mpi_5() else []
+    how = with_bad_cma("die", 2) | {"launcher": MPIRUN.with_options(*patient)}
+    report = examine(ranks=3, ok=False, **how)
     assert "rank 2" in finding(report, "has died", severity="error")["text"]
 
 

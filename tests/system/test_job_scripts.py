@@ -206,6 +206,8 @@ def pbs_variables(tmp_path):
         "PBS_O_WORKDIR": tmp_path,
         "OMPI_MCA_plm_rsh_agent": f"{MINI_SLURM} ssh",
         "OMPI_MCA_plm_rsh_no_tree_spawn": 1,
+        "PRTE_MCA_plm_ssh_agent": f"{MINI_SLURM} ssh",
+        "PRTE_MCA_plm_ssh_no_tree_spawn": 1,
     }
 
 

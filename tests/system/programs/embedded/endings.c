@@ -98,6 +98,10 @@ static int die_before_the_stop(void)
     /* Counted, since srun can drop the last output of a job that it ends. */
     *shared_counter("phases-lost") += gdrt_phase_end(rt) == GDRT_ERR_LOST;
     *shared_counter("stops-lost") += gdrt_stop(rt) == GDRT_ERR_LOST;
+    /* The first to exit may take the other along. */
+    _Atomic uint64_t *n_stopped = shared_counter("stopped");
+    for (++*n_stopped; *n_stopped < *n_started - 1;)
+        sleep_seconds(0.001);
     return EXIT_SUCCESS;
 }
 
