@@ -27,13 +27,23 @@ bool gang_enter(run_t *run)
     return true;
 }
 
-/* Freeing may wait for the other members, so the scheduler must first hear of a failure. */
-void gang_leave(worker_t *worker, struct gang_comm *comm, bool has_failed)
+/* Freeing may wait for the other members. So the scheduler must first hear of a failure, and must
+ * not yet hear of a success: it watches the members that have not returned. */
+struct gang_comm *gang_leave(run_t *run)
+{
+    const gang_hooks_t *gangs = &run->worker->config.gangs;
+    if (run->task.status != GDRT_OK || run->task.is_cancelled)
+        return run->task.comm;
+    gangs->close(gangs->owner, run->task.comm, false);
+    return NULL;
+}
+
+void gang_close_spoilt(worker_t *worker, struct gang_comm *comm)
 {
     const worker_config_t *config = &worker->config;
     loop_turn(config->loop);
     loop_unlock(config->loop);
-    config->gangs.close(config->gangs.owner, comm, has_failed);
+    config->gangs.close(config->gangs.owner, comm, true);
     loop_lock(config->loop);
 }
 

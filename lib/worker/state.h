@@ -113,7 +113,10 @@ void activity_end(run_t *run, uint64_t now);
 /* gang.c. Without the lock. False if the function is not to run. */
 bool gang_enter(run_t *run);
 /* With the lock, once it has returned and been reported. */
-void gang_leave(worker_t *worker, struct gang_comm *comm, bool has_failed);
+/* Without the lock. Returns the communicator if the member has failed or is cancelled. */
+struct gang_comm *gang_leave(run_t *run);
+/* With the lock, once that has been reported. */
+void gang_close_spoilt(worker_t *worker, struct gang_comm *comm);
 
 /* presence.c */
 bool presence_may_call_mpi(const worker_t *worker);

@@ -57,11 +57,10 @@ static void run_next(void *arg)
 
     loop_unlock(worker->config.loop);
     run_execute(run, outer);
+    struct gang_comm *spoilt = run->task.comm ? gang_leave(run) : NULL;
     const uint64_t now = clock_now();
     loop_lock(worker->config.loop);
 
-    struct gang_comm *comm = run->task.comm;
-    const bool has_failed = run->task.status != GDRT_OK || run->task.is_cancelled;
     list_remove(&run->link);
     run_t *resumed = innermost(worker);
     growth_end(worker->growth, &run->growth, resumed ? &resumed->growth : NULL, run->started_at,
@@ -82,8 +81,8 @@ static void run_next(void *arg)
         worker->borrows_threads) /* another thread may be waiting for its turn to run one */
         loop_notify(worker->config.loop);
     send_results(worker, now);
-    if (comm)
-        gang_leave(worker, comm, has_failed);
+    if (spoilt)
+        gang_close_spoilt(worker, spoilt);
     loop_do_chore(worker->config.loop, now);
 }
 

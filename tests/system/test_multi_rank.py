@@ -2,7 +2,7 @@
 
 import pytest
 from embedded import ENDINGS, check_suites
-from launch import PROMPTLY, run, start
+from launch import PROMPTLY, has_open_mpi, run, start
 
 # The other suite holds workers, which a rank that is one itself could not let go.
 FROM_A_WORKER = "team-work,team-failures"
@@ -44,9 +44,18 @@ def test_a_driver_that_gives_up_cancels_a_running_team_and_drops_the_others(flag
     assert len(result.records("left")) == 2 and not result.records("met"), result
 
 
-def test_a_late_failure_and_a_member_that_outlasts_a_cancellation_lose_no_job(flags):
+def test_a_late_failure_hangs_nobody_in_a_collective_free():
+    env = {"GDRT_LIVENESS_TIMEOUT": "1s"}
+    result = run([ENDINGS, "fail-late"], ranks=3, env=env, timeout=PROMPTLY)
+    if has_open_mpi():
+        assert len(result.succeeded_quietly().records("met")) == 2, result
+    else:  # MPICH puts off the failed member's callbacks, as docs/mpi.md says
+        assert result.status != 0 and "the solver diverged" in result.cause, result
+
+
+def test_a_member_that_outlasts_a_cancellation_loses_no_job(flags):
     env = flags.environment | {"GDRT_LIVENESS_TIMEOUT": "1s"}
-    with start([ENDINGS, "mishaps"], ranks=3, env=env) as job:
+    with start([ENDINGS, "linger"], ranks=3, env=env) as job:
         job.await_output("'linger' was cancelled.*waiting for it in MPI", on_stderr=True)
         flags.raise_flag("warned")
         result = job.wait(PROMPTLY).succeeded()

@@ -208,40 +208,54 @@ static gdrt_status_t linger(gdrt_task_t *task)
     return status;
 }
 
-static int drive_past_mishaps(gdrt_t *rt, int argc, char **argv)
+static int meet_again(gdrt_t *rt, gdrt_future_t *earlier)
 {
-    (void)argc, (void)argv;
-    gdrt_future_t *teams[3];
-    gdrt_submit(rt, &GDRT_TASK_DESC(.kind = "window", .n_ranks = 2), &teams[0]);
-    REQUIRE(gdrt_wait(teams[0], GDRT_FOREVER) == GDRT_ERR_TASK);
-    gdrt_submit(rt, &GDRT_TASK_DESC(.kind = "linger", .n_ranks = 2), &teams[1]);
-    REQUIRE(flag_await("solving"));
-    gdrt_cancel(teams[1]);
-    gdrt_submit(rt, &GDRT_TASK_DESC(.kind = "meet", .n_ranks = 2), &teams[2]);
-    REQUIRE_OK(gdrt_wait(teams[2], GDRT_FOREVER));
-    for (size_t i = 0; i < COUNT_OF(teams); i++)
-        gdrt_release(teams[i]);
-    return EXIT_SUCCESS;
+    gdrt_future_t *team;
+    gdrt_submit(rt, &GDRT_TASK_DESC(.kind = "meet", .n_ranks = 2), &team);
+    const gdrt_status_t status = gdrt_wait(team, GDRT_FOREVER);
+    gdrt_release(earlier);
+    gdrt_release(team);
+    return status == GDRT_OK ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-static int survive_mishaps(void)
+static int drive_past_a_late_failure(gdrt_t *rt, int argc, char **argv)
 {
-    return gdrt_main(0, NULL, drive_past_mishaps);
+    (void)argc, (void)argv;
+    gdrt_future_t *team;
+    gdrt_submit(rt, &GDRT_TASK_DESC(.kind = "window", .n_ranks = 2), &team);
+    REQUIRE(gdrt_wait(team, GDRT_FOREVER) == GDRT_ERR_TASK);
+    return meet_again(rt, team);
+}
+
+static int fail_late(void)
+{
+    return gdrt_main(0, NULL, drive_past_a_late_failure);
+}
+
+static int drive_past_a_lingerer(gdrt_t *rt, int argc, char **argv)
+{
+    (void)argc, (void)argv;
+    gdrt_future_t *team;
+    gdrt_submit(rt, &GDRT_TASK_DESC(.kind = "linger", .n_ranks = 2), &team);
+    REQUIRE(flag_await("solving"));
+    gdrt_cancel(team);
+    return meet_again(rt, team);
+}
+
+static int outlast_a_cancellation(void)
+{
+    return gdrt_main(0, NULL, drive_past_a_lingerer);
 }
 
 static const struct {
     const char *name;
     int (*run)(void);
 } endings[] = {
-    {"finalize", finalize_without_a_stop},
-    {"exit", exit_without_a_stop},
-    {"die-in-loop", die_in_the_mpi_loop},
-    {"die-before-stop", die_before_the_stop},
-    {"desert-main", desert_under_gdrt_main},
-    {"desert-phase", desert_in_a_phase},
-    {"give-up", give_up_on_teams},
-    {"mishaps", survive_mishaps},
-    {"silent", meet_a_silent_rank_after_the_stop},
+    {"finalize", finalize_without_a_stop},   {"exit", exit_without_a_stop},
+    {"die-in-loop", die_in_the_mpi_loop},    {"die-before-stop", die_before_the_stop},
+    {"desert-main", desert_under_gdrt_main}, {"desert-phase", desert_in_a_phase},
+    {"give-up", give_up_on_teams},           {"fail-late", fail_late},
+    {"linger", outlast_a_cancellation},      {"silent", meet_a_silent_rank_after_the_stop},
 };
 
 int main(int argc, char **argv)
