@@ -16,7 +16,8 @@ static int log_file = -1;
 
 __attribute__((constructor)) static void open_log(void)
 {
-    const char *folder = getenv("GDRT_TEST_SPY"), *rank = getenv("PMIX_RANK");
+    const char *folder = getenv("GDRT_TEST_SPY");
+    const char *rank = getenv(getenv("PMIX_RANK") ? "PMIX_RANK" : "PMI_RANK");
     if (!folder || !rank)
         return;
     char path[PATH_MAX];

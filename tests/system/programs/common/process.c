@@ -32,7 +32,7 @@ void sleep_seconds(double seconds)
 
 int own_rank(void)
 {
-    const char *rank = getenv("PMIX_RANK");
+    const char *rank = getenv(getenv("PMIX_RANK") ? "PMIX_RANK" : "PMI_RANK");
     return rank ? (int)strtol(rank, NULL, 10) : 0;
 }
 
