@@ -3,7 +3,8 @@ bin_include = include_directories('.')
 # Shared with gdrt-bench.
 version_arg = '-DGDRT_VERSION="@0@"'.format(meson.project_version())
 terminal = static_library('terminal', 'terminal/commands.c', 'terminal/console.c', 'terminal/flags.c',
-                          'terminal/json.c', 'terminal/page.c', c_args: version_arg, dependencies: jansson_dep,
+                          'terminal/json.c', 'terminal/page.c', '../lib/base/json.c',
+                          c_args: version_arg, dependencies: jansson_dep,
                           gnu_symbol_visibility: 'hidden',
                           include_directories: [bin_include, lib_include, public_include])
 terminal_dep = declare_dependency(link_with: terminal, include_directories: bin_include,

@@ -4,6 +4,7 @@ lib_sources = files(
   'base/fault.c',
   'base/idmap.c',
   'base/journal.c',
+  'base/json.c',
   'base/links.c',
   'base/log.c',
   'base/map.c',

@@ -21,13 +21,22 @@ bool console_is_first_rank(void)
     return true;
 }
 
+char console_take_harmless(const char **text)
+{
+    const unsigned char first = (unsigned char)*(*text)++;
+    const bool is_wide_control = first == 0xc2 && ((unsigned char)**text & 0xe0) == 0x80;
+    *text += is_wide_control;
+    return (char)(is_wide_control || iscntrl(first) ? '?' : first);
+}
+
 __attribute__((format(printf, 1, 0))) static void print_line(const char *format, va_list args)
 {
     char line[2048];
     vsnprintf(line, sizeof line, format, args);
-    for (char *c = line; *c; c++)
-        if (iscntrl((unsigned char)*c))
-            *c = '?';
+    char *end = line;
+    for (const char *rest = line; *rest;)
+        *end++ = console_take_harmless(&rest);
+    *end = '\0';
     fprintf(stderr, "%s: %s\n", console_program, line);
 }
 

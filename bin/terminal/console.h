@@ -25,4 +25,7 @@ __attribute__((format(printf, 1, 2))) bool console_refuse(const char *format, ..
  * first one before it has printed. */
 int console_refusal_status(void);
 
+/* Takes a byte from the text, or a control character, for which it gives "?". */
+char console_take_harmless(const char **text);
+
 #endif

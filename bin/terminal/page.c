@@ -1,29 +1,20 @@
 #include "terminal/page.h"
 
 #include "base/memory.h"
+#include "terminal/console.h"
 
-#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 enum { CELL_MAX = 512, LINE_SIZE = 4096 };
 
-/* Takes a byte from the text, or a control character, for which it gives "?". */
-static char take_harmless(const char **text)
-{
-    const unsigned char first = (unsigned char)*(*text)++;
-    const bool is_wide_control = first == 0xc2 && ((unsigned char)**text & 0xe0) == 0x80;
-    *text += is_wide_control;
-    return (char)(is_wide_control || iscntrl(first) ? '?' : first);
-}
-
 static void make_literal(const page_t *page, const char *text, char literal[2 * CELL_MAX])
 {
     while (*text) {
         if (page->markdown && strchr("\\`*_[]<>|&~$@#", *text))
             *literal++ = '\\';
-        *literal++ = take_harmless(&text);
+        *literal++ = console_take_harmless(&text);
     }
     *literal = '\0';
 }
@@ -76,7 +67,7 @@ void page_line(const char *format, ...)
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
     for (const char *rest = text; *rest;)
-        putchar(take_harmless(&rest));
+        putchar(console_take_harmless(&rest));
     putchar('\n');
 }
 

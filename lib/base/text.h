@@ -27,8 +27,6 @@ bool text_starts_with_any(const char *text, const char *const *prefixes);
 /* How many insertions, deletions, replacements and swaps turn one short name into the other. */
 unsigned text_distance(const char *a, const char *b);
 
-/* 0 unless a whole character of UTF-8 starts there. */
-size_t text_character_size(const char *text);
 enum { TEXT_ESCAPE_SIZE = 4 };
 /* Writes control characters, and bytes that are not UTF-8, as \xNN, so that a terminal only shows
  * them. `out` needs room for that much for each byte. Gives its end, which it does not terminate.

@@ -1,27 +1,12 @@
 /* Text and figures as a terminal is to show them. */
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/utf8.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-size_t text_character_size(const char *text)
-{
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *at = (const unsigned char *)text;
-    if (*at < 0x80)
-        return 1;
-    const size_t size = *at >= 0xf8 ? 0 : *at >= 0xf0 ? 4 : *at >= 0xe0 ? 3 : *at >= 0xc0 ? 2 : 0;
-    uint32_t code = *at & 0x7fU >> size;
-    for (size_t i = 1; i < size; i++) {
-        if ((at[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (at[i] & 0x3fU);
-    }
-    return code < least[size] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000) ? 0 : size;
-}
 
 static bool is_control(const unsigned char *at)
 {
@@ -33,7 +18,7 @@ char *text_escape(char *out, const char *text)
     static const char digits[] = "0123456789abcdef";
     while (*text) {
         const unsigned char *at = (const unsigned char *)text;
-        const size_t size = is_control(at) ? 0 : text_character_size(text);
+        const size_t size = is_control(at) ? 0 : utf8_character_size(text);
         const char escape[TEXT_ESCAPE_SIZE] = {'\\', 'x', digits[*at / 16], digits[*at % 16]};
         out = size ? mempcpy(out, text, size) : mempcpy(out, escape, sizeof escape);
         text += size ? size : 1;

@@ -1,29 +1,12 @@
 #include "observe/facts.h"
 
+#include "base/json.h"
 #include "base/log.h"
 #include "base/text.h"
 
 #include <inttypes.h>
 
 enum { FACTS_VERSION = 1 };
-
-json_t *facts_text(const char *text)
-{
-    static const char replacement[] = "\xef\xbf\xbd";
-    json_t *string = json_string(text);
-    char *mended = string ? NULL : malloc(strlen(text) * (sizeof replacement - 1) + 1);
-    if (!mended)
-        return string;
-    char *end = mended;
-    for (size_t size; *text; text += size ? size : 1) {
-        size = text_character_size(text);
-        end = size ? mempcpy(end, text, size) : stpcpy(end, replacement);
-    }
-    *end = '\0';
-    string = json_string(mended);
-    free(mended);
-    return string;
-}
 
 static json_t *count(uint64_t number)
 {
@@ -40,15 +23,6 @@ static json_t *seconds(uint64_t nanoseconds)
     return json_real((double)nanoseconds / 1e9);
 }
 
-/* Takes both, and gives back the array, or NULL if either was. */
-static json_t *append(json_t *array, json_t *item)
-{
-    if (json_array_append_new(array, item) == 0)
-        return array;
-    json_decref(array);
-    return NULL;
-}
-
 static const char *state_of(const picture_t *picture)
 {
     if (!picture->end)
@@ -61,10 +35,10 @@ static json_t *job_facts(const picture_t *picture)
     char id[20] = "";
     text_append(id, sizeof id, "%016" PRIx64, picture->job.id);
     return json_pack("{so ss ss so so so so so sb so}", "name",
-                     facts_text(picture->name ? picture->name : ""), "id", id, "state",
+                     text_json(picture->name ? picture->name : ""), "id", id, "state",
                      state_of(picture), "status",
                      picture->end ? count(picture->status) : json_null(), "cause",
-                     picture->end && *picture->end ? facts_text(picture->end) : json_null(),
+                     picture->end && *picture->end ? text_json(picture->end) : json_null(),
                      "started", count(picture->job.unix_seconds), "seconds", seconds(picture->now),
                      "still_seconds", seconds(picture->now - picture->last_moved), "has_timeline",
                      picture->job.has_deeds != 0, "dropped_events", count(picture->n_dropped));
@@ -84,13 +58,13 @@ static json_t *kind_facts(const picture_t *picture)
     for (size_t i = 0; i < picture->n_kinds; i++) {
         const event_tally_t *tally = &picture->kinds[i].tally;
         if (picture->kinds[i].name)
-            kinds = append(kinds, json_pack("{so so so so so so so so}", "kind", count(i), "name",
-                                            facts_text(picture->kinds[i].name), "submitted",
-                                            count(tally->n_submitted), "done", count(tally->n_done),
-                                            "failed", count(tally->n_failed - tally->n_cancelled),
-                                            "cancelled", count(tally->n_cancelled), "seconds",
-                                            seconds(tally->time), "longest_seconds",
-                                            seconds(tally->longest_time)));
+            kinds = append_json(
+                kinds, json_pack("{so so so so so so so so}", "kind", count(i), "name",
+                                 text_json(picture->kinds[i].name), "submitted",
+                                 count(tally->n_submitted), "done", count(tally->n_done), "failed",
+                                 count(tally->n_failed - tally->n_cancelled), "cancelled",
+                                 count(tally->n_cancelled), "seconds", seconds(tally->time),
+                                 "longest_seconds", seconds(tally->longest_time)));
     }
     return kinds;
 }
@@ -103,7 +77,7 @@ static json_t *placement_facts(const station_t *station)
         json_pack("{so so so}", "node", count(station->member.node), "pid",
                   count(station->member.pid), "threads", count(station->member.threads));
     for (size_t i = 0; i < MEMBER_TEXT_COUNT; i++) {
-        if (json_object_set_new(facts, keys[i], facts_text(station->texts[i])) != 0) {
+        if (json_object_set_new(facts, keys[i], text_json(station->texts[i])) != 0) {
             json_decref(facts);
             return NULL;
         }
@@ -141,7 +115,7 @@ static json_t *worker_facts(const picture_t *picture, const station_t *station)
     return json_pack("{so ss so so so so so so so so so so so so}", "worker",
                      count(station->member.worker), "state",
                      station->has_left ? "left" : states[station_condition(picture, station)],
-                     "gone", station->gone ? facts_text(station->gone) : json_null(),
+                     "gone", station->gone ? text_json(station->gone) : json_null(),
                      "heard_seconds_ago", seconds(picture->now - station->heard_at), "restarts",
                      count(station->n_restarts), "running", running_facts(picture, station),
                      "queued", count(gauge->n_queued), "fetches", count(gauge->n_fetches), "tasks",
@@ -157,7 +131,7 @@ static json_t *each_worker(const picture_t *picture,
     json_t *workers = json_array();
     for (size_t i = 0; i < picture->n_workers; i++)
         if (picture->workers[i])
-            workers = append(workers, facts(picture, picture->workers[i]));
+            workers = append_json(workers, facts(picture, picture->workers[i]));
     return workers;
 }
 
@@ -166,12 +140,12 @@ static json_t *slowest_facts(const picture_t *picture)
     json_t *tasks = json_array();
     for (const slow_task_t *task = picture->slowest; task < picture->slowest + picture->n_slowest;
          task++)
-        tasks = append(tasks, json_pack("{so so so so so so so}", "kind", count(task->deed.subject),
-                                        "index", count_or_null(task->deed.index), "worker",
-                                        count(task->worker), "start", seconds(task->deed.start),
-                                        "seconds", seconds(task->deed.duration), "input_bytes",
-                                        count(task->deed.bytes), "output_bytes",
-                                        count(task->deed.made_bytes)));
+        tasks = append_json(
+            tasks, json_pack("{so so so so so so so}", "kind", count(task->deed.subject), "index",
+                             count_or_null(task->deed.index), "worker", count(task->worker),
+                             "start", seconds(task->deed.start), "seconds",
+                             seconds(task->deed.duration), "input_bytes", count(task->deed.bytes),
+                             "output_bytes", count(task->deed.made_bytes)));
     return tasks;
 }
 
@@ -179,12 +153,12 @@ static json_t *note_facts(const picture_t *picture)
 {
     json_t *notes = json_array();
     for (const note_t *note = picture->notes; note < picture->notes + picture->n_notes; note++)
-        notes =
-            append(notes, json_pack("{so ss so so}", "time", seconds(note->time), "level",
-                                    note->level == LOG_LEVEL_ERROR  ? "error"
-                                    : note->level == LOG_LEVEL_WARN ? "warning"
-                                                                    : "info",
-                                    "count", count(note->count), "text", facts_text(note->text)));
+        notes = append_json(notes,
+                            json_pack("{so ss so so}", "time", seconds(note->time), "level",
+                                      note->level == LOG_LEVEL_ERROR  ? "error"
+                                      : note->level == LOG_LEVEL_WARN ? "warning"
+                                                                      : "info",
+                                      "count", count(note->count), "text", text_json(note->text)));
     return notes;
 }
 
@@ -193,7 +167,7 @@ static json_t *wait_facts(const picture_t *picture)
     json_t *lines = json_array();
     for (const char *line = picture->waits; line && *line; line += *line == '\n') {
         char *copy = text_copy(line, strcspn(line, "\n"));
-        lines = append(lines, copy ? facts_text(copy) : NULL);
+        lines = append_json(lines, copy ? text_json(copy) : NULL);
         line += strcspn(line, "\n");
         free(copy);
     }
@@ -205,10 +179,10 @@ static json_t *track_facts(const timeline_t *timeline)
     json_t *marks = json_array();
     for (const mark_t *mark = timeline->marks; mark && mark < timeline->marks + timeline->count;
          mark++)
-        marks = append(marks, json_pack("[oooooooo]", seconds(mark->start), seconds(mark->duration),
-                                        count_or_null(mark->subject), count(mark->count),
-                                        seconds(mark->busy), count(mark->bytes),
-                                        count_or_null(mark->index), count(mark->failed)));
+        marks = append_json(
+            marks, json_pack("[oooooooo]", seconds(mark->start), seconds(mark->duration),
+                             count_or_null(mark->subject), count(mark->count), seconds(mark->busy),
+                             count(mark->bytes), count_or_null(mark->index), count(mark->failed)));
     return marks;
 }
 
@@ -226,8 +200,8 @@ static json_t *history_facts(const picture_t *picture)
     json_t *samples = json_array();
     for (const memory_sample_t *at = picture->samples; at < picture->samples + picture->n_samples;
          at++)
-        samples = append(samples,
-                         json_pack("[ooo]", count(at->host), count(at->device), count(at->disk)));
+        samples = append_json(
+            samples, json_pack("[ooo]", count(at->host), count(at->device), count(at->disk)));
     return json_pack("{so so}", "step_seconds", seconds(picture->sample_time), "samples", samples);
 }
 
@@ -238,8 +212,8 @@ static json_t *link_facts(const picture_t *picture)
     for (size_t i = 0; i < (size_t)picture->link_side * picture->link_side; i++) {
         const link_cell_t *cell = &picture->links[i];
         const double rate = cell->time ? (double)cell->bytes * 1e9 / (double)cell->time : 0;
-        bytes = append(bytes, count(cell->bytes));
-        rates = append(rates, count(rate < 1e18 ? (uint64_t)rate : 0));
+        bytes = append_json(bytes, count(cell->bytes));
+        rates = append_json(rates, count(rate < 1e18 ? (uint64_t)rate : 0));
     }
     return json_pack("{so so so so}", "side", count(picture->link_side), "workers_per_line",
                      count(picture->link_group), "bytes", bytes, "bytes_per_second", rates);

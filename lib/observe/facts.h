@@ -15,7 +15,4 @@ json_t *facts_of(const picture_t *picture, bool has_past);
  * is safe in a page and on a terminal too. */
 char *facts_dump(json_t *facts);
 
-/* A string from any bytes; those that are not UTF-8 become U+FFFD. NULL when out of memory. */
-json_t *facts_text(const char *text);
-
 #endif

@@ -1,7 +1,6 @@
 /* Events as the items of a trace. jansson quotes the texts; the rest is appended directly, since
  * there can be a hundred thousand items in a second. */
-#include "observe/facts.h"
-
+#include "base/json.h"
 #include "base/text.h"
 #include "observe/trace.h"
 
@@ -62,7 +61,7 @@ static void put_microseconds(trace_items_t *items, uint64_t nanoseconds)
 static char *quote(const char *text)
 {
     char *cut = text_copy(text ? text : "", LONGEST_TEXT);
-    json_t *string = cut ? facts_text(cut) : NULL;
+    json_t *string = cut ? text_json(cut) : NULL;
     char *quoted = string ? json_dumps(string, JSON_ENCODE_ANY) : NULL;
     json_decref(string);
     free(cut);

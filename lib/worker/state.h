@@ -112,7 +112,6 @@ void activity_end(run_t *run, uint64_t now);
 
 /* gang.c. Without the lock. False if the function is not to run. */
 bool gang_enter(run_t *run);
-/* With the lock, once it has returned and been reported. */
 /* Without the lock. Returns the communicator if the member has failed or is cancelled. */
 struct gang_comm *gang_leave(run_t *run);
 /* With the lock, once that has been reported. */

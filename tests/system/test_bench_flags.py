@@ -26,6 +26,7 @@ BENCH = BUILD / "benchmarks/gdrt-bench"
         ("merge -c 1_", "--chunk-size is '1_'"),
         ("merge -c 18446744073709551617", "--chunk-size is '18446744073709551617'"),
         ("merge -c '1\n2'", "--chunk-size is '1?2'"),
+        ("merge -c '1\x9b2J'", "--chunk-size is '1?2J'"),
         ("merge --runs=", "--runs is ''"),
         ("merge --frac-match 1.5", "a number from 0 to 1"),
         ("merge --frac-match nan", "a number from 0 to 1"),

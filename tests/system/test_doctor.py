@@ -190,7 +190,7 @@ def test_a_path_stays_text(tmp_path):
     folder = tmp_path / os.fsdecode(b'a"%s\x1b[2J\xff')
     folder.mkdir()
     env = {"GDRT_SCRATCH_DIR": folder}
-    assert examine(env=env)["ranks"][0]["scratch"] == f'{tmp_path}/a"%s\x1b[2J?'
+    assert examine(env=env)["ranks"][0]["scratch"] == f'{tmp_path}/a"%s\x1b[2J\ufffd'
     assert 'a"%s?[2J' in run(DOCTOR, env=env).succeeded().stdout
 
 

@@ -100,8 +100,8 @@ static bool plan_repartition(plan_t *plan, const gdrt_table_t *table,
     return plan_by_range(plan, table, KIND_TABLE_CONCAT);
 }
 
-static gdrt_table_t *repartition(const char *call, const gdrt_table_t *table,
-                                 const gdrt_repartition_desc_t *given)
+gdrt_table_t *gdrt_table_repartition(const gdrt_table_t *table,
+                                     const gdrt_repartition_desc_t *given)
 {
     plan_t plan;
     gdrt_repartition_desc_t desc;
@@ -110,12 +110,7 @@ static gdrt_table_t *repartition(const char *call, const gdrt_table_t *table,
         struct_import(&desc, sizeof desc, given, SIZE_THROUGH(gdrt_repartition_desc_t, flags),
                       "gdrt_repartition_desc_t", &plan.fault) &&
         plan_repartition(&plan, table, &desc);
-    return plan_finish(&plan, ok, call);
-}
-
-gdrt_table_t *gdrt_table_repartition(const gdrt_table_t *table, const gdrt_repartition_desc_t *desc)
-{
-    return repartition(__func__, table, desc);
+    return plan_finish(&plan, ok, __func__);
 }
 
 static bool take_orders(plan_t *plan, const gdrt_sort_desc_t *desc)
