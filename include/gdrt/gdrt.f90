@@ -1,12 +1,13 @@
 ! libgdrt's task API for Fortran 2018. Compile this file with your program, since compilers cannot
 ! read each other's modules. Each name means what it does in the C headers beside it, but:
 !
-!   - handles are type(c_ptr), and sizes are bytes, as c_sizeof gives them;
+!   - handles are type(c_ptr);
+!   - sizes are bytes; one that is left out is all of its data, and one beyond that stops the program;
 !   - names are ordinary strings, whose trailing blanks are dropped;
 !   - a descriptor's fields are optional arguments, and an array's count is its size;
 !   - a communicator is an integer: with mpi_f08, give comm%mpi_val.
 !
-! Workers, inputs, outputs and indexes are numbered from 0, as in C.
+! Workers, inputs, outputs and indexes are numbered from 0, as in C, but for gdrt_wait_any's.
 module gdrt
     use, intrinsic :: iso_c_binding
     implicit none
@@ -14,7 +15,7 @@ module gdrt
 
     public :: c_ptr, c_null_ptr, c_int, c_size_t, c_int64_t, c_double, c_f_pointer, c_loc, c_sizeof, c_associated
     public :: gdrt_task_fn, gdrt_setup_fn, gdrt_teardown_fn, gdrt_driver_fn
-    public :: gdrt_last_error, gdrt_configure, gdrt_register, gdrt_main, gdrt_attach, gdrt_detach
+    public :: gdrt_version, gdrt_last_error, gdrt_configure, gdrt_register, gdrt_main, gdrt_attach, gdrt_detach
     public :: gdrt_start, gdrt_stop, gdrt_phase_begin, gdrt_phase_end
     public :: gdrt_worker_count, gdrt_node_count, gdrt_wait_for_workers
     public :: gdrt_call, gdrt_submit, gdrt_map, gdrt_map_futures, gdrt_run_per_worker, gdrt_run_per_node
@@ -104,6 +105,9 @@ module gdrt
     procedure(gdrt_driver_fn), pointer :: the_driver => null()
 
     interface
+        integer(c_int) function gdrt_version() bind(c)
+            import
+        end function
         integer(c_int) function gdrt_detach(rt) bind(c)
             import
             type(c_ptr), value :: rt
@@ -319,6 +323,10 @@ module gdrt
             import
             type(c_ptr), value :: text
         end function
+        integer(c_size_t) function c_element_size(data) bind(c, name="gdrt_element_size_f")
+            import
+            type(*), intent(in) :: data(..)
+        end function
         type(c_ptr) function c_last_error() bind(c, name="gdrt_last_error")
             import
         end function
@@ -528,7 +536,7 @@ contains
     integer function gdrt_main(driver)
         procedure(gdrt_driver_fn) :: driver
         the_driver => driver
-        gdrt_main = c_main(0, c_null_ptr, c_funloc(run_the_driver))
+        gdrt_main = c_main(0_c_int, c_null_ptr, c_funloc(run_the_driver))
     end function
 
     integer(c_int) function gdrt_attach(scheduler_file, rt)
@@ -568,15 +576,50 @@ contains
         if (present(flags)) it%desc%flags = flags
     end subroutine
 
-    subroutine point_at_args(address, bytes, args, args_size)
+    ! So many bytes of `data`, or all. The size of an assumed-size array is unknown, and negative.
+    integer(c_size_t) function extent(caller, name, data, bytes)
+        character(*), intent(in) :: caller, name
+        type(*), intent(in) :: data(..)
+        integer(c_size_t), intent(in), optional :: bytes
+        character(200) :: message
+        extent = c_element_size(data) * size(data, kind=c_size_t)
+        if (present(bytes)) then
+            if (bytes < 0 .or. (bytes > extent .and. extent >= 0)) then
+                write (message, "(2a, i0, 3a, i0, a)") caller, ": ", bytes, " bytes are asked for, but `", &
+                    name, "` has ", extent, "; give the whole array, or a size that fits it"
+                error stop trim(message)
+            end if
+            extent = bytes
+        end if
+        if (extent < 0) error stop caller // ": `" // name // "` is an assumed-size array, so give its size"
+    end function
+
+    subroutine point_at_args(caller, address, bytes, args, args_size)
+        character(*), intent(in) :: caller
         type(c_ptr), intent(out) :: address
         integer(c_size_t), intent(out) :: bytes
-        type(c_ptr), intent(in) :: args
+        type(*), intent(in), target :: args(..)
         integer(c_size_t), intent(in), optional :: args_size
-        if (.not. present(args_size)) error stop "gdrt: `args` needs `args_size`, and `items` needs `item_size`"
-        address = args
-        bytes = args_size
+        address = c_loc(args)
+        bytes = extent(caller, "args", args, args_size)
     end subroutine
+
+    ! An item is what the last subscript picks: an element of a vector, or a column of a matrix.
+    integer(c_size_t) function size_of_item(items, count, item_size)
+        type(*), intent(in) :: items(..)
+        integer(c_size_t), intent(in) :: count
+        integer(c_size_t), intent(in), optional :: item_size
+        integer(c_size_t) :: n_items
+        if (present(item_size)) then
+            size_of_item = extent("gdrt_map", "items", items, item_size * count) / max(count, 1_c_size_t)
+            return
+        end if
+        size_of_item = extent("gdrt_map", "items", items)
+        n_items = 1
+        if (rank(items) > 0) n_items = size(items, rank(items), c_size_t)
+        if (n_items < count) error stop "gdrt_map: there are fewer `items` than `outputs`"
+        size_of_item = size_of_item / max(n_items, 1_c_size_t)
+    end function
 
     type(c_ptr) function gdrt_call(rt, kind, args, args_size)
         type(c_ptr), intent(in) :: rt
@@ -584,7 +627,7 @@ contains
         type(*), intent(in), optional, contiguous, target :: args(..)
         integer(c_size_t), intent(in), optional :: args_size
         type(task_desc) :: desc
-        if (present(args)) call point_at_args(desc%args, desc%args_size, c_loc(args), args_size)
+        if (present(args)) call point_at_args("gdrt_call", desc%args, desc%args_size, args, args_size)
         gdrt_call = c_call(rt, c_text(kind), desc%args, desc%args_size)
     end function
 
@@ -601,7 +644,7 @@ contains
         type(submission), target :: it
         type(c_ptr) :: futures(max(1, size(outputs)))
         call describe(it, kind, inputs, worker, priority, retries, n_ranks, flags)
-        if (present(args)) call point_at_args(it%desc%args, it%desc%args_size, c_loc(args), args_size)
+        if (present(args)) call point_at_args("gdrt_submit", it%desc%args, it%desc%args_size, args, args_size)
         it%desc%n_outputs = size(futures)
         gdrt_submit = c_submit(rt, it%desc, futures)
         outputs = futures(:size(outputs))
@@ -621,10 +664,10 @@ contains
         type(submission), target :: it
         type(task_desc) :: each
         call describe(it, kind, inputs, worker, priority, retries, n_ranks, flags)
-        if (present(args)) call point_at_args(it%desc%args, it%desc%args_size, c_loc(args), args_size)
+        if (present(args)) call point_at_args("gdrt_map", it%desc%args, it%desc%args_size, args, args_size)
         if (present(items)) then
-            if (size(items) < size(outputs)) error stop "gdrt_map: `items` has fewer elements than `outputs`"
-            call point_at_args(each%args, each%args_size, c_loc(items), item_size)
+            each%args = c_loc(items)
+            each%args_size = size_of_item(items, size(outputs, kind=c_size_t), item_size)
         end if
         gdrt_map = c_map(rt, it%desc, each%args, each%args_size, size(outputs, kind=c_size_t), outputs)
     end function
@@ -633,14 +676,16 @@ contains
                                              priority, retries, n_ranks, flags)
         type(c_ptr), intent(in) :: rt, futures(:)
         character(*), intent(in) :: kind
-        type(c_ptr), intent(out) :: outputs(size(futures))
+        type(c_ptr), intent(out) :: outputs(:)
         type(*), intent(in), optional, contiguous, target :: args(..)
         integer(c_size_t), intent(in), optional :: args_size
         type(c_ptr), intent(in), optional :: inputs(:)
         integer, intent(in), optional :: worker, priority, retries, n_ranks, flags
         type(submission), target :: it
         call describe(it, kind, inputs, worker, priority, retries, n_ranks, flags)
-        if (present(args)) call point_at_args(it%desc%args, it%desc%args_size, c_loc(args), args_size)
+        if (present(args)) call point_at_args("gdrt_map_futures", it%desc%args, it%desc%args_size, args, args_size)
+        if (size(outputs) /= size(futures)) &
+            error stop "gdrt_map_futures: `outputs` must have one element for each of `futures`"
         gdrt_map_futures = c_map_futures(rt, it%desc, futures, size(futures, kind=c_size_t), outputs)
     end function
 
@@ -653,7 +698,7 @@ contains
         integer, intent(in), optional :: priority, retries
         type(submission), target :: it
         call describe(it, kind, inputs, priority=priority, retries=retries)
-        if (present(args)) call point_at_args(it%desc%args, it%desc%args_size, c_loc(args), args_size)
+        if (present(args)) call point_at_args("gdrt_run_per_worker", it%desc%args, it%desc%args_size, args, args_size)
         gdrt_run_per_worker = c_run_per_worker(rt, it%desc)
     end function
 
@@ -666,7 +711,7 @@ contains
         integer, intent(in), optional :: priority, retries
         type(submission), target :: it
         call describe(it, kind, inputs, priority=priority, retries=retries)
-        if (present(args)) call point_at_args(it%desc%args, it%desc%args_size, c_loc(args), args_size)
+        if (present(args)) call point_at_args("gdrt_run_per_node", it%desc%args, it%desc%args_size, args, args_size)
         gdrt_run_per_node = c_run_per_node(rt, it%desc)
     end function
 
@@ -688,7 +733,7 @@ contains
         desc = shuffle_desc(c_sizeof(desc), splits%desc%kind, combines%desc%kind, inputs=splits%desc%inputs, &
                             n_inputs=size(inputs), n_partitions=size(outputs), priority=splits%desc%priority, &
                             flags=splits%desc%flags)
-        if (present(args)) call point_at_args(desc%args, desc%args_size, c_loc(args), args_size)
+        if (present(args)) call point_at_args("gdrt_shuffle", desc%args, desc%args_size, args, args_size)
         if (present(shared)) desc%shared = shared
         gdrt_shuffle = c_shuffle(rt, desc, outputs)
     end function
@@ -698,7 +743,9 @@ contains
         type(*), intent(in), contiguous, target :: items(..)
         integer(c_size_t), intent(in) :: item_size, count
         type(c_ptr), intent(out) :: pieces(:)
-        gdrt_scatter = c_scatter(rt, c_loc(items), item_size, count, size(pieces), pieces)
+        integer(c_size_t) :: bytes
+        bytes = extent("gdrt_scatter", "items", items, item_size * count)
+        gdrt_scatter = c_scatter(rt, c_loc(items), item_size, count, size(pieces, kind=c_int), pieces)
     end function
 
     integer(c_int) function gdrt_wait_all(futures, timeout_seconds)
@@ -720,8 +767,9 @@ contains
     integer(c_int) function gdrt_gather(futures, out, bytes)
         type(c_ptr), intent(in) :: futures(:)
         type(*), intent(inout), contiguous, target :: out(..)
-        integer(c_size_t), intent(in) :: bytes
-        gdrt_gather = c_gather(futures, size(futures, kind=c_size_t), c_loc(out), bytes)
+        integer(c_size_t), intent(in), optional :: bytes
+        gdrt_gather = c_gather(futures, size(futures, kind=c_size_t), c_loc(out), &
+                               extent("gdrt_gather", "out", out, bytes))
     end function
 
     integer(c_int) function gdrt_task_folder(task, path)
@@ -736,30 +784,30 @@ contains
     type(c_ptr) function gdrt_put(rt, data, bytes)
         type(c_ptr), intent(in) :: rt
         type(*), intent(in), contiguous, target :: data(..)
-        integer(c_size_t), intent(in) :: bytes
-        gdrt_put = c_put(rt, c_loc(data), bytes)
+        integer(c_size_t), intent(in), optional :: bytes
+        gdrt_put = c_put(rt, c_loc(data), extent("gdrt_put", "data", data, bytes))
     end function
 
     type(c_ptr) function gdrt_broadcast(rt, data, bytes)
         type(c_ptr), intent(in) :: rt
         type(*), intent(in), contiguous, target :: data(..)
-        integer(c_size_t), intent(in) :: bytes
-        gdrt_broadcast = c_broadcast(rt, c_loc(data), bytes)
+        integer(c_size_t), intent(in), optional :: bytes
+        gdrt_broadcast = c_broadcast(rt, c_loc(data), extent("gdrt_broadcast", "data", data, bytes))
     end function
 
     integer(c_int) function gdrt_get(future, out, bytes)
         type(c_ptr), intent(in) :: future
         type(*), intent(inout), contiguous, target :: out(..)
-        integer(c_size_t), intent(in) :: bytes
-        gdrt_get = c_get(future, c_loc(out), bytes)
+        integer(c_size_t), intent(in), optional :: bytes
+        gdrt_get = c_get(future, c_loc(out), extent("gdrt_get", "out", out, bytes))
     end function
 
     integer(c_int) function gdrt_save_state(rt, name, data, bytes)
         type(c_ptr), intent(in) :: rt
         character(*), intent(in) :: name
         type(*), intent(in), contiguous, target :: data(..)
-        integer(c_size_t), intent(in) :: bytes
-        gdrt_save_state = c_save_state(rt, c_text(name), c_loc(data), bytes)
+        integer(c_size_t), intent(in), optional :: bytes
+        gdrt_save_state = c_save_state(rt, c_text(name), c_loc(data), extent("gdrt_save_state", "data", data, bytes))
     end function
 
     integer(c_int) function gdrt_load_state(rt, name, out, capacity, bytes)
@@ -768,14 +816,15 @@ contains
         type(*), intent(inout), contiguous, target :: out(..)
         integer(c_size_t), intent(in) :: capacity
         integer(c_size_t), intent(out) :: bytes
-        gdrt_load_state = c_load_state(rt, c_text(name), c_loc(out), capacity, bytes)
+        gdrt_load_state = c_load_state(rt, c_text(name), c_loc(out), &
+                                       extent("gdrt_load_state", "out", out, capacity), bytes)
     end function
 
     integer(c_int) function gdrt_task_return(task, data, bytes)
         type(c_ptr), intent(in) :: task
         type(*), intent(in), contiguous, target :: data(..)
-        integer(c_size_t), intent(in) :: bytes
-        gdrt_task_return = c_task_return(task, c_loc(data), bytes)
+        integer(c_size_t), intent(in), optional :: bytes
+        gdrt_task_return = c_task_return(task, c_loc(data), extent("gdrt_task_return", "data", data, bytes))
     end function
 
     integer(c_int) function gdrt_task_fail(task, message)

@@ -40,7 +40,9 @@ typedef enum gdrt_status {
 
 typedef enum gdrt_memory {
     GDRT_MEMORY_HOST = 0,
-    GDRT_MEMORY_DEVICE = 1 /* the worker's GPU; on a host worker, host memory */
+    /* The rank's GPU. Without one, what libgdrt lends or allocates is in host memory, but a buffer
+     * of the application's own, as in gdrt_publish, gdrt_get_into or an exchange, is refused. */
+    GDRT_MEMORY_DEVICE = 1
 } gdrt_memory_t;
 
 /** A timeout that never runs out. */
@@ -49,5 +51,8 @@ typedef enum gdrt_memory {
 /** The message of the last call that failed on this thread, or "". A call that succeeds leaves it
  *  alone. Valid until this thread's next failure. */
 GDRT_API const char *gdrt_last_error(void);
+
+/** For the Fortran module: the bytes of one element, by an array's C descriptor. 0 for NULL. */
+GDRT_API size_t gdrt_element_size_f(const void *descriptor);
 
 #endif

@@ -1,6 +1,8 @@
 /* What Fortran cannot call as it is. */
 #include <gdrt/mpi.h>
 
+#include <string.h>
+
 /* MPI aborts on a conversion before its start or after its end. */
 static int mpi_is_up(void)
 {
@@ -33,4 +35,16 @@ gdrt_status_t gdrt_exchange_new_f(gdrt_t *rt, MPI_Fint comm, gdrt_exchange_t **e
 gdrt_status_t gdrt_task_fail_text(gdrt_task_t *task, const char *message)
 {
     return gdrt_task_fail(task, "%s", message ? message : "no message was given");
+}
+
+/* Each compiler has its own CFI_cdesc_t, but the standard fixes these first members. */
+size_t gdrt_element_size_f(const void *descriptor)
+{
+    struct {
+        void *base_addr;
+        size_t elem_len;
+    } head = {0};
+    if (descriptor)
+        memcpy(&head, descriptor, sizeof head);
+    return head.elem_len;
 }

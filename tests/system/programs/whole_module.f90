@@ -14,7 +14,7 @@ contains
 
     integer function take(future)
         type(c_ptr), intent(in) :: future
-        call check(gdrt_get(future, take, word) == GDRT_OK, "get")
+        call check(gdrt_get(future, take) == GDRT_OK, "get")
         call gdrt_release(future)
     end function
 
@@ -66,14 +66,49 @@ contains
         refuse = gdrt_task_fail(task, "100%s wrong on attempt " // achar(48 + gdrt_task_attempt(task)))
     end function
 
+    type(c_ptr) function call_with_assumed_size(rt, numbers)
+        type(c_ptr), intent(in) :: rt
+        integer, intent(in) :: numbers(*)
+        call_with_assumed_size = gdrt_call(rt, "add", numbers, 3 * word)
+    end function
+
+    ! Each is caught before the runtime is needed.
+    subroutine make_mistake(which)
+        character(*), intent(in) :: which
+        type(c_ptr) :: futures(5)
+        integer :: numbers(4), status
+        numbers = 0
+        futures = c_null_ptr
+        if (which == "put") futures(1) = gdrt_put(c_null_ptr, numbers, 17_c_size_t)
+        if (which == "get") status = gdrt_get(c_null_ptr, numbers(1), 2 * word)
+        if (which == "args") futures(1) = gdrt_call(c_null_ptr, "add", numbers, -1_c_size_t)
+        if (which == "map") status = gdrt_map(c_null_ptr, "add", futures(:2), numbers, 4 * word)
+        if (which == "few-items") status = gdrt_map(c_null_ptr, "add", futures, numbers)
+        if (which == "scatter") status = gdrt_scatter(c_null_ptr, numbers, word, 5_c_size_t, futures)
+        if (which == "outputs") status = gdrt_map_futures(c_null_ptr, "add", futures(:3), futures(4:))
+    end subroutine
+
     subroutine drive(rt)
         type(c_ptr), intent(in) :: rt
         type(c_ptr) :: one(1), pieces(2), sums(2)
         integer :: numbers(4), pair(2), place
+        integer(c_size_t) :: bytes
         numbers = [1, 2, 30, 40]
         call check(gdrt_worker_count(rt) == 2, "workers")
         call check(take(gdrt_call(rt, "add   ")) == 100, "a padded name")
         call check(take(gdrt_call(rt, "add", numbers(::2), 2 * word)) == 131, "strided arguments")
+        call check(take(gdrt_call(rt, "add", numbers(2::2))) == 142, "all of them")
+        call check(take(gdrt_call(rt, "add", numbers, word)) == 101, "some of them")
+        call check(take(call_with_assumed_size(rt, numbers)) == 133, "an assumed size")
+        call check(gdrt_map(rt, "add", sums, reshape(numbers, [2, 2])) == GDRT_OK, "a map of columns")
+        call check(gdrt_gather(sums, numbers(::2)) == GDRT_OK, "a strided gather")
+        call check(all(numbers == [103, 2, 170, 40]), "the columns' sums")
+        call check(gdrt_map(rt, "add", sums, numbers) == GDRT_OK, "a map of the first elements")
+        call check(all([take(sums(1)), take(sums(2))] == [203, 102]), "their sums")
+        call check(gdrt_get_size(gdrt_put(rt, ["abc", "def"]), bytes) == GDRT_OK, "text")
+        call check(bytes == 6, "its size")
+        call check(gdrt_version() >= 10000, "the version")
+        numbers = [1, 2, 30, 40]
 
         call check(gdrt_scatter(rt, numbers, word, 4_c_size_t, pieces) == GDRT_OK, "scatter")
         call check(gdrt_map_futures(rt, "add", pieces, sums, 5, word) == GDRT_OK, "map")
@@ -102,6 +137,9 @@ program whole_module
     implicit none
     type(c_ptr) :: rt
     integer :: rank, error
+    character(16) :: mistake
+    call get_command_argument(1, mistake)
+    call make_mistake(mistake)
     call check(gdrt_start(mpi_comm_world, rt) == GDRT_ERR_INVALID, "a start before MPI's")
     call mpi_init_thread(mpi_thread_funneled, rank, error)
     call mpi_comm_rank(mpi_comm_world, rank, error)
