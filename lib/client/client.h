@@ -271,6 +271,8 @@ bool client_on_met(client_t *client, reader_t *body, fault_t *fault);
 activity_t loans_poll(client_t *client);
 /* The future of a published buffer has gone. */
 void loans_recall(client_t *client, uint64_t id);
+/* Whether one that gdrt_withdraw has asked for is still out. */
+bool loans_are_withdrawn(const client_t *client);
 void loans_close(client_t *client);
 /* Once the store has gone. Accepts NULL. */
 void loans_free(client_t *client);

@@ -106,6 +106,14 @@ activity_t loans_poll(client_t *client)
     return list_is_empty(&loans->promised) ? ACTIVITY_NONE : ACTIVITY_PENDING;
 }
 
+bool loans_are_withdrawn(const client_t *client)
+{
+    MAP_EACH (slot, &client->loans.by_id)
+        if (((const loan_t *)slot->value)->withdrawal)
+            return true;
+    return false;
+}
+
 void loans_close(client_t *client)
 {
     MAP_EACH (slot, &client->loans.by_id) {

@@ -159,13 +159,25 @@ static bool check_standing(const gdrt_t *rt, fault_t *fault)
     return !runtime->charter.is_supervised || FAIL(fault, GDRT_ERR_INVALID, NO_MPI_IF_SUPERVISED);
 }
 
+/* A driver's other ranks would never come to agree on anything. */
+static bool check_company(gdrt_t *rt, MPI_Comm comm, fault_t *fault)
+{
+    int size;
+    MPI_Comm_size(comm, &size);
+    return size == 1 || !client_check(rt, fault) || runtime_of(rt)->embedding.is_on ||
+           client_acting_handle(rt)->task ||
+           FAIL(fault, GDRT_ERR_INVALID,
+                "under gdrt_main only rank 0 runs the driver, so the communicator's other ranks "
+                "cannot take part; make the exchange in a multi-rank task, or use gdrt_start");
+}
+
 gdrt_status_t gdrt_exchange_new(gdrt_t *rt, MPI_Comm comm, gdrt_exchange_t **exchange)
 {
     fault_t fault;
     if (exchange)
         *exchange = NULL;
     return check_standing(rt, &fault) && communicator_check(comm, &fault) &&
-                   make_exchange(rt, comm, exchange, &fault)
+                   check_company(rt, comm, &fault) && make_exchange(rt, comm, exchange, &fault)
                ? GDRT_OK
                : fault_publish_from("gdrt_exchange_new", &fault);
 }

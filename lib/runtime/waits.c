@@ -20,9 +20,10 @@ static pastime_t find_pastime(runtime_t *runtime, whereabouts_t *whereabouts)
         return PASTIME_NONE;
     if (!waits)
         return client->own.is_retired ? PASTIME_RETURNED : PASTIME_OWN_CODE;
-    return client->awaits_meeting ? PASTIME_MEETING
-           : client->own.paused   ? PASTIME_BACKLOG
-                                  : PASTIME_OTHER_WAIT;
+    return client->awaits_meeting        ? PASTIME_MEETING
+           : client->own.paused          ? PASTIME_BACKLOG
+           : loans_are_withdrawn(client) ? PASTIME_WITHDRAWAL
+                                         : PASTIME_OTHER_WAIT;
 }
 
 whereabouts_t waits_find_own(runtime_t *runtime)
@@ -112,6 +113,8 @@ static void say_pastime(const runtime_t *runtime, pastime_t pastime, const sched
         [PASTIME_MEETING] = "waiting in gdrt_phase_end or gdrt_stop, for the other ranks and for "
                             "every task",
         [PASTIME_EXCHANGE] = "in a step of an exchange, which needs all of its ranks",
+        [PASTIME_WITHDRAWAL] = "waiting in libgdrt, and has withdrawn a buffer, which comes back "
+                               "once its futures are released and no task or result uses it",
         [PASTIME_OTHER_WAIT] = "waiting in libgdrt, as for workers to join",
         [PASTIME_RETURNED] = "done, and waiting for the pending tasks to end"};
     uint32_t count = 0;

@@ -79,6 +79,12 @@ def test_a_stall_report_says_who_runs_what_and_who_waits(flags):
     assert "2 tasks pending, 1 of 2 workers idle" in log
 
 
+def test_it_points_to_a_buffer_that_has_not_come_back(flags):
+    with holding("lent", flags, {"GDRT_STALL_TIMEOUT": "1s"}, ranks=2) as job:
+        job.await_output("the driver is waiting .* has withdrawn a buffer", on_stderr=True)
+        let_go(job, flags)
+
+
 def test_a_signal_to_any_rank_asks_for_a_report_which_names_the_silent(flags):
     env = {"GDRT_STALL_TIMEOUT": "2s", "GDRT_STALL_SIGNAL": "USR2"}
     with holding("stuck", flags, env, ranks=3) as job:

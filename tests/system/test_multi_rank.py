@@ -60,3 +60,8 @@ def test_a_member_that_outlasts_a_cancellation_loses_no_job(flags):
         flags.raise_flag("warned")
         result = job.wait(PROMPTLY).succeeded()
     assert len(result.messages) == 1 and len(result.records("met")) == 2, result
+
+
+def test_a_driver_that_makes_an_exchange_is_pointed_to_them():
+    result = run([ENDINGS, "driver-exchanges"], ranks=3, timeout=PROMPTLY).succeeded_quietly()
+    assert "make the exchange in a multi-rank task" in result.stdout

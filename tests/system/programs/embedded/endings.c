@@ -247,15 +247,35 @@ static int outlast_a_cancellation(void)
     return gdrt_main(0, NULL, drive_past_a_lingerer);
 }
 
+static int drive_an_exchange(gdrt_t *rt, int argc, char **argv)
+{
+    (void)argc, (void)argv;
+    gdrt_exchange_t *exchange;
+    REQUIRE(gdrt_exchange_new(rt, MPI_COMM_WORLD, &exchange) == GDRT_ERR_INVALID && !exchange);
+    say("%s", gdrt_last_error());
+    return EXIT_SUCCESS;
+}
+
+static int exchange_from_the_driver(void)
+{
+    return gdrt_main(0, NULL, drive_an_exchange);
+}
+
 static const struct {
     const char *name;
     int (*run)(void);
 } endings[] = {
-    {"finalize", finalize_without_a_stop},   {"exit", exit_without_a_stop},
-    {"die-in-loop", die_in_the_mpi_loop},    {"die-before-stop", die_before_the_stop},
-    {"desert-main", desert_under_gdrt_main}, {"desert-phase", desert_in_a_phase},
-    {"give-up", give_up_on_teams},           {"fail-late", fail_late},
-    {"linger", outlast_a_cancellation},      {"silent", meet_a_silent_rank_after_the_stop},
+    {"finalize", finalize_without_a_stop},
+    {"exit", exit_without_a_stop},
+    {"die-in-loop", die_in_the_mpi_loop},
+    {"die-before-stop", die_before_the_stop},
+    {"desert-main", desert_under_gdrt_main},
+    {"desert-phase", desert_in_a_phase},
+    {"give-up", give_up_on_teams},
+    {"fail-late", fail_late},
+    {"driver-exchanges", exchange_from_the_driver},
+    {"linger", outlast_a_cancellation},
+    {"silent", meet_a_silent_rank_after_the_stop},
 };
 
 int main(int argc, char **argv)

@@ -2,6 +2,7 @@
  *
  * watched eventful   a straggler, a skewed input, a spill under a budget of 64 MiB, and a failure
  * watched stuck      a task that does not end, and one that needs its result
+ * watched lent       waits for a buffer whose future it has not released
  * watched flood      empty tasks, as fast as they go; the counter "rounds" tells how far it is
  * watched naps N MS  that many tasks of that length, and no more
  * watched abandon    cancels a task, and fails while the one before it holds a worker
@@ -108,6 +109,18 @@ static int be_stuck(gdrt_t *rt)
     return EXIT_SUCCESS;
 }
 
+static int await_a_loan(gdrt_t *rt)
+{
+    static const char buffer[4 * KIB];
+    gdrt_future_t *lent = gdrt_publish(rt, buffer, sizeof buffer, GDRT_MEMORY_HOST, NULL);
+    gdrt_future_t *back = gdrt_withdraw(gdrt_retain(lent));
+    say("holding workers=%u", gdrt_worker_count(rt));
+    while (!flag_is_up("go"))
+        REQUIRE(gdrt_wait(back, 0.5) == GDRT_ERR_TIMEOUT);
+    gdrt_release(lent);
+    return finish(back) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 static int abandon(gdrt_t *rt)
 {
     gdrt_future_t *held = submit_hold(rt, in_turn(rt, 0), "go");
@@ -152,9 +165,9 @@ static int relay(gdrt_t *rt)
 
 int main(int argc, char **argv)
 {
-    static const scenario_t scenarios[] = {{"eventful", be_eventful}, {"stuck", be_stuck},
-                                           {"abandon", abandon},      {"flood", flood},
-                                           {"naps", take_naps},       {"relay", relay}};
+    static const scenario_t scenarios[] = {
+        {"eventful", be_eventful}, {"stuck", be_stuck}, {"abandon", abandon},  {"flood", flood},
+        {"naps", take_naps},       {"relay", relay},    {"lent", await_a_loan}};
     gdrt_register("nap", nap);
     gdrt_register("digest", digest);
     gdrt_register("nothing", do_nothing);
