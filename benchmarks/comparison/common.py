@@ -18,6 +18,11 @@ JOB_ENVIRONMENT = {
     "UCX_NET_DEVICES": "lo",
     "OMPI_MCA_btl_tcp_if_include": "lo",
     "OMPI_MCA_oob_tcp_if_include": "lo",
+    # As variables, since MPICH's mpirun would refuse the flags.
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "OMPI_MCA_mpi_yield_when_idle": "1",
 }
 
@@ -81,9 +86,8 @@ def keep_to_two_cores() -> list[int]:
 
 def run_job(command: list[str], n_ranks: int = WORKERS + 1) -> Any:
     """Runs a program on rank 0 and the workers, and returns the JSON that it prints."""
-    mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
-    ranks = ["-n", str(n_ranks)]
-    return json.loads(output_of([*mpirun, *ranks, *command], os.environ | JOB_ENVIRONMENT))
+    mpirun = ["mpirun", "--bind-to", "none", "-n", str(n_ranks)]
+    return json.loads(output_of([*mpirun, *command], os.environ | JOB_ENVIRONMENT))
 
 
 def run_bench(arguments: argparse.Namespace, benchmark: str, flags: list[str]) -> Any:

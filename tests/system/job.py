@@ -9,6 +9,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
@@ -83,14 +84,21 @@ class Result:
 
 
 def _live_members(session):
-    """Launchers give each rank its own process group, so it is the session that marks ours."""
-    members = []
+    """Open MPI gives each rank its own process group, and MPICH its own session."""
+    members, children = set(), defaultdict(list)
     for stat in Path("/proc").glob("[0-9]*/stat"):
         with contextlib.suppress(OSError, IndexError):
-            state, _, _, its_session = stat.read_text().rpartition(")")[2].split()[:4]
-            if int(its_session) == session and state != "Z":
-                members.append(int(stat.parent.name))
-    return members
+            state, parent, _, its_session = stat.read_text().rpartition(")")[2].split()[:4]
+            if state != "Z":
+                children[int(parent)].append(int(stat.parent.name))
+                if int(its_session) == session:
+                    members.add(int(stat.parent.name))
+    unvisited = list(members)
+    while unvisited:
+        offspring = children.pop(unvisited.pop(), [])
+        members.update(offspring)
+        unvisited += offspring
+    return sorted(members)
 
 
 class Job:

@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import pytest
-from launch import BUILD, DIRECT, STAGED, TESTS, run
+from launch import BUILD, DIRECT, MPIRUN, STAGED, TESTS, run
 
 BENCH = BUILD / "benchmarks/gdrt-bench"
 ONE_RUN = ["--runs", "1", "--warmup-runs", "0"]
@@ -233,7 +233,7 @@ def network_with_hsn0():
 
 
 def test_the_users_flag_line_as_typed(network_with_hsn0):
-    mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "4"]
+    mpirun = MPIRUN.command(4)
     argv = [*network_with_hsn0, *mpirun, BENCH, "merge", *USERS_FLAGS.split(), "-c", "30_000"]
     lines = run(argv, env={"UCX_NET_DEVICES": None}).succeeded().stdout.splitlines()
     assert lines[0] == "## Merge benchmark"
