@@ -24,7 +24,7 @@ from comparison.common import (
 
 VENV = HERE.parent / ".venv"
 CASES = [*tables.CASES, "tasks", *transfers.CASES, "monitoring"]
-USUAL_CASES = ["merge", "groupby", "sort", "tasks", *transfers.CASES]
+USUAL_CASES = ["merge", "merge-scrambled", "groupby", "sort", "tasks", *transfers.CASES]
 
 
 def parse_arguments() -> argparse.Namespace:
