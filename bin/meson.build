@@ -1,7 +1,7 @@
 bin_include = include_directories('.')
 
 # Shared with gdrt-bench.
-version_arg = '-DGDRT_VERSION="@0@"'.format(meson.project_version())
+version_arg = '-DGDRT_VERSION_TEXT="@0@"'.format(meson.project_version())
 terminal = static_library('terminal', 'terminal/commands.c', 'terminal/console.c', 'terminal/flags.c',
                           'terminal/json.c', 'terminal/page.c', '../lib/base/json.c',
                           c_args: version_arg, dependencies: jansson_dep,

@@ -16,6 +16,7 @@ lib_sources = files(
   'base/text.c',
   'base/text_display.c',
   'base/thread.c',
+  'base/version.c',
   'checkpoint/key.c',
   'checkpoint/ledger.c',
   'checkpoint/ledger_file.c',

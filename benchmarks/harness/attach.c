@@ -12,7 +12,7 @@ typedef struct version {
 
 static gdrt_status_t tell_version(gdrt_task_t *task)
 {
-    return gdrt_task_return(task, &(version_t){GDRT_VERSION}, sizeof(version_t));
+    return gdrt_task_return(task, &(version_t){GDRT_VERSION_TEXT}, sizeof(version_t));
 }
 
 void attach_register_tasks(void)
@@ -31,10 +31,10 @@ static bool check_kinds(gdrt_t *rt)
         return console_fail("that job does not have the benchmark's kinds; start it with `gdrt "
                             "cluster --load libgdrt-bench.so`, beside any other --load");
     return console_check(status, "asking the cluster for its version") &&
-           (strncmp(version.text, GDRT_VERSION, sizeof version.text) == 0 ||
+           (strncmp(version.text, GDRT_VERSION_TEXT, sizeof version.text) == 0 ||
             console_fail("the cluster has the kinds of gdrt-bench %.31s, and this is %s; use the "
                          "gdrt-bench that was installed with its gdrt",
-                         version.text, GDRT_VERSION));
+                         version.text, GDRT_VERSION_TEXT));
 }
 
 int attach_and_drive(const char *scheduler_file, int argc, char **argv, gdrt_driver_fn driver)

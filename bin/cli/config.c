@@ -140,7 +140,7 @@ static void print_text(const config_t *config, bool explains)
         page_fit(&columns[1], shown_value(&config->entries[i]));
     }
     page_t page = {0};
-    page_title(&page, "libgdrt " GDRT_VERSION);
+    page_title(&page, "libgdrt " GDRT_VERSION_TEXT);
     page_table(&page, "Settings", columns);
     for (const entry_t *entry = config->entries; entry < config->entries + config->count; entry++) {
         page_cell(&page, "%s", entry->setting->name);
@@ -186,7 +186,7 @@ static json_t *config_json(const config_t *config)
             others = append_json(others, text_json(*assignment));
     if (*config->typos)
         warnings = append_json(warnings, text_json(config->typos));
-    return json_pack("{ss so so so}", "version", GDRT_VERSION, "settings", settings,
+    return json_pack("{ss so so so}", "version", GDRT_VERSION_TEXT, "settings", settings,
                      "other_variables", others, "warnings", warnings);
 }
 

@@ -38,7 +38,7 @@ static int run_named(const command_t *commands, const char *noun, int argc, char
     }
     if (strcmp(name, "--version") == 0) {
         if (console_is_first_rank())
-            printf("%s %s\n", console_program, GDRT_VERSION);
+            printf("%s %s\n", console_program, GDRT_VERSION_TEXT);
         return EXIT_SUCCESS;
     }
     if (*name)

@@ -15,5 +15,6 @@
 #include <gdrt/table.h>
 #include <gdrt/task.h>
 #include <gdrt/types.h>
+#include <gdrt/version.h>
 
 #endif

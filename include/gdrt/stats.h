@@ -4,7 +4,8 @@
 
 #include <gdrt/types.h>
 
-/* The library makes these structs and may append fields, so they are reached through pointers. */
+/* The library makes these structs and may append fields, so they are reached through pointers.
+ * A later field will name its release: read it only if gdrt_version() is at least that. */
 
 /* The bulk data that one worker has received from one rank. */
 typedef struct gdrt_link_stats {

@@ -135,7 +135,7 @@ typedef enum gdrt_aggregate_op {
     GDRT_MEAN = 5 /* a float64 */
 } gdrt_aggregate_op_t;
 
-/* It has no size of its own; if it ever grows, a new field of the descriptor will give that. */
+/* It will never grow, and so has no size: further options will be arrays in the descriptor. */
 typedef struct gdrt_aggregate {
     gdrt_aggregate_op_t op;
     const char *column;

@@ -25,7 +25,7 @@ static bool is_reserved(const char *name)
 static bool add(const gdrt_kind_desc_t *given, fault_t *fault)
 {
     gdrt_kind_desc_t desc;
-    if (!struct_import(&desc, sizeof desc, given, SIZE_THROUGH(gdrt_kind_desc_t, state),
+    if (!struct_import(&desc, sizeof desc, given, SIZE_THROUGH(gdrt_kind_desc_t, version),
                        "gdrt_kind_desc_t", fault))
         return false;
     const char *name = desc.name;

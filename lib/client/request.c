@@ -18,7 +18,7 @@ bool request_check_count(uint64_t count, const char *name, fault_t *fault)
 
 bool request_import(gdrt_task_desc_t *desc, const gdrt_task_desc_t *given, fault_t *fault)
 {
-    return struct_import(desc, sizeof *desc, given, SIZE_THROUGH(gdrt_task_desc_t, n_ranks),
+    return struct_import(desc, sizeof *desc, given, SIZE_THROUGH(gdrt_task_desc_t, flags),
                          "gdrt_task_desc_t", fault) &&
            request_check_count(desc->n_outputs, "n_outputs", fault);
 }

@@ -137,7 +137,7 @@ gdrt_status_t gdrt_shuffle(gdrt_t *rt, const gdrt_shuffle_desc_t *given, gdrt_fu
 {
     gdrt_shuffle_desc_t desc;
     fault_t fault;
-    if (!struct_import(&desc, sizeof desc, given, SIZE_THROUGH(gdrt_shuffle_desc_t, priority),
+    if (!struct_import(&desc, sizeof desc, given, SIZE_THROUGH(gdrt_shuffle_desc_t, flags),
                        "gdrt_shuffle_desc_t", &fault) ||
         !request_check_outputs(outputs, &fault) ||
         !request_check_count(desc.n_partitions, "n_partitions", &fault))

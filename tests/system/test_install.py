@@ -1,5 +1,6 @@
 """Building programs against libgdrt: installed and then moved, or as a Meson subproject."""
 
+import os
 import re
 import shlex
 import shutil
@@ -98,12 +99,15 @@ def by_cmake(prefix, tmp_path_factory):
     folder = tmp_path_factory.mktemp("cmake")
     shutil.copy(SQUARE, folder / "square.cpp")
     (folder / "CMakeLists.txt").write_text(f"""
-        cmake_minimum_required(VERSION 3.16)
+        cmake_minimum_required(VERSION 3.19)
         project(examples C CXX Fortran)
-        find_package(gdrt 2 QUIET)
-        if(gdrt_FOUND)
-          message(FATAL_ERROR "it claims to be a later release")
-        endif()
+        foreach(other 2 0.1...<1.0 2...3)
+          find_package(gdrt ${{other}} QUIET)
+          if(gdrt_FOUND)
+            message(FATAL_ERROR "it claims to be release ${{other}}")
+          endif()
+        endforeach()
+        find_package(gdrt 0.5...2.0 REQUIRED)
         find_package(gdrt 1.0 REQUIRED)
         add_executable(c "{SQUARE}")
         add_executable(c++ square.cpp)
@@ -114,16 +118,7 @@ def by_cmake(prefix, tmp_path_factory):
     """)
     # Only Debian's own compilers make CMake look in a folder such as lib/x86_64-linux-gnu.
     path = f"-DCMAKE_PREFIX_PATH={prefix};{libdir_of(prefix)}/cmake"
-    build(
-        "cmake",
-        "-G",
-        "Ninja",
-        "-S",
-        folder,
-        "-B",
-        folder / "build",
-        path,
-    )
+    build("cmake", "-G", "Ninja", "-S", folder, "-B", folder / "build", path)
     build("cmake", "--build", folder / "build")
     return folder / "build"
 
@@ -159,6 +154,20 @@ def test_just_the_api_is_exported_under_a_versioned_name(prefix):
     assert "[libgdrt.so.1]" in build("readelf", "-d", library)
 
 
+def test_the_headers_the_library_and_the_package_have_one_version(prefix, tmp_path):
+    (tmp_path / "version.c").write_text("""
+        #include <gdrt/gdrt.h>
+        #include <stdio.h>
+        int main(void) {
+            printf("%d.%d.%d", GDRT_VERSION_MAJOR, GDRT_VERSION_MINOR, GDRT_VERSION_PATCH);
+            return gdrt_version() != GDRT_VERSION || GDRT_VERSION < GDRT_VERSION_OF(1, 0, 0);
+        }
+    """)
+    flags = pkg_config(prefix, "--cflags", "--libs")
+    build("cc", tmp_path / "version.c", "-o", tmp_path / "version", *flags)
+    assert [build(tmp_path / "version")] == pkg_config(prefix, "--modversion")
+
+
 @pytest.mark.parametrize("name", ["gdrt", "gdrt-bench"])
 def test_the_man_pages(prefix, name):
     needs("man")
@@ -179,10 +188,38 @@ def test_the_mpi_header(prefix, compiler, tmp_path):
     assert sorted(lines) == ["rank 0 got 0 10, width 2", "rank 1 got 1 11, width 2"]
 
 
-def test_the_rest_of_the_fortran_module(prefix, tmp_path):
+@pytest.fixture(scope="module")
+def whole_module(prefix, tmp_path_factory):
     source = TESTS / "system/programs/whole_module.f90"
-    result = run([compile_fortran(prefix, "mpifort", source, tmp_path)], ranks=3)
-    assert result.succeeded().stdout == "all is well\n"
+    return compile_fortran(prefix, "mpifort", source, tmp_path_factory.mktemp("fortran"))
+
+
+def test_the_rest_of_the_fortran_module(whole_module):
+    assert run([whole_module], ranks=3).succeeded().stdout == "all is well\n"
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        ("put", "gdrt_put: 17 bytes are asked for, but `data` has 16"),
+        ("get", "gdrt_get: 8 bytes are asked for, but `out` has 4"),
+        ("args", "gdrt_call: -1 bytes are asked for, but `args` has 16"),
+        ("map", "gdrt_map: 32 bytes are asked for, but `items` has 16"),
+        ("few-items", "gdrt_map: there are fewer `items` than `outputs`"),
+        ("scatter", "gdrt_scatter: 20 bytes are asked for, but `items` has 16"),
+        ("outputs", "gdrt_map_futures: `outputs` must have one element for each"),
+    ],
+)
+def test_fortran_stops_at_a_size_beyond_its_array(whole_module, mistake, message):
+    result = run([whole_module, mistake])
+    assert result.status != 0 and message in result.stderr, result
+
+
+def test_the_fortran_module_compiles_with_wide_defaults(prefix, tmp_path):
+    needs("gfortran")
+    flags = ["-fdefault-integer-8", "-fdefault-real-8", "-std=f2018", "-J", tmp_path, "-c"]
+    build("gfortran", *flags, *pkg_config(prefix, "--variable=fortran_module"), "-o", os.devnull)
+    assert (tmp_path / "gdrt.mod").exists()
 
 
 def test_the_fortran_module_has_the_headers_constants():

@@ -28,7 +28,7 @@ void versions_observe(machine_t *machine)
     mpi[strcspn(mpi, ",\n")] = '\0';
     for (char *tab; (tab = strchr(mpi, '\t'));)
         *tab = ' ';
-    const char *const texts[] = {GDRT_VERSION, mpi, net_version(), HWLOC_VERSION};
+    const char *const texts[] = {GDRT_VERSION_TEXT, mpi, net_version(), HWLOC_VERSION};
     _Static_assert(COUNT_OF(texts) == VERSION_CUDA_RUNTIME, "in the order of `software`");
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         text_append(machine->versions[i], VERSION_SIZE, "%s", texts[i]);

@@ -102,7 +102,7 @@ gdrt_table_t *gdrt_table_group_by(const gdrt_table_t *table, const gdrt_group_by
     item_t items[KERNEL_MAX_COLUMNS];
     const bool ok =
         plan_begin(&plan, table) &&
-        struct_import(&desc, sizeof desc, given, SIZE_THROUGH(gdrt_group_by_desc_t, n_partitions),
+        struct_import(&desc, sizeof desc, given, SIZE_THROUGH(gdrt_group_by_desc_t, flags),
                       "gdrt_group_by_desc_t", &plan.fault) &&
         plan_ask(&plan, &(asked_t){"group", table, NULL, desc.n_partitions, .flags = desc.flags}) &&
         plan_group(&plan, table, &desc, items);

@@ -278,13 +278,12 @@ gdrt_table_t *gdrt_table_join(const gdrt_table_t *left, const gdrt_table_t *righ
 {
     joining_t job = {.tables = {left, right}, .terms = &job.plan.operation.terms};
     fault_t *fault = &job.plan.fault;
-    bool ok =
-        plan_begin(&job.plan, left) && table_check(right, fault) &&
-        struct_import(&job.desc, sizeof job.desc, given,
-                      SIZE_THROUGH(gdrt_join_desc_t, n_partitions), "gdrt_join_desc_t", fault) &&
-        check_desc(&job.desc, fault) && find_keys(&job) && make_schema(&job) &&
-        drift_guard(&job.plan, LEFT, &job.tables[LEFT]) &&
-        drift_guard(&job.plan, RIGHT, &job.tables[RIGHT]);
+    bool ok = plan_begin(&job.plan, left) && table_check(right, fault) &&
+              struct_import(&job.desc, sizeof job.desc, given,
+                            SIZE_THROUGH(gdrt_join_desc_t, flags), "gdrt_join_desc_t", fault) &&
+              check_desc(&job.desc, fault) && find_keys(&job) && make_schema(&job) &&
+              drift_guard(&job.plan, LEFT, &job.tables[LEFT]) &&
+              drift_guard(&job.plan, RIGHT, &job.tables[RIGHT]);
     if (ok) {
         job.plan.operation.schemas[RIGHT] = right->schema;
         const asked_t asked = {"join",        left,          right, job.desc.n_partitions,

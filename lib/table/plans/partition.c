@@ -132,7 +132,7 @@ gdrt_table_t *gdrt_table_sort(const gdrt_table_t *table, const gdrt_sort_desc_t 
     gdrt_sort_desc_t desc;
     const bool ok =
         plan_begin(&plan, table) &&
-        struct_import(&desc, sizeof desc, given, SIZE_THROUGH(gdrt_sort_desc_t, n_partitions),
+        struct_import(&desc, sizeof desc, given, SIZE_THROUGH(gdrt_sort_desc_t, flags),
                       "gdrt_sort_desc_t", &plan.fault) &&
         plan_ask(&plan, &(asked_t){"sort", table, NULL, desc.n_partitions, .flags = desc.flags}) &&
         find_ordered_keys(&plan, table, desc.keys) && take_orders(&plan, &desc) &&

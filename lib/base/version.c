@@ -1,0 +1,6 @@
+#include <gdrt/version.h>
+
+uint32_t gdrt_version(void)
+{
+    return GDRT_VERSION;
+}
