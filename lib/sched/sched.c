@@ -65,7 +65,7 @@ void sched_free(sched_t *sched)
 static bool handle_message(sched_t *sched, const sched_event_t *event, fault_t *fault)
 {
     const uint32_t peer = event->peer;
-    reader_t body = event->body;
+    reader_t body = reader_of(event->body.at, event->body.left); /* a whole copy stalls the CPU */
     if (peer >= sched->peers_capacity || !sched->peers[peer].has_joined ||
         sched->peers[peer].is_lost)
         return reject_message(fault);
@@ -173,7 +173,7 @@ bool sched_step(sched_t *sched, const sched_event_t *event, mailbag_t *actions, 
         return false;
     if (sched->config.survives)
         losses_settle(sched);
-    else
+    else if (sched->doomed)
         outcomes_end_doomed(sched);
     return !sched->out_of_memory || FAIL_NO_HEAP(fault);
 }
