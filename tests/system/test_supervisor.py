@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -108,6 +109,14 @@ def test_an_heir_keeps_its_rank_and_loses_its_launcher():
     result = run([*RUN, WARD, "founder,die", "founder,finished"], launcher=MPIRUN).succeeded()
     lives = [(each.heir, each.restarts, each.pmix, each.rank) for each in result.records("life")]
     assert lives == [(0, 32, 1, 1), (1, 31, 0, 1)]
+
+
+def test_a_deadline_does_not_begin_again_with_an_heir():
+    show = ["sh", "-c", 'echo "deadline value=$GDRT_DEADLINE"; exec "$@"', "sh"]
+    lives, began = ["founder,die", "founder,die", "founder,finished"], int(time.time())
+    result = run([*RUN, *show, WARD, *lives], env={"GDRT_DEADLINE": "1h"}).succeeded()
+    first, second, third = (each.value for each in result.records("deadline"))
+    assert first == "1h" and began <= second - 3600 <= time.time() and third == second, result
 
 
 def test_a_script_may_stand_between_and_a_task_s_program_is_not_supervised():

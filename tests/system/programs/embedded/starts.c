@@ -157,8 +157,21 @@ TEST(a_stop_gives_published_buffers_back_and_its_futures_stay_out_of_the_next_ru
     stop();
 }
 
+/* Or a program would first fail when it is given a checkpoint folder. */
+TEST(only_rank_0_has_named_state_even_with_nothing_to_save_to)
+{
+    size_t size;
+    int step = 1;
+    assert_ok(gdrt_start(MPI_COMM_WORLD, NULL, &rt));
+    const gdrt_status_t expected = rank == 0 ? GDRT_OK : GDRT_ERR_INVALID;
+    assert_int_equal(gdrt_save_state(rt, "step", &step, sizeof step), expected);
+    assert_int_equal(gdrt_load_state(rt, "step", &step, sizeof step, &size), expected);
+    stop();
+}
+
 static const struct CMUnitTest tests[] = {
     cmocka_unit_test(two_runtimes_on_halves_of_the_world_twice_in_a_row),
+    cmocka_unit_test(only_rank_0_has_named_state_even_with_nothing_to_save_to),
     cmocka_unit_test(each_rank_can_have_a_runtime_to_itself),
     cmocka_unit_test(a_reordered_communicator_numbers_the_workers_and_loses_no_message),
     cmocka_unit_test(the_communicator_may_be_freed_once_the_runtime_has_started),
