@@ -35,7 +35,7 @@ contains
             x = slice%from + (step - 0.5_c_double) * width
             area = area + width * sum([(coefficients(power + 1) * x**power, power=0, size(coefficients) - 1)])
         end do
-        status = gdrt_task_return(task, area)
+        status = gdrt_task_return(task, area, c_sizeof(area))
     end function
 
     integer function drive(rt)
@@ -47,11 +47,11 @@ contains
         integer :: i
 
         intervals = [(interval(real(i - 1, c_double) / slices, real(i, c_double) / slices), i=1, slices)]
-        shared = gdrt_broadcast(rt, coefficients)
-        drive = gdrt_map(rt, "integrate_slice", futures, intervals, inputs=[shared])
+        shared = gdrt_broadcast(rt, coefficients, c_sizeof(coefficients))
+        drive = gdrt_map(rt, "integrate_slice", futures, intervals, c_sizeof(intervals(1)), inputs=[shared])
         call gdrt_release(shared)
 
-        if (drive == GDRT_OK) drive = gdrt_gather(futures, areas)
+        if (drive == GDRT_OK) drive = gdrt_gather(futures, areas, c_sizeof(areas))
         if (drive == GDRT_OK) then
             print "(f8.6)", sum(areas)
         else

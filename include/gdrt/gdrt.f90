@@ -2,7 +2,7 @@
 ! read each other's modules. Each name means what it does in the C headers beside it, but:
 !
 !   - handles are type(c_ptr);
-!   - sizes are bytes; one that is left out is all of its data, and one beyond that stops the program;
+!   - sizes are bytes, as c_sizeof gives them, and one beyond its data stops the program;
 !   - names are ordinary strings, whose trailing blanks are dropped;
 !   - a descriptor's fields are optional arguments, and an array's count is its size;
 !   - a communicator is an integer: with mpi_f08, give comm%mpi_val.
@@ -576,22 +576,21 @@ contains
         if (present(flags)) it%desc%flags = flags
     end subroutine
 
-    ! So many bytes of `data`, or all. The size of an assumed-size array is unknown, and negative.
+    ! Gives `bytes` back, if `data` has as many. A size cannot default to what the descriptor says,
+    ! since gfortran's gives a text expression the length 0 or 1, and a substring that of its whole.
     integer(c_size_t) function extent(caller, name, data, bytes)
         character(*), intent(in) :: caller, name
         type(*), intent(in) :: data(..)
         integer(c_size_t), intent(in), optional :: bytes
+        integer(c_size_t) :: room
         character(200) :: message
-        extent = c_element_size(data) * size(data, kind=c_size_t)
-        if (present(bytes)) then
-            if (bytes < 0 .or. (bytes > extent .and. extent >= 0)) then
-                write (message, "(2a, i0, 3a, i0, a)") caller, ": ", bytes, " bytes are asked for, but `", &
-                    name, "` has ", extent, "; give the whole array, or a size that fits it"
-                error stop trim(message)
-            end if
-            extent = bytes
-        end if
-        if (extent < 0) error stop caller // ": `" // name // "` is an assumed-size array, so give its size"
+        if (.not. present(bytes)) error stop caller // ": `" // name // "` needs its size"
+        extent = bytes
+        room = c_element_size(data) * size(data, kind=c_size_t) ! negative for an assumed size
+        if (room < 0 .or. (rank(data) == 0 .and. room <= 1) .or. (0 <= bytes .and. bytes <= room)) return
+        write (message, "(2a, i0, 3a, i0, a)") caller, ": ", bytes, " bytes are asked for, but `", &
+            name, "` has ", room, "; give the whole array, or a size that fits it"
+        error stop trim(message)
     end function
 
     subroutine point_at_args(caller, address, bytes, args, args_size)
@@ -604,21 +603,16 @@ contains
         bytes = extent(caller, "args", args, args_size)
     end subroutine
 
-    ! An item is what the last subscript picks: an element of a vector, or a column of a matrix.
     integer(c_size_t) function size_of_item(items, count, item_size)
         type(*), intent(in) :: items(..)
         integer(c_size_t), intent(in) :: count
         integer(c_size_t), intent(in), optional :: item_size
-        integer(c_size_t) :: n_items
-        if (present(item_size)) then
-            size_of_item = extent("gdrt_map", "items", items, item_size * count) / max(count, 1_c_size_t)
-            return
-        end if
-        size_of_item = extent("gdrt_map", "items", items)
-        n_items = 1
-        if (rank(items) > 0) n_items = size(items, rank(items), c_size_t)
-        if (n_items < count) error stop "gdrt_map: there are fewer `items` than `outputs`"
-        size_of_item = size_of_item / max(n_items, 1_c_size_t)
+        integer(c_size_t) :: bytes
+        if (.not. present(item_size)) error stop "gdrt_map: `items` needs `item_size`"
+        if (abs(item_size) > huge(item_size) / max(count, 1_c_size_t)) &
+            error stop "gdrt_map: `item_size` is too large for memory"
+        bytes = extent("gdrt_map", "items", items, item_size * count)
+        size_of_item = item_size
     end function
 
     type(c_ptr) function gdrt_call(rt, kind, args, args_size)
@@ -767,7 +761,7 @@ contains
     integer(c_int) function gdrt_gather(futures, out, bytes)
         type(c_ptr), intent(in) :: futures(:)
         type(*), intent(inout), contiguous, target :: out(..)
-        integer(c_size_t), intent(in), optional :: bytes
+        integer(c_size_t), intent(in) :: bytes
         gdrt_gather = c_gather(futures, size(futures, kind=c_size_t), c_loc(out), &
                                extent("gdrt_gather", "out", out, bytes))
     end function
@@ -784,21 +778,21 @@ contains
     type(c_ptr) function gdrt_put(rt, data, bytes)
         type(c_ptr), intent(in) :: rt
         type(*), intent(in), contiguous, target :: data(..)
-        integer(c_size_t), intent(in), optional :: bytes
+        integer(c_size_t), intent(in) :: bytes
         gdrt_put = c_put(rt, c_loc(data), extent("gdrt_put", "data", data, bytes))
     end function
 
     type(c_ptr) function gdrt_broadcast(rt, data, bytes)
         type(c_ptr), intent(in) :: rt
         type(*), intent(in), contiguous, target :: data(..)
-        integer(c_size_t), intent(in), optional :: bytes
+        integer(c_size_t), intent(in) :: bytes
         gdrt_broadcast = c_broadcast(rt, c_loc(data), extent("gdrt_broadcast", "data", data, bytes))
     end function
 
     integer(c_int) function gdrt_get(future, out, bytes)
         type(c_ptr), intent(in) :: future
         type(*), intent(inout), contiguous, target :: out(..)
-        integer(c_size_t), intent(in), optional :: bytes
+        integer(c_size_t), intent(in) :: bytes
         gdrt_get = c_get(future, c_loc(out), extent("gdrt_get", "out", out, bytes))
     end function
 
@@ -806,7 +800,7 @@ contains
         type(c_ptr), intent(in) :: rt
         character(*), intent(in) :: name
         type(*), intent(in), contiguous, target :: data(..)
-        integer(c_size_t), intent(in), optional :: bytes
+        integer(c_size_t), intent(in) :: bytes
         gdrt_save_state = c_save_state(rt, c_text(name), c_loc(data), extent("gdrt_save_state", "data", data, bytes))
     end function
 
@@ -823,7 +817,7 @@ contains
     integer(c_int) function gdrt_task_return(task, data, bytes)
         type(c_ptr), intent(in) :: task
         type(*), intent(in), contiguous, target :: data(..)
-        integer(c_size_t), intent(in), optional :: bytes
+        integer(c_size_t), intent(in) :: bytes
         gdrt_task_return = c_task_return(task, c_loc(data), extent("gdrt_task_return", "data", data, bytes))
     end function
 

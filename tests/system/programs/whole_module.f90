@@ -14,7 +14,7 @@ contains
 
     integer function take(future)
         type(c_ptr), intent(in) :: future
-        call check(gdrt_get(future, take) == GDRT_OK, "get")
+        call check(gdrt_get(future, take, word) == GDRT_OK, "get")
         call gdrt_release(future)
     end function
 
@@ -66,10 +66,17 @@ contains
         refuse = gdrt_task_fail(task, "100%s wrong on attempt " // achar(48 + gdrt_task_attempt(task)))
     end function
 
-    type(c_ptr) function call_with_assumed_size(rt, numbers)
+    integer(c_size_t) function size_of(future)
+        type(c_ptr), intent(in) :: future
+        call check(gdrt_get_size(future, size_of) == GDRT_OK, "a size")
+        call gdrt_release(future)
+    end function
+
+    type(c_ptr) function call_with_assumed_size(rt, numbers, bytes)
         type(c_ptr), intent(in) :: rt
         integer, intent(in) :: numbers(*)
-        call_with_assumed_size = gdrt_call(rt, "add", numbers, 3 * word)
+        integer(c_size_t), intent(in), optional :: bytes
+        call_with_assumed_size = gdrt_call(rt, "add", numbers, bytes)
     end function
 
     ! Each is caught before the runtime is needed.
@@ -83,7 +90,9 @@ contains
         if (which == "get") status = gdrt_get(c_null_ptr, numbers(1), 2 * word)
         if (which == "args") futures(1) = gdrt_call(c_null_ptr, "add", numbers, -1_c_size_t)
         if (which == "map") status = gdrt_map(c_null_ptr, "add", futures(:2), numbers, 4 * word)
-        if (which == "few-items") status = gdrt_map(c_null_ptr, "add", futures, numbers)
+        if (which == "no-size") futures(1) = call_with_assumed_size(c_null_ptr, numbers)
+        if (which == "wrap") status = gdrt_map(c_null_ptr, "add", futures(:4), numbers, 2_c_size_t**62 + 1)
+        if (which == "few-items") status = gdrt_map(c_null_ptr, "add", futures, numbers, word)
         if (which == "scatter") status = gdrt_scatter(c_null_ptr, numbers, word, 5_c_size_t, futures)
         if (which == "outputs") status = gdrt_map_futures(c_null_ptr, "add", futures(:3), futures(4:))
     end subroutine
@@ -92,21 +101,30 @@ contains
         type(c_ptr), intent(in) :: rt
         type(c_ptr) :: one(1), pieces(2), sums(2)
         integer :: numbers(4), pair(2), place
-        integer(c_size_t) :: bytes
+        integer, allocatable :: none(:)
+        character(:), allocatable :: text
         numbers = [1, 2, 30, 40]
         call check(gdrt_worker_count(rt) == 2, "workers")
         call check(take(gdrt_call(rt, "add   ")) == 100, "a padded name")
         call check(take(gdrt_call(rt, "add", numbers(::2), 2 * word)) == 131, "strided arguments")
-        call check(take(gdrt_call(rt, "add", numbers(2::2))) == 142, "all of them")
         call check(take(gdrt_call(rt, "add", numbers, word)) == 101, "some of them")
-        call check(take(call_with_assumed_size(rt, numbers)) == 133, "an assumed size")
-        call check(gdrt_map(rt, "add", sums, reshape(numbers, [2, 2])) == GDRT_OK, "a map of columns")
-        call check(gdrt_gather(sums, numbers(::2)) == GDRT_OK, "a strided gather")
+        call check(take(call_with_assumed_size(rt, numbers, 3 * word)) == 133, "an assumed size")
+        call check(gdrt_map(rt, "add", sums, reshape(numbers, [2, 2]), 2 * word) == GDRT_OK, "a map of columns")
+        call check(gdrt_gather(sums, numbers(::2), 2 * word) == GDRT_OK, "a strided gather")
         call check(all(numbers == [103, 2, 170, 40]), "the columns' sums")
-        call check(gdrt_map(rt, "add", sums, numbers) == GDRT_OK, "a map of the first elements")
+        call check(gdrt_map(rt, "add", sums, numbers, word) == GDRT_OK, "a map of the first elements")
         call check(all([take(sums(1)), take(sums(2))] == [203, 102]), "their sums")
-        call check(gdrt_get_size(gdrt_put(rt, ["abc", "def"]), bytes) == GDRT_OK, "text")
-        call check(bytes == 6, "its size")
+        call check(size_of(gdrt_put(rt, ["abc", "def"], 6_c_size_t)) == 6, "an array of texts")
+        text = "seven  "
+        call check(size_of(gdrt_put(rt, text, 7_c_size_t)) == 7, "a text of deferred length")
+        call check(size_of(gdrt_put(rt, trim(text), 5_c_size_t)) == 5, "a trimmed one")
+        call check(size_of(gdrt_put(rt, text // "x", 8_c_size_t)) == 8, "a joined one")
+        do place = -2, 0
+            call check(size_of(gdrt_put(rt, numbers(1:place), 0_c_size_t)) == 0, "an empty section")
+            allocate (none(place))
+            call check(size_of(gdrt_put(rt, none, 0_c_size_t)) == 0, "an empty array")
+            deallocate (none)
+        end do
         call check(gdrt_version() >= 10000, "the version")
         numbers = [1, 2, 30, 40]
 
