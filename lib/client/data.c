@@ -68,10 +68,12 @@ static object_t *copy_in(const gdrt_t *rt, const void *data, size_t size, bool t
                          fault_t *fault)
 {
     store_t *store = rt->client->config.store;
+    const object_spec_t spec = {size, .patience = PATIENCE_FULL,
+                                .travels_inline = size <= WIRE_MAX_INLINE};
     const bool is_large = store_is_large(store, size, false);
     object_t *object = to_share ? object_new_shared(store, size, NULL, 0, PATIENCE_FULL) : NULL;
     if (!object && !(is_large && size > pool_capacity(store->host) / 2))
-        object = object_new(store, size, false, NULL, 0, fault);
+        object = object_make(store, spec, fault);
     if (object) {
         copy_bytes(object->data, data, size);
         return object_shelve(store, object);
@@ -80,7 +82,7 @@ static object_t *copy_in(const gdrt_t *rt, const void *data, size_t size, bool t
         object = object_gather_in_steps(store, &(object_t){.size = size, .data = (void *)data}, 0,
                                         size, false, fault);
     /* A task of this process's worker may hold the budget, and for as long as it likes. */
-    const bool can_spill = store->disk && size > WIRE_MAX_INLINE && size <= LARGEST_COPY;
+    const bool can_spill = store->disk && !spec.travels_inline && size <= LARGEST_COPY;
     return !object && can_spill && fault->status == GDRT_ERR_MEMORY
                ? copy_to_disk(store, data, size, fault)
                : object;

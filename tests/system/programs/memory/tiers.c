@@ -137,18 +137,23 @@ TEST(the_driver_puts_broadcasts_and_scatters_more_than_any_budget)
 TEST(the_driver_puts_while_a_task_holds_the_budget)
 {
     const uint64_t budget = budget_of(FIRST_WORKER, GDRT_MEMORY_HOST);
-    const pattern_t patterns[] = {pattern_of(5, budget / 9), pattern_of(6, budget / 3),
-                                  pattern_of(7, 2 * budget + 1)};
+    const uint64_t sizes[] = {256, KIB, KIB + 1, budget / 9, budget / 3, 2 * budget + 1};
+    enum { N_WAYS = 3 };
     gdrt_future_t *holder = submit_one(rt, "hold_whole_budget", FIRST_WORKER, NULL, NULL, 0);
-    gdrt_future_t **puts = new_futures(COUNT_OF(patterns));
+    gdrt_future_t **puts = new_futures(N_WAYS * COUNT_OF(sizes));
     assert_true(flag_await("budget-is-held"));
-    for (size_t i = 0; i < COUNT_OF(patterns); i++)
-        puts[i] = gdrt_put(rt, bytes_of(patterns[i]), patterns[i].size);
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        const uint8_t *bytes = bytes_of(pattern_of(i, sizes[i]));
+        puts[N_WAYS * i] = gdrt_put(rt, bytes, sizes[i]);
+        puts[N_WAYS * i + 1] = gdrt_broadcast(rt, bytes, sizes[i]);
+        gdrt_scatter(rt, bytes, 1, sizes[i], 1, &puts[N_WAYS * i + 2]);
+    }
     flag_raise("all-is-put");
     assert_ok(outcome(holder));
-    for (size_t i = 0; i < COUNT_OF(patterns); i++) {
-        assert_result(puts[i], patterns[i]);
-        assert_ok(outcome(submit_scan(rt, LAST_WORKER, puts[i], patterns[i], GDRT_MEMORY_DEVICE)));
+    for (size_t i = 0; i < N_WAYS * COUNT_OF(sizes); i++) {
+        const pattern_t pattern = pattern_of(i / N_WAYS, sizes[i / N_WAYS]);
+        assert_result(puts[i], pattern);
+        assert_ok(outcome(submit_scan(rt, LAST_WORKER, puts[i], pattern, GDRT_MEMORY_DEVICE)));
     }
 }
 
