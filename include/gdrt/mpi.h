@@ -83,7 +83,7 @@ GDRT_API MPI_Comm gdrt_task_comm(const gdrt_task_t *task);
 /** Make an exchange among the ranks of `comm`, which must all belong to the runtime. Collective,
  *  on the thread that may call MPI; a multi-rank task can make one on its own communicator.
  *  `comm` is not used afterwards. If it fails on any rank it does on all, and gives NULL.
- *  The driver of gdrt_main has no other ranks to make one with, and is refused. */
+ *  The driver of gdrt_main has no other ranks to make one with, so its `comm` must have one. */
 GDRT_API gdrt_status_t gdrt_exchange_new(gdrt_t *rt, MPI_Comm comm, gdrt_exchange_t **exchange);
 
 /** The same three for Fortran, whose communicators are integers. Under `gdrt run`, where there is

@@ -164,8 +164,12 @@ static bool check_company(gdrt_t *rt, MPI_Comm comm, fault_t *fault)
 {
     int size;
     MPI_Comm_size(comm, &size);
-    return size == 1 || !client_check(rt, fault) || runtime_of(rt)->embedding.is_on ||
-           client_acting_handle(rt)->task ||
+    if (size == 1 || !client_check(rt, fault) || runtime_of(rt)->embedding.is_on)
+        return true;
+    loop_lock(runtime_of(rt)->loop);
+    const bool is_task = client_acting_handle(rt)->task;
+    loop_unlock(runtime_of(rt)->loop);
+    return is_task ||
            FAIL(fault, GDRT_ERR_INVALID,
                 "under gdrt_main only rank 0 runs the driver, so the communicator's other ranks "
                 "cannot take part; make the exchange in a multi-rank task, or use gdrt_start");
