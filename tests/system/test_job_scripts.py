@@ -227,7 +227,8 @@ def test_the_pbs_swarm_submits_itself_again_at_its_deadline(cluster, tmp_path):
 def test_the_pbs_job(cluster, tmp_path):
     env = pbs_variables(tmp_path)
     nodes = env["PBS_NODEFILE"]
-    result = on_login_node(cluster, [JOBS / "sweep.pbs", 2, 0, 1, 10], env).succeeded_quietly()
+    result = on_login_node(cluster, [JOBS / "sweep.pbs", 2, 0, 1, 10], env).succeeded()
+    assert not result.messages, result  # mpirun may warn that it has lost a race with its agent
     alone = run([example("sweep"), 2, 0, 1, 10], ranks=3).succeeded()
     assert result.records("solution") == alone.records("solution") != []
     seats = re.findall(r"^ *(\d) +(node\d) .*\bib0\b", result.stdout, re.MULTILINE)

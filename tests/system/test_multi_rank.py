@@ -48,7 +48,7 @@ def test_a_late_failure_hangs_nobody_in_a_collective_free():
     env = {"GDRT_LIVENESS_TIMEOUT": "1s"}
     result = run([ENDINGS, "fail-late"], ranks=3, env=env, timeout=PROMPTLY)
     if has_open_mpi():
-        assert len(result.succeeded_quietly().records("met")) == 2, result
+        assert len(result.succeeded().records("met")) == 2 and not result.messages, result
     else:  # MPICH puts off the failed member's callbacks, as docs/mpi.md says
         assert result.status != 0 and "the solver diverged" in result.cause, result
 
