@@ -4,7 +4,7 @@
 #include "client/task.h"
 #include "table/load.h"
 
-#define OLDEST_SIZE SIZE_THROUGH(gdrt_batch_t, arrow)
+#define OLDEST_SIZE (offsetof(gdrt_batch_t, arrow) + sizeof(void *))
 
 static const char *column_format(const gdrt_batch_t *batch, uint32_t column, fault_t *fault)
 {

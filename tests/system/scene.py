@@ -55,8 +55,8 @@ class Scene:
         self.send(signal.SIGKILL, self.processes())
 
     def start(self, arguments, prefix, env=None, **how):
-        # Tests share a cluster, and some kill jobs that have no supervisor to clear up.
-        self._older_segments = _cluster_segments(how.get("launcher", MPIRUN))
+        # Tests share a machine, and some kill jobs that have no supervisor to clear up.
+        self._older_segments = _segments(how.get("launcher", MPIRUN))
         env = self.flags.environment | {"GDRT_SCRATCH_DIR": self.scratch} | (env or {})
         return start([*prefix, self.program, *arguments], env=env, **how)
 
@@ -97,25 +97,19 @@ class Scene:
         self.check_no_process_is_left(result)
         files = list(self.scratch.iterdir())
         assert not files, (files, result)
-        if launcher.name == "srun":
-            segments = _cluster_segments(launcher) - self._older_segments
-        else:
-            segments = _own_segments(result)
+        segments = _segments(launcher) - self._older_segments
+        if launcher.name != "srun":  # where other programs have theirs
+            ours = {str(process.pid) for process in result.records("process")}
+            segments = {(shmid, creator) for shmid, creator in segments if creator in ours}
         assert not segments, (segments, result)
 
 
-def _cluster_segments(launcher):
-    """Any shared memory on the test Slurm, by node and name."""
+def _segments(launcher):
+    """On the test Slurm, any shared memory; here, each System V segment's id and creator."""
     if launcher.name != "srun":
-        return set()
+        titles, *rows = map(str.split, Path("/proc/sysvipc/shm").read_text().splitlines())
+        return {(row[titles.index("shmid")], row[titles.index("cpid")]) for row in rows}
     nodes = " ".join(f"node{n + 1}" for n in range(launcher.nodes))
     listing = "tail -n +2 /proc/sysvipc/shm | cut -c-21; ls /dev/shm"
     each = f"'{MINI_SLURM}' ssh $node '{listing}' | sed \"s/^/$node /\""
     return set(on_login_node(launcher, f"for node in {nodes}; do {each}; done").splitlines())
-
-
-def _own_segments(result):
-    """The System V segments that the job has made on this machine."""
-    ours = {str(process.pid) for process in result.records("process")}
-    titles, *rows = (line.split() for line in Path("/proc/sysvipc/shm").read_text().splitlines())
-    return [row for row in rows if row[titles.index("cpid")] in ours]

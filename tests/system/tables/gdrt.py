@@ -63,17 +63,29 @@ Stats = _struct(n_workers=c_uint32, workers=POINTER(POINTER(WorkerStats)))
 _batch = _descriptor(
     n_rows=c_uint64, n_columns=c_uint32, memory=c_int, arrays=c_void_p * 6, arrow=c_void_p
 )
-_task_desc = _descriptor(kind=c_char_p, args=c_char_p, args_size=c_size_t, rest=c_uint64 * 4)
+_task_desc = _descriptor(kind=c_char_p, args=c_char_p, args_size=c_size_t, rest=c_uint64 * 5)
 _join_desc = _descriptor(
-    keys=Names, right_keys=Names, suffix=c_char_p, type=c_int, plan=c_int, n_partitions=c_uint32
+    keys=Names,
+    right_keys=Names,
+    suffix=c_char_p,
+    type=c_int,
+    plan=c_int,
+    n_partitions=c_uint32,
+    flags=c_uint64,
 )
 _group_desc = _descriptor(
-    keys=Names, aggregates=POINTER(Aggregate), n_aggregates=c_uint32, n_partitions=c_uint32
+    keys=Names,
+    aggregates=POINTER(Aggregate),
+    n_aggregates=c_uint32,
+    n_partitions=c_uint32,
+    flags=c_uint64,
 )
 _repartition_desc = _descriptor(
-    keys=Names, n_partitions=c_uint32, by_range=c_uint32, flags=ctypes.c_uint64
+    keys=Names, n_partitions=c_uint32, by_range=c_uint32, flags=c_uint64
 )
-_sort_desc = _descriptor(keys=Names, orders=POINTER(c_uint32), n_partitions=c_uint32)
+_sort_desc = _descriptor(
+    keys=Names, orders=POINTER(c_uint32), n_partitions=c_uint32, flags=c_uint64
+)
 
 
 class Error(Exception):
