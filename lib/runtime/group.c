@@ -172,17 +172,18 @@ void group_close(group_t *group)
 }
 
 /* Open MPI 5's mpirun drops what it has not yet passed on, and that may be the cause. */
-static int abort_once_heard(MPI_Comm comm, int status)
+static int abort_once_heard(int status)
 {
     const struct timespec pause = clock_timespec(200 * MILLISECOND);
     nanosleep(&pause, NULL);
-    return MPI_Abort(comm, status);
+    /* For any other communicator MPICH asks its ranks to exit, which a stopped one cannot. */
+    return MPI_Abort(MPI_COMM_WORLD, status);
 }
 
 void group_abort(const group_t *group, int status)
 {
     if (group->mpi)
-        abort_once_heard(group->mpi->job, status);
+        abort_once_heard(status);
 }
 
 static int abort_in_finalize(MPI_Comm self, int key, void *value, void *state)
@@ -190,7 +191,7 @@ static int abort_in_finalize(MPI_Comm self, int key, void *value, void *state)
     (void)self, (void)key, (void)value, (void)state;
     log_line(LOG_LEVEL_ERROR, "MPI_Finalize would wait for ever for the lost rank; aborting");
     (void)fflush(NULL);
-    return abort_once_heard(MPI_COMM_WORLD, EXIT_FAILURE);
+    return abort_once_heard(EXIT_FAILURE);
 }
 
 /* MPI_Finalize deletes these attributes before it does anything else, the newest first. */
