@@ -86,13 +86,14 @@ class Result:
 def _live_members(session):
     """Open MPI gives each rank its own process group, and MPICH its own session."""
     members, children = set(), defaultdict(list)
-    for stat in Path("/proc").glob("[0-9]*/stat"):
+    for folder in Path("/proc").glob("[0-9]*"):
+        stat = folder / "stat"  # a glob of these would raise for a process that has just gone
         with contextlib.suppress(OSError, IndexError):
             state, parent, _, its_session = stat.read_text().rpartition(")")[2].split()[:4]
             if state != "Z":
-                children[int(parent)].append(int(stat.parent.name))
+                children[int(parent)].append(int(folder.name))
                 if int(its_session) == session:
-                    members.add(int(stat.parent.name))
+                    members.add(int(folder.name))
     unvisited = list(members)
     while unvisited:
         offspring = children.pop(unvisited.pop(), [])
