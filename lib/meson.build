@@ -238,8 +238,9 @@ gdrt_internal_dep = declare_dependency(link_with: gdrt_internal, dependencies: l
 gdrt = shared_library('gdrt', link_whole: gdrt_internal, dependencies: lib_deps,
                       link_args: '-Wl,-z,nodelete',
                       version: meson.project_version(), install: true)
-gdrt_dep = declare_dependency(link_with: gdrt, include_directories: public_include,
-                              variables: {'fortran_module': meson.project_source_root() / 'include/gdrt/gdrt.f90'})
+gdrt_dep = declare_dependency(link_with: gdrt, include_directories: public_include)
+# For a parent project, to which Meson will not give a subproject's file by its path.
+fortran_module = files('../include/gdrt/gdrt.f90')
 meson.override_dependency('gdrt', gdrt_dep)
 
 # The plug-in is declared here because libgdrt looks for it in its own folder.

@@ -242,7 +242,7 @@ def test_as_a_meson_subproject(tmp_path):
         project('app', 'c', 'fortran')
         gdrt = dependency('gdrt', fallback: 'libgdrt', default_options: ['cuda=disabled'])
         executable('c', 'square.c', dependencies: gdrt)
-        module = gdrt.get_variable('fortran_module')
+        module = subproject('libgdrt').get_variable('fortran_module')
         executable('fortran', 'integrate.f90', module, dependencies: gdrt)
     """)
     build("meson", "setup", "--force-fallback-for=libgdrt", tmp_path / "build", tmp_path)
