@@ -204,6 +204,7 @@ lib_sources = files(
   'worker/presence.c',
   'worker/quarantine.c',
   'worker/report.c',
+  'worker/tally.c',
   'worker/worker.c',
 )
 subdir('device/host')

@@ -1,6 +1,7 @@
 #include "worker/growth.h"
 
 #include "base/clock.h"
+#include "worker/tally.h"
 
 #define MIB INT64_C(1048576)
 #define RISE (16 * MIB)
@@ -13,20 +14,11 @@
 #define MOST_CREDIT (20 * CREDIT_FOR_A_MIB)
 #define MOST_DEBT (10 * CREDIT_FOR_A_MIB) /* of a task that keeps being interrupted */
 
-enum { N_EXTREMES = 3 };
-
-/* Of what ordinary tasks have grown by. The extremes may be other threads' doing. */
-typedef struct tally {
-    int64_t sum;
-    int64_t gains[N_EXTREMES], losses[N_EXTREMES]; /* the largest, in falling order */
-} tally_t;
-
 typedef struct kind_growth {
     int64_t credit;
     uint64_t n_tasks, n_unmeasured, busy;
     int64_t known[GROWTH_PARTS];
-    tally_t tallies[GROWTH_PARTS];
-    uint64_t n_samples;
+    tally_t tallies[GROWTH_PARTS]; /* of ordinary tasks; they include other threads' doings */
 } kind_growth_t;
 
 struct growth {
@@ -60,28 +52,6 @@ static void add(int64_t sum[GROWTH_PARTS], const int64_t parts[GROWTH_PARTS], in
 static void earn(kind_growth_t *kind, int64_t credit)
 {
     kind->credit = kind->credit < MOST_CREDIT - credit ? kind->credit + credit : MOST_CREDIT;
-}
-
-static void tally_add(tally_t *tally, int64_t bytes)
-{
-    tally->sum += bytes;
-    int64_t *extremes = bytes > 0 ? tally->gains : tally->losses, size = llabs(bytes);
-    for (int i = 0; i < N_EXTREMES; i++) {
-        const int64_t larger = size > extremes[i] ? size : extremes[i];
-        size += extremes[i] - larger;
-        extremes[i] = larger;
-    }
-}
-
-/* Each extreme counts as no more than the least of them. */
-static double mean_growth(const kind_growth_t *kind, int part)
-{
-    const tally_t *tally = &kind->tallies[part];
-    int64_t sum = tally->sum;
-    for (int i = 0; i < N_EXTREMES; i++)
-        sum += (tally->losses[i] - tally->losses[N_EXTREMES - 1]) -
-               (tally->gains[i] - tally->gains[N_EXTREMES - 1]);
-    return sum > 0 ? (double)sum / (double)kind->n_samples : 0;
 }
 
 growth_t *growth_new(uint32_t n_kinds, growth_gauge_t gauge)
@@ -122,7 +92,8 @@ static void pay_for_growth(growth_t *growth, uint64_t own)
 static bool is_beyond_means(const growth_t *growth, int64_t bytes)
 {
     for (const kind_growth_t *kind = growth->kinds; kind < growth->kinds + growth->n_kinds; kind++)
-        if ((mean_growth(kind, 0) + mean_growth(kind, 1)) * (double)(growth->n_unseen - 1) >
+        if (tally_predict(&kind->tallies[0], growth->n_unseen - 1).value +
+                tally_predict(&kind->tallies[1], growth->n_unseen - 1).value >
             (double)bytes / 2)
             return false;
     return true;
@@ -237,11 +208,9 @@ void growth_end(growth_t *growth, growth_task_t *task, growth_task_t *outer, uin
 {
     kind_growth_t *kind = &growth->kinds[task->kind];
     stop(growth, started_at, now, total(task->grown) >= MIB);
-    if (task->is_measured && is_ordinary(kind, task)) {
+    if (task->is_measured && is_ordinary(kind, task))
         for (int i = 0; i < GROWTH_PARTS; i++)
             tally_add(&kind->tallies[i], task->grown[i]);
-        kind->n_samples++;
-    }
     kind->n_unmeasured += !task->is_measured;
     kind->busy += task->busy;
     if (growth->holder == task)
@@ -271,15 +240,61 @@ growth_trend_t growth_trend(const growth_t *growth)
     return growth->trend;
 }
 
-/* What makes the kinds' means add up to the growth that is unsorted, if they come near it. The
- * application's own threads may have caused the rest. */
-static double fitting_factor(const growth_t *growth, int part)
+/* How the kinds' predictions are made to add up to the growth that is unsorted. */
+typedef struct fit {
+    double variance; /* of them all */
+    double discount; /* for each unit of a prediction's variance, so a sure one loses nothing */
+    double factor;   /* for what is left */
+} fit_t;
+
+static estimate_t predict(const kind_growth_t *kind, int part, double discount)
 {
-    double expected = 0;
-    for (const kind_growth_t *kind = growth->kinds; kind < growth->kinds + growth->n_kinds; kind++)
-        expected += mean_growth(kind, part) * (double)kind->n_unmeasured;
-    const double factor = expected > 0 ? (double)growth->unsorted[part] / expected : 0;
-    return factor < 0 ? 0 : factor > 2 ? 2 : factor;
+    estimate_t predicted = tally_predict(&kind->tallies[part], kind->n_unmeasured);
+    predicted.value -= discount * predicted.variance;
+    return predicted.value > 0 ? predicted : (estimate_t){0};
+}
+
+static estimate_t predict_all(const growth_t *growth, int part, double discount)
+{
+    estimate_t all = {0};
+    for (uint32_t i = 0; i < growth->n_kinds; i++) {
+        const estimate_t one = predict(&growth->kinds[i], part, discount);
+        all.value += one.value;
+        all.variance += one.variance;
+    }
+    return all;
+}
+
+/* Predictions far below it stay there: the application's own threads may have caused the rest. */
+static fit_t find_fit(const growth_t *growth, int part)
+{
+    const double unsorted = (double)growth->unsorted[part];
+    estimate_t all = predict_all(growth, part, 0);
+    if (unsorted <= 0 || all.value <= 0)
+        return (fit_t){0};
+    fit_t fit = {.variance = all.variance};
+    /* Each round but the last brings a kind to zero, and leaves the rest to the others. */
+    for (uint32_t i = 0; i < growth->n_kinds && all.value > unsorted + 1 && all.variance > 0; i++) {
+        fit.discount += (all.value - unsorted) / all.variance;
+        all = predict_all(growth, part, fit.discount);
+    }
+    fit.factor = unsorted >= 2 * all.value ? 2 : unsorted / all.value;
+    return fit;
+}
+
+/* Zero unless it passes a mebibyte by two standard errors. */
+static uint64_t sure_growth(const kind_growth_t *kind, const fit_t fits[GROWTH_PARTS])
+{
+    estimate_t grown = {(double)total(kind->known), 0};
+    for (int part = 0; part < GROWTH_PARTS; part++) {
+        const fit_t fit = fits[part];
+        const estimate_t unmeasured = predict(kind, part, fit.discount);
+        grown.value += fit.factor * unmeasured.value;
+        if (fit.variance > 0) /* the sum is known, so it is no less sure than the others together */
+            grown.variance += unmeasured.variance * (1 - unmeasured.variance / fit.variance);
+    }
+    const double margin = grown.value - (double)MIB;
+    return margin >= 0 && margin * margin >= 4 * grown.variance ? (uint64_t)grown.value : 0;
 }
 
 static size_t rank_share(growth_share_t *shares, size_t count, size_t most, growth_share_t share)
@@ -296,17 +311,13 @@ static size_t rank_share(growth_share_t *shares, size_t count, size_t most, grow
 size_t growth_largest(const growth_t *growth, growth_share_t *shares, size_t most)
 {
     const uint64_t whole = growth->trend.last - min_u64(growth->trend.last, growth->trend.first);
-    const double factors[GROWTH_PARTS] = {fitting_factor(growth, 0), fitting_factor(growth, 1)};
+    const fit_t fits[GROWTH_PARTS] = {find_fit(growth, 0), find_fit(growth, 1)};
     size_t count = 0;
     for (uint32_t i = 0; whole >= MIB && i < growth->n_kinds; i++) {
         const kind_growth_t *kind = &growth->kinds[i];
-        int64_t bytes = total(kind->known);
-        for (int part = 0; part < GROWTH_PARTS; part++)
-            bytes +=
-                (int64_t)(factors[part] * mean_growth(kind, part) * (double)kind->n_unmeasured);
-        if (bytes >= MIB)
-            count = rank_share(shares, count, most,
-                               (growth_share_t){i, (uint64_t)bytes, kind->n_tasks});
+        const uint64_t bytes = sure_growth(kind, fits);
+        if (bytes)
+            count = rank_share(shares, count, most, (growth_share_t){i, bytes, kind->n_tasks});
     }
     for (size_t i = 0; i < count; i++) /* another kind may have freed what this one took */
         shares[i].bytes = min_u64(shares[i].bytes, whole);

@@ -52,8 +52,8 @@ void growth_end(growth_t *growth, growth_task_t *task, growth_task_t *outer, uin
 /* Brings the figures up to date. */
 footprint_t growth_read(growth_t *growth);
 growth_trend_t growth_trend(const growth_t *growth);
-/* The kinds with a mebibyte or more, largest first. None has more than the process has grown by.
- * Returns how many there are, up to `most`. */
+/* The kinds that surely have a mebibyte or more, largest first. None has more than the process has
+ * grown by. Returns how many there are, up to `most`. */
 size_t growth_largest(const growth_t *growth, growth_share_t *shares, size_t most);
 
 #endif

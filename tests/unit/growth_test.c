@@ -134,6 +134,38 @@ TEST(a_sample_that_another_thread_has_spoilt_does_not_count)
     assert_only_leaky_is_blamed(200000 * 100);
 }
 
+/* As a driver's thread does, which submits while tasks run and frees its futures afterwards. */
+TEST(what_another_thread_often_takes_and_gives_back_is_no_leak)
+{
+    for (uint64_t round = 1; round <= 40; round++) {
+        uint64_t seed = round;
+        start_process(5 * MICROSECOND);
+        for (uint32_t i = 0; i < 500000; i++) {
+            const uint32_t kind = i % 5 == 0 ? LEAKY : i % 5 == 1 ? SLOW : BRIEF;
+            const int64_t size = kind == SLOW ? 2 * KIB : 160;
+            const int64_t borrowed = random_below(&seed, 100) < 1 + round % 10 ? size : 0;
+            run(kind, NULL, 100, borrowed + (kind == LEAKY ? 208 : 0));
+            work(100, -borrowed);
+        }
+        assert_only_leaky_is_blamed(100000 * 208);
+    }
+}
+
+TEST(a_kind_that_leaks_in_few_of_its_tasks_is_found)
+{
+    for (uint64_t round = 1; round <= 10; round++) {
+        uint64_t seed = round, leaked = 0;
+        start_process(5 * MICROSECOND);
+        for (uint32_t i = 0; i < 200000; i++) {
+            const int64_t bytes = random_below(&seed, 10) ? 0 : 2 * KIB;
+            run(LEAKY, NULL, 100, bytes);
+            run(BRIEF, NULL, 100, 0);
+            leaked += (uint64_t)bytes;
+        }
+        assert_only_leaky_is_blamed(leaked);
+    }
+}
+
 TEST(a_rare_large_leak_of_a_brief_kind_is_its_own)
 {
     start_process(5 * MICROSECOND);
@@ -207,6 +239,8 @@ int main(void)
         cmocka_unit_test(a_small_leak_is_found_among_brief_and_slow_tasks),
         cmocka_unit_test(a_brief_task_that_loses_its_core_is_not_blamed_for_those_before_it),
         cmocka_unit_test(a_sample_that_another_thread_has_spoilt_does_not_count),
+        cmocka_unit_test(what_another_thread_often_takes_and_gives_back_is_no_leak),
+        cmocka_unit_test(a_kind_that_leaks_in_few_of_its_tasks_is_found),
         cmocka_unit_test(a_rare_large_leak_of_a_brief_kind_is_its_own),
         cmocka_unit_test(what_a_task_holds_while_it_waits_is_no_leak),
         cmocka_unit_test(growth_between_tasks_is_no_kinds),
