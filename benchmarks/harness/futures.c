@@ -43,8 +43,7 @@ bool futures_wait(const futures_t *futures, const char *doing)
 
 void futures_release(futures_t *futures)
 {
-    for (uint32_t i = 0; i < futures->count; i++)
-        gdrt_release(futures->at[i]);
+    gdrt_release_all(futures->at, futures->count);
     free(futures->at);
     *futures = (futures_t){0};
 }

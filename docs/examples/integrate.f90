@@ -57,9 +57,7 @@ contains
         else
             print "(a)", gdrt_last_error()
         end if
-        do i = 1, slices
-            call gdrt_release(futures(i))
-        end do
+        call gdrt_release_all(futures)
     end function
 
 end module

@@ -139,8 +139,7 @@ static bool judge(gdrt_t *rt, swarm_t *swarm, gdrt_future_t *observed, gdrt_futu
         GDRT_TASK_DESC(.kind = "fitness", .inputs = &observed, .n_inputs = 1, .flags = GDRT_SAVE);
     gdrt_map(rt, &desc, swarm->positions, sizeof(point_t), count, errors);
     const bool ok = gdrt_gather(errors, count, swarm->errors, count * sizeof(double)) == GDRT_OK;
-    for (size_t i = 0; i < count; i++)
-        gdrt_release(errors[i]);
+    gdrt_release_all(errors, count);
     return ok;
 }
 

@@ -59,6 +59,10 @@ GDRT_API gdrt_future_t *gdrt_retain(gdrt_future_t *future);
  *  Accepts NULL, and may be called after the runtime has stopped. */
 GDRT_API void gdrt_release(gdrt_future_t *future);
 
+/** Release each entry of an array, such as a map's outputs; it is quicker than a loop. The array
+ *  itself is not changed. Accepts NULL, for the array and for any entry. */
+GDRT_API void gdrt_release_all(gdrt_future_t *const *futures, size_t count);
+
 /* A queue gives futures back in the order in which they end. Threads may add and take at once. */
 typedef struct gdrt_queue gdrt_queue_t;
 

@@ -21,7 +21,7 @@ module gdrt
     public :: gdrt_call, gdrt_submit, gdrt_map, gdrt_map_futures, gdrt_run_per_worker, gdrt_run_per_node
     public :: gdrt_shuffle, gdrt_put, gdrt_broadcast, gdrt_scatter, gdrt_publish, gdrt_withdraw
     public :: gdrt_wait, gdrt_wait_all, gdrt_wait_any, gdrt_get, gdrt_get_into, gdrt_get_size, gdrt_view
-    public :: gdrt_gather, gdrt_cancel, gdrt_retain, gdrt_release
+    public :: gdrt_gather, gdrt_cancel, gdrt_retain, gdrt_release, gdrt_release_all
     public :: gdrt_queue_new, gdrt_queue_add, gdrt_queue_next, gdrt_queue_free
     public :: gdrt_save_state, gdrt_load_state, gdrt_is_draining
     public :: gdrt_task_args, gdrt_task_args_size, gdrt_task_input_count, gdrt_task_output_count
@@ -407,6 +407,11 @@ module gdrt
             integer(c_int), value :: n_pieces
             type(c_ptr), intent(out) :: pieces(*)
         end function
+        subroutine c_release_all(futures, count) bind(c, name="gdrt_release_all")
+            import
+            type(c_ptr), intent(in) :: futures(*)
+            integer(c_size_t), value :: count
+        end subroutine
         integer(c_int) function c_wait_all(futures, count, timeout_seconds) bind(c, name="gdrt_wait_all")
             import
             type(c_ptr), intent(in) :: futures(*)
@@ -576,21 +581,28 @@ contains
         if (present(flags)) it%desc%flags = flags
     end subroutine
 
+    subroutine check_extent(caller, name, data, bytes)
+        character(*), intent(in) :: caller, name
+        type(*), intent(in) :: data(..)
+        integer(c_size_t), intent(in) :: bytes
+        integer(c_size_t) :: room
+        character(200) :: message
+        room = c_element_size(data) * size(data, kind=c_size_t) ! negative for an assumed size
+        if (room < 0 .or. (rank(data) == 0 .and. room <= 1) .or. (0 <= bytes .and. bytes <= room)) return
+        write (message, "(2a, i0, 3a, i0, a)") caller, ": ", bytes, " bytes are asked for, but `", &
+            name, "` has ", room, "; give the whole array, or a size that fits it"
+        error stop trim(message)
+    end subroutine
+
     ! Gives `bytes` back, if `data` has as many. A size cannot default to what the descriptor says,
     ! since gfortran's gives a text expression the length 0 or 1, and a substring that of its whole.
     integer(c_size_t) function extent(caller, name, data, bytes)
         character(*), intent(in) :: caller, name
         type(*), intent(in) :: data(..)
         integer(c_size_t), intent(in), optional :: bytes
-        integer(c_size_t) :: room
-        character(200) :: message
         if (.not. present(bytes)) error stop caller // ": `" // name // "` needs its size"
+        call check_extent(caller, name, data, bytes)
         extent = bytes
-        room = c_element_size(data) * size(data, kind=c_size_t) ! negative for an assumed size
-        if (room < 0 .or. (rank(data) == 0 .and. room <= 1) .or. (0 <= bytes .and. bytes <= room)) return
-        write (message, "(2a, i0, 3a, i0, a)") caller, ": ", bytes, " bytes are asked for, but `", &
-            name, "` has ", room, "; give the whole array, or a size that fits it"
-        error stop trim(message)
     end function
 
     subroutine point_at_args(caller, address, bytes, args, args_size)
@@ -607,11 +619,10 @@ contains
         type(*), intent(in) :: items(..)
         integer(c_size_t), intent(in) :: count
         integer(c_size_t), intent(in), optional :: item_size
-        integer(c_size_t) :: bytes
         if (.not. present(item_size)) error stop "gdrt_map: `items` needs `item_size`"
         if (abs(item_size) > huge(item_size) / max(count, 1_c_size_t)) &
             error stop "gdrt_map: `item_size` is too large for memory"
-        bytes = extent("gdrt_map", "items", items, item_size * count)
+        call check_extent("gdrt_map", "items", items, item_size * count)
         size_of_item = item_size
     end function
 
@@ -737,10 +748,14 @@ contains
         type(*), intent(in), contiguous, target :: items(..)
         integer(c_size_t), intent(in) :: item_size, count
         type(c_ptr), intent(out) :: pieces(:)
-        integer(c_size_t) :: bytes
-        bytes = extent("gdrt_scatter", "items", items, item_size * count)
+        call check_extent("gdrt_scatter", "items", items, item_size * count)
         gdrt_scatter = c_scatter(rt, c_loc(items), item_size, count, size(pieces, kind=c_int), pieces)
     end function
+
+    subroutine gdrt_release_all(futures)
+        type(c_ptr), intent(in) :: futures(:)
+        call c_release_all(futures, size(futures, kind=c_size_t))
+    end subroutine
 
     integer(c_int) function gdrt_wait_all(futures, timeout_seconds)
         type(c_ptr), intent(in) :: futures(:)

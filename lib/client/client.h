@@ -223,6 +223,16 @@ static inline bool future_is_settled(const gdrt_future_t *future)
     return future->value || future->status != GDRT_OK;
 }
 
+/* For a walk through an array, since the futures of a large map have long left the cache. */
+static inline gdrt_future_t *futures_visit(gdrt_future_t *const *futures, size_t count,
+                                           size_t index)
+{
+    enum { AHEAD = 24 };
+    if (index + AHEAD < count)
+        __builtin_prefetch(futures[index + AHEAD]);
+    return futures[index];
+}
+
 /* await.c */
 
 /* The futures that a task is about to tell the scheduler of. With no task, it only asks for the

@@ -3,6 +3,8 @@
 #include "checkpoint/ledger.h"
 #include "client/results.h"
 
+enum { RELEASE_BATCH = 256 }; /* under one hold of the lock, and in one message */
+
 static char no_heap[] = "out of heap memory";
 /* Stands in for a failed future that there is no memory for. */
 static gdrt_future_t no_memory = {.status = GDRT_ERR_MEMORY, .error = no_heap};
@@ -121,6 +123,46 @@ void gdrt_release(gdrt_future_t *future)
     client_free_if_unused(client);
     loop_turn_later(client->config.loop);
     loop_unlock(client->config.loop);
+}
+
+/* They are of one client, and neither local nor published. */
+static void forget_together(gdrt_future_t *const *futures, size_t count)
+{
+    client_t *client = futures[0]->rt->client;
+    loop_lock(client->config.loop);
+    if (client->ended.status == GDRT_OK) {
+        writer_t *batch = client_mail(client);
+        const size_t begun = message_begin(batch, MSG_RELEASE);
+        for (size_t i = 0; i < count; i++)
+            write_u64(batch, futures[i]->id);
+        message_end(batch, begun);
+    }
+    for (size_t i = 0; i < count; i++)
+        future_discard(futures[i]);
+    client_free_if_unused(client);
+    if (count == RELEASE_BATCH)
+        loop_turn(client->config.loop);
+    else
+        loop_turn_later(client->config.loop);
+    loop_unlock(client->config.loop);
+}
+
+void gdrt_release_all(gdrt_future_t *const *futures, size_t count)
+{
+    gdrt_future_t *unheld[RELEASE_BATCH];
+    size_t n_unheld = 0;
+    for (size_t i = 0; futures && i < count; i++) {
+        gdrt_future_t *future = futures_visit(futures, count, i);
+        if (!future || !future->rt || future->is_local || future->is_published ||
+            (n_unheld && future->rt->client != unheld[0]->rt->client))
+            gdrt_release(future);
+        else if (!--future->refs)
+            unheld[n_unheld++] = future;
+        if (n_unheld == RELEASE_BATCH || (n_unheld && i + 1 == count)) {
+            forget_together(unheld, n_unheld);
+            n_unheld = 0;
+        }
+    }
 }
 
 static void post_cancel(const client_t *client, const gdrt_future_t *future)

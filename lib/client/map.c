@@ -28,15 +28,30 @@ static bool post_one(gdrt_t *rt, map_call_t *map, request_t *request, fault_t *f
     return request_post(rt, request, outputs, fault);
 }
 
+static bool post_together(gdrt_t *rt, map_call_t *map, request_t *request, size_t count,
+                          fault_t *fault)
+{
+    map_aim(map, map->n_posted, request);
+    if (!request_post_map(rt, request, (uint32_t)count, map->items,
+                          map->outputs + map->n_posted * request->head.n_outputs, fault))
+        return false;
+    map->n_posted += count;
+    return true;
+}
+
 static bool post_chunk(gdrt_t *rt, map_call_t *map, size_t last_end, fault_t *fault)
 {
     request_t request;
     if (!request_make(rt->client, &map->desc, &request, fault))
         return false;
-    const size_t bytes_each = map->desc.args_size + map->desc.n_inputs * sizeof(uint64_t) + 1;
-    const size_t end =
-        min_u64(last_end, map->n_posted + min_u64(CHUNK_TASKS, CHUNK_BYTES / bytes_each + 1));
-    for (; map->n_posted < end; map->n_posted++)
+    const size_t bytes_each =
+        map->desc.args_size +
+        ((size_t)request.n_inputs + request.head.n_outputs) * sizeof(uint64_t);
+    const size_t count =
+        min_u64(last_end - map->n_posted, min_u64(CHUNK_TASKS, CHUNK_BYTES / bytes_each + 1));
+    if (count && !map->futures && !request.n_ranks && !rt->client->has_keys)
+        return post_together(rt, map, &request, count, fault);
+    for (const size_t end = map->n_posted + count; map->n_posted < end; map->n_posted++)
         if (!post_one(rt, map, &request, fault))
             return false;
     return true;

@@ -260,6 +260,17 @@ bool request_post_one(gdrt_t *rt, request_t *request, gdrt_future_t **outputs, f
                          fault);
 }
 
+bool request_post_map(gdrt_t *rt, request_t *request, uint32_t count, bool has_items,
+                      gdrt_future_t **outputs, fault_t *fault)
+{
+    complete_head(rt, request);
+    const wire_map_t head = {request->head, count, has_items};
+    request_t all = *request;
+    all.head.n_outputs *= count;
+    all.head.args_size *= has_items ? count : 1;
+    return request_write(rt, MSG_MAP, &head, sizeof head, &all, outputs, fault);
+}
+
 static bool post(gdrt_t *rt, request_t *request, gdrt_future_t **outputs, fault_t *fault)
 {
     if (!request->n_ranks)

@@ -48,6 +48,9 @@ bool request_write(gdrt_t *rt, message_type_t type, const void *head, size_t hea
                    const request_t *request, gdrt_future_t **outputs, fault_t *fault);
 /* For a request that is no gang. */
 bool request_post_one(gdrt_t *rt, request_t *request, gdrt_future_t **outputs, fault_t *fault);
+/* That and the next tasks of its map, in one message. They get no keys. */
+bool request_post_map(gdrt_t *rt, request_t *request, uint32_t count, bool has_items,
+                      gdrt_future_t **outputs, fault_t *fault);
 bool request_post(gdrt_t *rt, request_t *request, gdrt_future_t **outputs, fault_t *fault);
 
 /* gang.c */

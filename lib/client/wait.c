@@ -8,16 +8,13 @@ typedef struct future_set {
     size_t found; /* the first that is pending, or in a wait for any, the first that is not */
     gdrt_t *rt;   /* of some future that was submitted, if any was */
     uint64_t n_settled_seen;
-    uint64_t task; /* that waits, or 0 */
+    uint64_t task;      /* that waits, or 0 */
+    size_t n_succeeded; /* from the start, as far as is known */
 } future_set_t;
 
-/* The futures of a large map have long left the cache. */
 static const gdrt_future_t *visit(const future_set_t *set, size_t index)
 {
-    enum { AHEAD = 24 };
-    if (index + AHEAD < set->count)
-        __builtin_prefetch(set->futures[index + AHEAD]);
-    return set->futures[index];
+    return futures_visit(set->futures, set->count, index);
 }
 
 static bool check_set(future_set_t *set, bool allows_null, fault_t *fault)
@@ -56,6 +53,9 @@ static bool is_hopeless(const future_set_t *set)
 static bool are_all_settled(void *arg)
 {
     future_set_t *set = arg;
+    while (set->n_succeeded == set->found && set->found < set->count &&
+           visit(set, set->found)->value)
+        set->n_succeeded = ++set->found;
     while (set->found < set->count && future_is_settled(visit(set, set->found)))
         set->found++;
     return set->found == set->count || is_hopeless(set);
@@ -109,10 +109,7 @@ bool future_wait_all(gdrt_future_t *const *futures, size_t count, uint64_t deadl
     if (!check_set(&set, false, fault) ||
         (set.rt && !await_set(&set, are_all_settled, deadline, fault)))
         return false;
-    for (size_t i = 0; i < count; i++)
-        if (!judge(visit(&set, i), fault))
-            return false;
-    return true;
+    return set.n_succeeded == count || judge(futures[set.n_succeeded], fault);
 }
 
 bool future_wait(gdrt_future_t *future, uint64_t deadline, fault_t *fault)

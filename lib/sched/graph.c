@@ -212,6 +212,19 @@ bool graph_read_submission(const wire_submit_t *submit, uint64_t copies, uint32_
            id_peer(submit->id + n_ids) == client && submit->pin <= PIN_DEVICELESS;
 }
 
+static bool add_task(sched_t *sched, const wire_submit_t *submit, const submission_t *read,
+                     fault_t *fault)
+{
+    task_t *task = task_new(sched, &read->run, read->input_ids, read->args, fault);
+    if (!task || !accounts_charge(sched, task, submit->parent, fault))
+        return false;
+    task->pinned = submit->worker;
+    task->retries = submit->retries;
+    task->pin = submit->pin;
+    task_admit(sched, task);
+    return true;
+}
+
 bool graph_submit(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault)
 {
     const wire_submit_t *submit = READ(body, wire_submit_t);
@@ -219,13 +232,28 @@ bool graph_submit(sched_t *sched, uint32_t client, reader_t *body, fault_t *faul
     if (!submit || !graph_read_submission(submit, 1, client, body, &read) ||
         !may_pin(sched, submit))
         return reject_message(fault);
-    task_t *task = task_new(sched, &read.run, read.input_ids, read.args, fault);
-    if (!task || !accounts_charge(sched, task, submit->parent, fault))
-        return false;
-    task->pinned = submit->worker;
-    task->retries = submit->retries;
-    task->pin = submit->pin;
-    task_admit(sched, task);
+    return add_task(sched, submit, &read, fault);
+}
+
+bool graph_map(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault)
+{
+    const wire_map_t *map = READ(body, wire_map_t);
+    const reader_t rest = *body;
+    submission_t read;
+    if (!map || !graph_read_submission(&map->first, map->count, client, body, &read) ||
+        !may_pin(sched, &map->first) || map->first.index > NO_INDEX - map->count)
+        return reject_message(fault);
+    const size_t stride = map->has_items ? map->first.args_size : 0;
+    if (stride * map->count > rest.left - map->first.n_inputs * sizeof(uint64_t))
+        return reject_message(fault);
+    const char *items = read.args;
+    for (uint32_t i = 0; i < map->count; i++) {
+        read.args = items + i * stride;
+        if (!add_task(sched, &map->first, &read, fault))
+            return false;
+        read.run.id += read.run.n_outputs;
+        read.run.index++;
+    }
     return true;
 }
 
@@ -258,14 +286,21 @@ bool graph_promise(sched_t *sched, uint32_t client, reader_t *body, fault_t *fau
 
 bool graph_release(sched_t *sched, uint32_t client, reader_t *body, bool was_lent, fault_t *fault)
 {
-    node_t *node = idmap_get(&sched->nodes, read_u64(body));
-    if (!node || !node->client_holds || id_peer(node->id) != client)
-        return reject_message(fault);
-    node->client_holds = false;
-    if (was_lent)
-        node->origin = ORIGIN_LENT;
-    node_release(sched, node);
-    return true;
+    enum { AHEAD = 8 }; /* the nodes of a large map have long left the cache */
+    const size_t count = body->left / sizeof(uint64_t);
+    const uint64_t *ids = read_array(body, count, sizeof *ids);
+    for (size_t i = 0; i < count; i++) {
+        if (i + AHEAD < count)
+            __builtin_prefetch(idmap_get(&sched->nodes, ids[i + AHEAD]));
+        node_t *node = idmap_get(&sched->nodes, ids[i]);
+        if (!node || !node->client_holds || id_peer(node->id) != client)
+            return reject_message(fault);
+        node->client_holds = false;
+        if (was_lent)
+            node->origin = ORIGIN_LENT;
+        node_release(sched, node);
+    }
+    return count || reject_message(fault);
 }
 
 static void visit_to_free(void *task, void *sched)

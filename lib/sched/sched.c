@@ -72,6 +72,8 @@ static bool handle_message(sched_t *sched, const sched_event_t *event, fault_t *
     switch (event->type) {
     case MSG_SUBMIT:
         return graph_submit(sched, peer, &body, fault);
+    case MSG_MAP:
+        return graph_map(sched, peer, &body, fault);
     case MSG_SHUFFLE:
         return shuffles_submit(sched, peer, &body, fault);
     case MSG_PUT:

@@ -395,6 +395,7 @@ typedef struct submission {
 bool graph_read_submission(const wire_submit_t *submit, uint64_t copies, uint32_t client,
                            reader_t *body, submission_t *submission);
 bool graph_submit(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
+bool graph_map(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
 bool graph_put(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
 bool graph_promise(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault);
 bool graph_release(sched_t *sched, uint32_t client, reader_t *body, bool was_lent, fault_t *fault);

@@ -25,13 +25,14 @@ enum {
 typedef enum message_type {
     /* To the scheduler, from a client. */
     MSG_SUBMIT = 1, /* wire_submit_t, input ids, args */
+    MSG_MAP,        /* wire_map_t, input ids, and the args of all or of each */
     MSG_SHUFFLE,    /* wire_shuffle_t, input ids, args */
     MSG_GANG,       /* wire_gang_t, input ids, args */
     MSG_PUT,        /* an object */
     MSG_PROMISE,    /* the id of an object that is to be put */
     MSG_RENEGE,     /* a failure, with the id of one that will not be */
     MSG_BROADCAST,  /* the id of an object that was put */
-    MSG_RELEASE,    /* an object id */
+    MSG_RELEASE,    /* object ids */
     MSG_WITHDRAW,   /* the same for a lent buffer, which may not be kept for rebuilding */
     MSG_LOCATE,     /* the id of a result that was not where it was said to be; it is told again */
     MSG_SAVED,      /* wire_saved_t, args */
@@ -195,6 +196,13 @@ typedef struct wire_submit {
     int32_t priority;
     uint16_t retries, pin;
 } wire_submit_t;
+
+/* Tasks that are all like `first`, with consecutive ids and indices. */
+typedef struct wire_map {
+    wire_submit_t first;
+    uint32_t count;
+    uint32_t has_items; /* each has args of its own, and they follow each other unpadded */
+} wire_map_t;
 
 /* A multi-rank task: a gang of members that are all like `first`, with consecutive ids. */
 typedef struct wire_gang {

@@ -213,6 +213,10 @@ static void add_seeds_for_scheduler(fuzz_add_seed_fn *add)
     end_seed(add);
 
     begin_with_tasks(id);
+    say(1, MSG_MAP,
+        RECORD(wire_map_t, {id + 6, .worker = ANY_WORKER, .n_outputs = 1, .args_size = 4}, 2, true),
+        WORDS(0));
+    say(1, MSG_RELEASE, WORDS(id + 6, id + 7), NOTHING);
     say(1, MSG_PROMISE, WORDS(id + 3), NOTHING);
     say_failure(1, MSG_RENEGE, id + 3, GDRT_ERR_DEVICE);
     say(1, MSG_GANG, RECORD(wire_gang_t, {id + 4, .worker = ANY_WORKER, .n_outputs = 1}, 2),

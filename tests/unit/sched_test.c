@@ -114,6 +114,30 @@ TEST(messages_that_make_no_sense_are_rejected)
     assert_false(accepts(N_PEERS, MSG_SUBMIT, &bad[0], sizeof good));
 }
 
+TEST(a_map_that_makes_no_sense_is_rejected)
+{
+    const struct three_items {
+        wire_map_t head;
+        char items[16];
+    } good = {{{.id = 1, .worker = ANY_WORKER, .n_outputs = 2, .args_size = 5}, 3, true}, ""};
+    struct three_items bad[] = {good, good, good, good, good, good, good};
+    bad[0].head.count = 0;
+    bad[1].head.count = 4; /* for which there are too few items */
+    bad[2].head.first.n_outputs = WIRE_MAX_FAN;
+    bad[3].head.first.id = id_first(1) - 4;
+    bad[4].head.first.index = NO_INDEX - 2;
+    bad[5].head.first.worker = 2;
+    bad[6].head.first.n_inputs = 1;
+    const message_t map = WHOLE(0, MSG_MAP, good);
+    assert_true(ACCEPTS_LAST(map, WORDS(0, MSG_RELEASE, 6, 1, 2, 3, 4, 5)));
+    assert_false(ACCEPTS_LAST(map, WORDS(0, MSG_RELEASE, 6, 7)));
+    assert_false(ACCEPTS_LAST(map, WORDS(0, MSG_RELEASE, 1, 1)));
+    assert_false(ACCEPTS_LAST(map, {0, MSG_RELEASE, NULL, 0}));
+    assert_false(ACCEPTS_LAST(WORDS(0, MSG_PROMISE, 6), map));
+    for (size_t i = 0; i < COUNT_OF(bad); i++)
+        assert_false(accepts(0, MSG_MAP, &bad[i], sizeof good));
+}
+
 /* Its first member, with the ids 1 and 2, goes to peer 2, and its second, 3 and 4, to peer 1. */
 static const wire_gang_t pair = {{.id = 1, .worker = ANY_WORKER, .n_outputs = 2}, 2};
 
@@ -237,6 +261,7 @@ int main(void)
         cmocka_unit_test(a_queue_gives_the_highest_rank_first_and_keeps_order_within_one),
         cmocka_unit_test(only_a_worker_goes_into_quarantine_and_only_once),
         cmocka_unit_test(messages_that_make_no_sense_are_rejected),
+        cmocka_unit_test(a_map_that_makes_no_sense_is_rejected),
         cmocka_unit_test(a_gang_that_makes_no_sense_is_rejected),
         cmocka_unit_test(a_gang_may_not_be_wider_than_the_workers_that_suit_it),
         cmocka_unit_test(only_a_member_is_ready_and_only_before_the_start),

@@ -28,8 +28,7 @@ static gdrt_table_t *submit(const gdrt_table_t *table, const gdrt_task_desc_t *d
     gdrt_table_t *result = table_of_futures(table->rt, schema, outputs, count, fault);
     if (result && memcmp(&table->drift, &(drift_t){0}, sizeof table->drift) != 0)
         memset(&result->drift, UINT8_MAX, sizeof result->drift); /* any may be made of those */
-    for (uint32_t i = 0; i < count; i++)
-        gdrt_release(outputs[i]);
+    gdrt_release_all(outputs, count);
     free(outputs);
     return result;
 }

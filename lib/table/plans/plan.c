@@ -112,8 +112,7 @@ bool plan_survey(plan_t *plan, const char *each, const char *conclusion,
         return FAIL_NO_HEAP(&plan->fault);
     const bool ok = plan_each(plan, each, inputs, count, answers) &&
                     plan_task(plan, conclusion, answers, count, output);
-    for (uint32_t i = 0; i < count; i++)
-        gdrt_release(answers[i]);
+    gdrt_release_all(answers, count);
     free(answers);
     return ok;
 }

@@ -112,6 +112,7 @@ contains
         call check(gdrt_map(rt, "add", sums, reshape(numbers, [2, 2]), 2 * word) == GDRT_OK, "a map of columns")
         call check(gdrt_gather(sums, numbers(::2), 2 * word) == GDRT_OK, "a strided gather")
         call check(all(numbers == [103, 2, 170, 40]), "the columns' sums")
+        call gdrt_release_all(sums)
         call check(gdrt_map(rt, "add", sums, numbers, word) == GDRT_OK, "a map of the first elements")
         call check(all([take(sums(1)), take(sums(2))] == [203, 102]), "their sums")
         call check(size_of(gdrt_put(rt, ["abc", "def"], 6_c_size_t)) == 6, "an array of texts")

@@ -104,7 +104,7 @@ static gdrt_table_t *from_last_worker(slice_t slice, uint64_t *address)
         gdrt_table_from_futures(rt, &GDRT_BATCH(.arrow = &people_schema), outputs, 1);
     if (address)
         *address = value_of(outputs[1]);
-    release_all(outputs, 2);
+    gdrt_release_all(outputs, 2);
     return table;
 }
 

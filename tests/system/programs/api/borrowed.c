@@ -26,7 +26,7 @@ static gdrt_status_t await_child_and_what_it_awaits(gdrt_task_t *task)
     children[1] = borrowed =
         submit_blend(gdrt_task_runtime(task), GDRT_ON_WORKER(gdrt_task_worker(task)), 1, NULL);
     const gdrt_status_t status = gdrt_wait_all(children, 2, PATIENCE_SECONDS);
-    release_all(children, 2);
+    gdrt_release_all(children, 2);
     return status;
 }
 

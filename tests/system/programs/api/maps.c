@@ -198,6 +198,30 @@ TEST(a_map_may_have_50000_tasks)
         assert_int_equal(indexes[i], i);
 }
 
+TEST(an_array_of_any_futures_is_released_at_once)
+{
+    const pattern_t pattern = pattern_of(1, 2 * KIB);
+    gdrt_future_t *futures[3 * COUNT] = {0};
+    assert_ok(gdrt_map(
+        rt,
+        &GDRT_TASK_DESC(.kind = "echo_item", .args = bytes_of(pattern), .args_size = pattern.size),
+        NULL, 0, COUNT, futures));
+    assert_ok(gdrt_wait_all(futures, COUNT, PATIENCE_SECONDS));
+    gdrt_future_t *retained = keep(gdrt_retain(futures[7]));
+    futures[COUNT + 1] = gdrt_retain(futures[8]);
+    futures[COUNT + 2] = gdrt_call(rt, "no_such_kind", NULL, 0);
+    futures[COUNT + 3] = submit_fail(rt, ANY_WORKER, "unheard");
+    futures[COUNT + 4] = gdrt_publish(rt, bytes_of(pattern), pattern.size, GDRT_MEMORY_HOST, NULL);
+    futures[COUNT + 5] = gdrt_withdraw(gdrt_retain(futures[COUNT + 4]));
+    gdrt_future_t *withdrawn = gdrt_withdraw(gdrt_retain(futures[COUNT + 4]));
+    assert_ok(
+        gdrt_map(rt, &GDRT_TASK_DESC(.kind = "tell_index"), NULL, 0, COUNT, futures + 2 * COUNT));
+    gdrt_release_all(futures, COUNT_OF(futures));
+    gdrt_release_all(NULL, COUNT);
+    assert_ok(outcome(withdrawn));
+    assert_pattern(retained, pattern);
+}
+
 static const struct CMUnitTest tests[] = {
     ENTRY(each_task_gets_an_aligned_copy_of_its_item),
     ENTRY(without_items_each_task_has_its_index_and_the_common_arguments),
@@ -211,6 +235,7 @@ static const struct CMUnitTest tests[] = {
     ENTRY(the_outputs_may_overwrite_the_mapped_futures),
     ENTRY(a_failed_future_fails_only_its_own_task),
     ENTRY(a_map_may_have_50000_tasks),
+    ENTRY(an_array_of_any_futures_is_released_at_once),
 };
 
 const suite_t map_suite = {"maps", tests, COUNT_OF(tests), register_kinds};

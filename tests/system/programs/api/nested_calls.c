@@ -14,9 +14,9 @@ static gdrt_status_t map_and_gather(gdrt_task_t *task)
     TRY(gdrt_map_futures(
         own, &GDRT_TASK_DESC(.kind = "blend", .args = seeds, .args_size = sizeof *seeds), first,
         COUNT, second));
-    release_all(first, COUNT);
+    gdrt_release_all(first, COUNT);
     TRY(gdrt_gather(second, COUNT, values, sizeof values));
-    release_all(second, COUNT);
+    gdrt_release_all(second, COUNT);
     for (size_t i = 0; i < COUNT; i++)
         REQUIRE(task, values[i] == blend_with(seeds[0], blend_of(seeds[i])));
     return GDRT_OK;
@@ -67,7 +67,7 @@ static gdrt_status_t survive_children(gdrt_task_t *task)
     REQUIRE(task, failed_with(gdrt_wait(futures[0], PATIENCE_SECONDS), GDRT_ERR_TASK, "the child"));
     TRY(gdrt_wait(futures[1], PATIENCE_SECONDS));
     REQUIRE(task, strstr(gdrt_last_error(), "the child")); /* and not a nested attempt's */
-    release_all(futures, COUNT_OF(futures));
+    gdrt_release_all(futures, COUNT_OF(futures));
     return GDRT_OK;
 }
 
@@ -81,7 +81,7 @@ static gdrt_status_t cancel_child(gdrt_task_t *task)
     REQUIRE(task,
             failed_with(gdrt_wait_all(futures, 2, PATIENCE_SECONDS), GDRT_ERR_CANCELLED, "cancel"));
     REQUIRE(task, !gdrt_task_is_cancelled(task));
-    release_all(futures, COUNT_OF(futures));
+    gdrt_release_all(futures, COUNT_OF(futures));
     return GDRT_OK;
 }
 

@@ -46,10 +46,10 @@ static gdrt_status_t scatter_and_copy(gdrt_task_t *task)
     TRY(gdrt_map_futures(
         own, &GDRT_TASK_DESC(.kind = "copy", .args = &memory, .args_size = sizeof memory), pieces,
         5, copies));
-    release_all(pieces, 5);
+    gdrt_release_all(pieces, 5);
     TRY(gdrt_gather(copies, 5, bytes, sizeof bytes));
     REQUIRE(task, shows(copies[0], pattern_slice(pattern, 0, sizeof bytes / 5)));
-    release_all(copies, 5);
+    gdrt_release_all(copies, 5);
     REQUIRE(task, pattern_match(pattern, bytes) == sizeof bytes);
     return GDRT_OK;
 }

@@ -109,7 +109,7 @@ int release_everything(void **state)
         gdrt_release(item.future);
         gdrt_table_release(item.table);
         gdrt_stats_free(item.stats);
-        release_all(item.memory, item.n_futures);
+        gdrt_release_all(item.memory, item.n_futures);
         free(item.memory);
     }
     return memory_comes_back() ? 0 : -1;
@@ -131,12 +131,6 @@ void check_in_tasks(const char *kind)
 {
     assert_ok(outcome(gdrt_call(rt, kind, NULL, 0)));
     assert_ok(outcome(gdrt_run_per_worker(rt, &GDRT_TASK_DESC(.kind = kind))));
-}
-
-void release_all(gdrt_future_t **futures, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        gdrt_release(futures[i]);
 }
 
 uint64_t value_of(gdrt_future_t *future)

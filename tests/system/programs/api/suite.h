@@ -92,8 +92,6 @@ gdrt_status_t outcome(gdrt_future_t *future);
 gdrt_future_t *submit_kept(gdrt_task_desc_t desc);
 /* A task of this kind succeeds alone, and then on every worker at once. */
 void check_in_tasks(const char *kind);
-/* Any thread. */
-void release_all(gdrt_future_t **futures, size_t count);
 /* Waits for a result of 8 bytes. */
 uint64_t value_of(gdrt_future_t *future);
 

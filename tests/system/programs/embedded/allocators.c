@@ -146,7 +146,7 @@ TEST(the_stop_gives_back_even_the_blocks_of_futures_that_are_still_held)
         assert_pattern(held[i], pattern);
     }
     stop_with_nothing_lent();
-    release_all(held, COUNT_OF(held));
+    gdrt_release_all(held, COUNT_OF(held));
     free(bytes);
 }
 

@@ -81,7 +81,7 @@ static gdrt_status_t grow_tree(gdrt_task_t *task)
         gdrt_future_t *halves[] = {submit_tree(gdrt_task_runtime(task), depth - 1),
                                    submit_tree(gdrt_task_runtime(task), depth - 1)};
         const gdrt_status_t status = gdrt_gather(halves, 2, leaves, sizeof leaves);
-        release_all(halves, 2);
+        gdrt_release_all(halves, 2);
         TRY(status);
     }
     leaves[0] += leaves[1];

@@ -47,12 +47,6 @@ gdrt_future_t *submit_blend(gdrt_t *rt, blend_t blend, gdrt_future_t **inputs, u
     return output;
 }
 
-void release_all(gdrt_future_t **futures, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        gdrt_release(futures[i]);
-}
-
 uint64_t *blend_of_nothing(blend_t blend)
 {
     uint64_t *words = allocate(blend.n_words, sizeof *words);

@@ -25,6 +25,4 @@ gdrt_future_t *submit_blend(gdrt_t *rt, blend_t blend, gdrt_future_t **inputs, u
 gdrt_status_t return_blend(gdrt_task_t *task, blend_t blend, const words_t *inputs,
                            uint32_t n_inputs);
 
-void release_all(gdrt_future_t **futures, size_t count);
-
 #endif

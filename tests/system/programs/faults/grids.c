@@ -91,7 +91,7 @@ static gdrt_future_t **submit_grid(gdrt_t *rt, const grid_t *grid)
                 inputs[n_inputs++] = shared;
             now[column] = submit_blend(rt, blend_at(grid, layer, column), inputs, n_inputs);
         }
-        release_all(before, grid->width);
+        gdrt_release_all(before, grid->width);
         free(before);
         before = now;
     }
@@ -130,7 +130,7 @@ static void run_grid(gdrt_t *rt, round_t round, grid_t grid)
     gdrt_future_t **futures = submit_grid(rt, &grid);
     read_all(futures, grid.width, each, answer, draw(round.seed, 0, 4));
     sabotage_end_round();
-    release_all(futures, grid.width);
+    gdrt_release_all(futures, grid.width);
     uint64_t *expected = solve_grid(&grid);
     REQUIRE(memcmp(answer, expected, grid.width * each) == 0);
     free(expected);

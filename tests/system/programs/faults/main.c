@@ -47,7 +47,7 @@ static void check_keepsakes(gdrt_future_t **keepsakes)
         REQUIRE_OK(gdrt_view(keepsakes[i], &bytes, &size));
         REQUIRE(size == keepsake(i).size && pattern_match(keepsake(i), bytes) == size);
     }
-    release_all(keepsakes, N_KEEPSAKES);
+    gdrt_release_all(keepsakes, N_KEEPSAKES);
 }
 
 static int drive(gdrt_t *rt, int argc, char **argv)

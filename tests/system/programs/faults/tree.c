@@ -80,7 +80,7 @@ static gdrt_status_t grow_branch(gdrt_task_t *task)
     const gdrt_status_t status = draw(branch->blend.salt, 1, 2)
                                      ? blend_here(task, branch->blend, children)
                                      : blend_in_a_task(task, branch->blend, children);
-    release_all(children, CHILDREN);
+    gdrt_release_all(children, CHILDREN);
     return status;
 }
 

@@ -110,12 +110,6 @@ void register_task_kinds(void)
     gdrt_register_kind(&GDRT_KIND_DESC(.name = "prepared", .host = name_index, .setup = set_up));
 }
 
-static void release_all(gdrt_future_t **futures, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        gdrt_release(futures[i]);
-}
-
 /* Releases it. */
 static void expect_bytes(gdrt_future_t *future, size_t start, size_t size)
 {
@@ -131,7 +125,7 @@ static void expect_gathered(gdrt_future_t **futures, size_t count, size_t size)
     memset(landing, 0, size);
     if (succeeds(gdrt_gather(futures, count, landing, size)))
         CHECK(memcmp(landing, source, size) == 0);
-    release_all(futures, count);
+    gdrt_release_all(futures, count);
 }
 
 static gdrt_future_t *call(gdrt_t *rt, const char *kind, uint64_t start, uint64_t size)
@@ -147,7 +141,7 @@ static gdrt_future_t *join_on(gdrt_t *rt, uint32_t worker, gdrt_future_t **input
                 &GDRT_TASK_DESC(.kind = "concatenate", .inputs = inputs, .n_inputs = count,
                                 .where = GDRT_ON_WORKER(worker % gdrt_worker_count(rt))),
                 &output);
-    release_all(inputs, count);
+    gdrt_release_all(inputs, count);
     return output;
 }
 
@@ -212,7 +206,7 @@ static void run_maps(gdrt_t *rt)
     size_t first;
     succeeds(gdrt_wait_any(made, N_PARTS, GDRT_FOREVER, &first));
     succeeds(gdrt_wait_all(made, N_PARTS, GDRT_FOREVER));
-    release_all(made, N_PARTS);
+    gdrt_release_all(made, N_PARTS);
     expect_gathered(copies, N_PARTS, LARGE + 2 * SMALL);
     expect_bytes(gdrt_run_per_worker(rt, &GDRT_TASK_DESC(.kind = "prepared")), 0,
                  gdrt_worker_count(rt));
@@ -268,12 +262,12 @@ static void run_shuffle(gdrt_t *rt)
                  &GDRT_SHUFFLE_DESC(.split = "cut", .combine = "concatenate", .inputs = inputs,
                                     .n_inputs = 2, .n_partitions = N_PARTS),
                  outputs);
-    release_all(inputs, 2);
+    gdrt_release_all(inputs, 2);
     for (size_t i = 0; i < N_PARTS; i++)
         if (succeeds(gdrt_get(outputs[i], landing, 2 * PIECE)))
             CHECK(memcmp(landing, source + i * PIECE, PIECE) == 0 &&
                   memcmp(landing + PIECE, source + LARGE + i * PIECE, PIECE) == 0);
-    release_all(outputs, N_PARTS);
+    gdrt_release_all(outputs, N_PARTS);
 }
 
 /* Under a small budget, the first result is spilled while the others are made. */
@@ -285,7 +279,7 @@ static void run_spill(gdrt_t *rt)
         results[i] = call(rt, "make", i * EACH, EACH);
     succeeds(gdrt_wait_all(results, N_RESULTS, GDRT_FOREVER));
     gdrt_map_futures(rt, &GDRT_TASK_DESC(.kind = "concatenate"), results, N_RESULTS, again);
-    release_all(results, N_RESULTS);
+    gdrt_release_all(results, N_RESULTS);
     expect_gathered(again, N_RESULTS, SHARED);
 }
 

@@ -95,19 +95,13 @@ static void submit_offspring(gdrt_task_t *task, const char *kind, uint32_t count
     }
 }
 
-static void release_all(gdrt_future_t **futures, uint32_t count)
-{
-    for (uint32_t i = 0; i < count; i++)
-        gdrt_release(futures[i]);
-}
-
 static gdrt_status_t child(gdrt_task_t *task)
 {
     REQUIRE(flag_await("returning"));
     sleep_seconds(5e-3);
     gdrt_future_t *grandchildren[N_GRANDCHILDREN];
     submit_offspring(task, "grandchild", N_GRANDCHILDREN, grandchildren);
-    release_all(grandchildren, N_GRANDCHILDREN);
+    gdrt_release_all(grandchildren, N_GRANDCHILDREN);
     return GDRT_OK;
 }
 
@@ -117,7 +111,7 @@ static gdrt_status_t parent(gdrt_task_t *task)
     submit_offspring(task, "child", N_CHILDREN, children);
     flag_raise("waiting");
     say("parent status=%d", gdrt_wait_all(children, N_CHILDREN, GDRT_FOREVER));
-    release_all(children, N_CHILDREN);
+    gdrt_release_all(children, N_CHILDREN);
     return GDRT_OK;
 }
 

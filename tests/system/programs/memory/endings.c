@@ -39,8 +39,8 @@ int leave_while_spilling(int status)
         confirm_after_scan(results[i], deal_result(&deal, i));
     size_t first;
     const bool is_under_way = gdrt_wait_any(ends, CHAINS, PATIENCE_SECONDS, &first) == GDRT_OK;
-    release_all(roots, CHAINS);
-    release_all(ends, CHAINS);
-    release_all(results, CHAINS);
+    gdrt_release_all(roots, CHAINS);
+    gdrt_release_all(ends, CHAINS);
+    gdrt_release_all(results, CHAINS);
     return is_under_way ? status : EXIT_FAILURE;
 }

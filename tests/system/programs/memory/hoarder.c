@@ -35,7 +35,7 @@ static gdrt_status_t fetch_from_children(gdrt_task_t *task, uint64_t seed)
     uint8_t *bytes = allocate(whole.size, 1);
     const gdrt_status_t status = fetch_each_way(task, children, whole, bytes);
     free(bytes);
-    release_all(children, N_CHILDREN);
+    gdrt_release_all(children, N_CHILDREN);
     return status;
 }
 

@@ -71,6 +71,6 @@ gdrt_future_t **start_deal(deal_t *deal, uint64_t bytes)
                                   deal->memory);
     }
     deal_submit(rt, deal, inputs, results);
-    release_all(inputs, deal->n_inputs);
+    gdrt_release_all(inputs, deal->n_inputs);
     return results;
 }

@@ -171,16 +171,10 @@ static gdrt_table_t *map(const setting_t *on)
     return after(gdrt_table_map(rows, &GDRT_TASK_DESC(.kind = "deal_ids"), &IDS()), rows);
 }
 
-static void release_all(gdrt_future_t **futures, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        gdrt_release(futures[i]);
-}
-
 static gdrt_table_t *table_of_ids(gdrt_t *rt, gdrt_future_t **partitions, uint32_t count)
 {
     gdrt_table_t *table = gdrt_table_from_futures(rt, &IDS(), partitions, count);
-    release_all(partitions, count);
+    gdrt_release_all(partitions, count);
     return table;
 }
 
@@ -201,7 +195,7 @@ static gdrt_table_t *shuffle(const setting_t *on)
                                                .inputs = sources, .n_inputs = N_SOURCES,
                                                .n_partitions = N_PARTITIONS),
                             outputs));
-    release_all(sources, N_SOURCES);
+    gdrt_release_all(sources, N_SOURCES);
     return table_of_ids(on->rt, outputs, N_PARTITIONS);
 }
 
@@ -212,7 +206,7 @@ static gdrt_table_t *halve(const setting_t *on)
     make_sources(on, sources);
     REQUIRE_OK(gdrt_map_futures(on->rt, &GDRT_TASK_DESC(.kind = "deal_ids", .n_outputs = 2),
                                 sources, N_SOURCES, outputs));
-    release_all(sources, N_SOURCES);
+    gdrt_release_all(sources, N_SOURCES);
     return table_of_ids(on->rt, outputs, COUNT_OF(outputs));
 }
 
