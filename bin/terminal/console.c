@@ -1,8 +1,8 @@
 #include "terminal/console.h"
 
 #include "base/memory.h"
+#include "base/utf8.h"
 
-#include <ctype.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -23,10 +23,10 @@ bool console_is_first_rank(void)
 
 char console_take_harmless(const char **text)
 {
-    const unsigned char first = (unsigned char)*(*text)++;
-    const bool is_wide_control = first == 0xc2 && ((unsigned char)**text & 0xe0) == 0x80;
-    *text += is_wide_control;
-    return (char)(is_wide_control || iscntrl(first) ? '?' : first);
+    const char *at = *text;
+    const size_t control_size = utf8_control_size(at);
+    *text += control_size ? control_size : 1;
+    return (char)(control_size ? '?' : *at);
 }
 
 __attribute__((format(printf, 1, 0))) static void print_line(const char *format, va_list args)

@@ -8,17 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool is_control(const unsigned char *at)
-{
-    return *at < ' ' || *at == 0x7f || (*at == 0xc2 && at[1] < 0xa0);
-}
-
 char *text_escape(char *out, const char *text)
 {
     static const char digits[] = "0123456789abcdef";
     while (*text) {
         const unsigned char *at = (const unsigned char *)text;
-        const size_t size = is_control(at) ? 0 : utf8_character_size(text);
+        const size_t size = utf8_control_size(text) ? 0 : utf8_character_size(text);
         const char escape[TEXT_ESCAPE_SIZE] = {'\\', 'x', digits[*at / 16], digits[*at % 16]};
         out = size ? mempcpy(out, text, size) : mempcpy(out, escape, sizeof escape);
         text += size ? size : 1;

@@ -21,4 +21,13 @@ static inline size_t utf8_character_size(const char *text)
     return code < least[size] || code > 0x10ffff || (code >= 0xd800 && code < 0xe000) ? 0 : size;
 }
 
+/* 0 unless a control character starts there, which a terminal might act on. */
+static inline size_t utf8_control_size(const char *text)
+{
+    const unsigned char *at = (const unsigned char *)text;
+    if (*at == 0xc2)
+        return (at[1] & 0xe0) == 0x80 ? 2 : 0;
+    return *at < ' ' || *at == 0x7f;
+}
+
 #endif
