@@ -6,6 +6,7 @@ themselves at a seeded step in mid-round. GDRT_TEST_SEED repeats one run.
 
 import os
 import random
+import re
 import signal
 import statistics
 import time
@@ -20,6 +21,8 @@ from scene import LOSS, Scene, on_login_node, supervised
 SHORT_RUNS, LONG_RUNS = 10, 200
 LIVENESS_SECONDS = 5 if SANITIZED else 2
 NODES = 4
+# All that rank 0 can say of a replacement that is stopped before it has been admitted.
+NO_HEIR = re.compile(r"no replacement has come for rank (?P<rank>\d+) [^(\n]*\((?P<host>[^)]+)\)")
 
 # The steps at which each can be struck, with about how many of them its workers make in a round.
 TABLE_STEPS = {"send": 150, "receive": 30}
@@ -149,6 +152,7 @@ class Saboteur:
         self._struck = {}  # the victim's record, by the fault's index
         self._cut_hosts = set()
         self._over = set()
+        self._n_heirs_missed = 0
         self.losses = []
         self.kills_noticed_after = []
 
@@ -161,6 +165,9 @@ class Saboteur:
         for loss in list(LOSS.finditer(output.stderr))[len(self.losses) :]:
             self.losses.append(loss[0])
             self._explain(loss)
+        for missed in list(NO_HEIR.finditer(output.stderr))[self._n_heirs_missed :]:
+            self._n_heirs_missed += 1
+            self._explain(missed, among=("stop", "freeze"))
         return len(self._over) == len(self._plan.faults) or output.status is not None
 
     def _cut(self, fault, victim):
@@ -180,11 +187,13 @@ class Saboteur:
             self._links.mend()
             self._over.add(victim.index)
 
-    def _explain(self, loss):
+    def _explain(self, loss, among=SIGNALS + CUTS):
         """Puts it down to the earliest fault that can have caused it, a signal before a cut."""
         open_faults = [(self._plan.faults[i], i) for i in self._struck.keys() - self._over]
         for fault, index in sorted(open_faults, key=lambda each: (each[0].how in CUTS, each[1])):
             victim = self._struck[index]
+            if fault.how not in among:
+                continue
             if fault.how in CUTS and loss["host"] in self._cut_hosts:
                 if fault.mending == "once-expelled":
                     self._links.mend()
