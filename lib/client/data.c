@@ -2,7 +2,6 @@
 #include "client/own_kinds.h"
 #include "client/resume.h"
 #include "store/access.h"
-#include "store/shelf.h"
 
 #include <gdrt/data.h>
 
@@ -54,15 +53,6 @@ gdrt_future_t *client_send(gdrt_t *rt, object_t *object, const char *kind, uint3
     return there;
 }
 
-static object_t *copy_to_disk(store_t *store, const void *data, size_t size, fault_t *fault)
-{
-    disk_copy_t *copy = shelf_reserve_disk(store, size, fault);
-    if (copy && disk_write(copy, 0, data, size, fault))
-        return shelf_from_disk(store, copy, (object_spec_t){.size = size}, fault);
-    disk_release(copy);
-    return NULL;
-}
-
 /* In one piece if there is room, since tasks can then borrow it as it is. */
 static object_t *copy_in(const gdrt_t *rt, const void *data, size_t size, bool to_share,
                          fault_t *fault)
@@ -78,13 +68,12 @@ static object_t *copy_in(const gdrt_t *rt, const void *data, size_t size, bool t
         copy_bytes(object->data, data, size);
         return object_shelve(store, object);
     }
+    const object_t given = {.size = size, .data = (void *)data};
     if (is_large)
-        object = object_gather_in_steps(store, &(object_t){.size = size, .data = (void *)data}, 0,
-                                        size, false, fault);
-    /* A task of this process's worker may hold the budget, and for as long as it likes. */
+        object = object_gather_in_steps(store, &given, 0, size, false, fault);
     const bool can_spill = store->disk && !spec.travels_inline && size <= LARGEST_COPY;
     return !object && can_spill && fault->status == GDRT_ERR_MEMORY
-               ? copy_to_disk(store, data, size, fault)
+               ? object_gather_to_disk(store, &given, fault)
                : object;
 }
 

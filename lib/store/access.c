@@ -199,6 +199,25 @@ object_t *object_gather_in_steps(store_t *store, const object_t *object, size_t 
     return whole;
 }
 
+object_t *object_gather_to_disk(store_t *store, const object_t *object, fault_t *fault)
+{
+    const size_t step = store->chunk_size;
+    disk_copy_t *copy = shelf_reserve_disk(store, object->size, fault);
+    void *buffer = copy ? malloc(step) : NULL; /* many threads would drain the transfers' reserve */
+    bool ok = buffer || (copy && FAIL_NO_HEAP(fault));
+    for (size_t done = 0; ok && done < object->size; done += step) {
+        const size_t size = min_u64(step, object->size - done);
+        ok = object_copy_out(store, object, done, size, buffer, false, fault) &&
+             disk_write(copy, done, buffer, size, fault);
+    }
+    free(buffer);
+    const object_spec_t spec = {object->size, .meta = object->meta, .meta_size = object->meta_size};
+    if (ok)
+        return shelf_from_disk(store, copy, spec, fault);
+    disk_release(copy);
+    return NULL;
+}
+
 /* Keeps a chain's links where they are. The spans follow. */
 typedef struct view {
     lease_t lease;

@@ -41,5 +41,8 @@ object_t *object_gather(store_t *store, const object_t *object, size_t offset, s
  * next. They are cut anywhere, so it is not for a table's frame. The range is not empty. */
 object_t *object_gather_in_steps(store_t *store, const object_t *object, size_t offset, size_t size,
                                  bool on_device, fault_t *fault);
+/* A shelved copy of the whole, which takes nothing of the budget until it is read. It is for the
+ * driver, since a task of its process may hold the budget for as long as it likes. Needs a disk. */
+object_t *object_gather_to_disk(store_t *store, const object_t *object, fault_t *fault);
 
 #endif

@@ -63,12 +63,27 @@ static bool is_short_of_memory(const intake_t *intake)
     return intake->fault->status == GDRT_ERR_MEMORY;
 }
 
+static bool may_use_disk(const intake_t *intake)
+{
+    return !intake->source->task && intake->source->store->disk;
+}
+
+static object_t *copy_for_driver(const intake_t *intake, const object_t *frame)
+{
+    store_t *store = intake->source->store;
+    object_t *copy = object_gather(store, frame, 0, frame->size, false, intake->fault);
+    return !copy && may_use_disk(intake) && is_short_of_memory(intake) &&
+                   !room_is_left(store, false)
+               ? object_gather_to_disk(store, frame, intake->fault)
+               : copy;
+}
+
 /* Complete on return. */
 static object_t *copy_frame(const intake_t *intake, const object_t *frame)
 {
     gdrt_task_t *task = intake->source->task;
     if (!task)
-        return object_gather(intake->source->store, frame, 0, frame->size, false, intake->fault);
+        return copy_for_driver(intake, frame);
     if (!task_enter(task, GDRT_MEMORY_HOST, intake->fault))
         return NULL;
     object_t *copy = task_duplicate(task, frame, true, intake->fault);
@@ -164,7 +179,8 @@ static bool take_rows(intake_t *intake, uint64_t *rows)
         if (attempt == TAKEN || attempt == FAILED)
             return attempt == TAKEN;
         if (attempt == NO_ROOM &&
-            ((source->is_large && *rows == 1) || !room_is_left(source->store, intake->to_device)))
+            ((source->is_large && *rows == 1) ||
+             (!may_use_disk(intake) && !room_is_left(source->store, intake->to_device))))
             return false;
         if (attempt == NO_ROOM)
             *rows = max_u64(*rows / 2, 1);

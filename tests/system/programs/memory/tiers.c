@@ -1,6 +1,7 @@
 /* Results go down the tiers and come back, and a request that no spilling can meet fails alone. */
 #include "pressure.h"
 
+#include <gdrt/arrow_abi.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -133,20 +134,68 @@ TEST(the_driver_puts_broadcasts_and_scatters_more_than_any_budget)
     }
 }
 
+static gdrt_table_t *load_numbers(pattern_t pattern)
+{
+    return keep_table(gdrt_table_from_batch(
+        rt,
+        &GDRT_BATCH(.n_rows = pattern.size / sizeof(int64_t), .n_columns = 1,
+                    .names = GDRT_NAMES("number"), .types = (gdrt_type_t[]){GDRT_INT64},
+                    .data = (const void *[]){bytes_of(pattern)}),
+        2));
+}
+
+static void release_array(struct ArrowArray *array)
+{
+    array->release = NULL;
+}
+
+static void release_schema(struct ArrowSchema *schema)
+{
+    schema->release = NULL;
+}
+
+static gdrt_table_t *import_numbers(pattern_t pattern)
+{
+    struct holder {
+        const void *buffers[2];
+        struct ArrowArray column, *columns[1];
+    } *holder = keep_memory(allocate(1, sizeof *holder));
+    const int64_t rows = (int64_t)(pattern.size / sizeof(int64_t));
+    *holder = (struct holder){
+        {NULL, bytes_of(pattern)},
+        {.length = rows, .n_buffers = 2, .buffers = holder->buffers, .release = release_array},
+        {&holder->column}};
+    struct ArrowArray array = {.length = rows,
+                               .n_buffers = 1,
+                               .n_children = 1,
+                               .buffers = holder->buffers,
+                               .children = holder->columns,
+                               .release = release_array};
+    struct ArrowSchema field = {.format = "l", .name = "number", .release = release_schema};
+    const struct ArrowSchema schema = {.format = "+s",
+                                       .n_children = 1,
+                                       .children = (struct ArrowSchema *[]){&field},
+                                       .release = release_schema};
+    return keep_table(gdrt_table_from_arrow(rt, &schema, &array, 2));
+}
+
 /* It matters where the first worker is in the driver's process. */
-TEST(the_driver_puts_while_a_task_holds_the_budget)
+TEST(the_driver_puts_and_loads_while_a_task_holds_the_budget)
 {
     const uint64_t budget = budget_of(FIRST_WORKER, GDRT_MEMORY_HOST);
     const uint64_t sizes[] = {256, KIB, KIB + 1, budget / 9, budget / 3, 2 * budget + 1};
     enum { N_WAYS = 3 };
     gdrt_future_t *holder = submit_one(rt, "hold_whole_budget", FIRST_WORKER, NULL, NULL, 0);
     gdrt_future_t **puts = new_futures(N_WAYS * COUNT_OF(sizes));
+    gdrt_table_t *tables[2 * COUNT_OF(sizes)];
     assert_true(flag_await("budget-is-held"));
     for (size_t i = 0; i < COUNT_OF(sizes); i++) {
         const uint8_t *bytes = bytes_of(pattern_of(i, sizes[i]));
         puts[N_WAYS * i] = gdrt_put(rt, bytes, sizes[i]);
         puts[N_WAYS * i + 1] = gdrt_broadcast(rt, bytes, sizes[i]);
         gdrt_scatter(rt, bytes, 1, sizes[i], 1, &puts[N_WAYS * i + 2]);
+        tables[2 * i] = load_numbers(pattern_of(i, sizes[i]));
+        tables[2 * i + 1] = import_numbers(pattern_of(i, sizes[i]));
     }
     flag_raise("all-is-put");
     assert_ok(outcome(holder));
@@ -154,6 +203,12 @@ TEST(the_driver_puts_while_a_task_holds_the_budget)
         const pattern_t pattern = pattern_of(i / N_WAYS, sizes[i / N_WAYS]);
         assert_result(puts[i], pattern);
         assert_ok(outcome(submit_scan(rt, LAST_WORKER, puts[i], pattern, GDRT_MEMORY_DEVICE)));
+    }
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        const pattern_t pattern = pattern_of(i / 2, sizes[i / 2] & ~(sizeof(int64_t) - 1));
+        uint8_t *numbers = keep_memory(allocate(pattern.size, 1));
+        assert_ok(gdrt_table_read(tables[i], "number", numbers, pattern.size));
+        assert_int_equal(pattern_match(pattern, numbers), pattern.size);
     }
 }
 
@@ -176,7 +231,7 @@ static const struct CMUnitTest tests[] = {
     ENTRY(spilled_results_of_any_size_come_back_to_tasks_and_to_the_driver),
     ENTRY(many_small_results_may_pass_the_budget_together),
     ENTRY(the_driver_puts_broadcasts_and_scatters_more_than_any_budget),
-    ENTRY(the_driver_puts_while_a_task_holds_the_budget),
+    ENTRY(the_driver_puts_and_loads_while_a_task_holds_the_budget),
 };
 
 const suite_t tier_suite = {"tiers", tests, COUNT_OF(tests), register_kinds};
