@@ -41,9 +41,11 @@ struct gdrt_future {
     uint32_t kind;
     uint32_t n_parts; /* the tasks with the ids before its own are cancelled with it */
     bool is_published;
-    bool is_local;        /* the scheduler never hears of it */
-    bool is_buried;       /* it cannot end while that task waits */
-    bool has_trail;       /* see places.c */
+    bool is_local; /* the scheduler never hears of it */
+    /* It comes of a table whose rounding may differ when it is rebuilt; see table/plans/drift.h. */
+    _Atomic bool may_drift;
+    bool is_buried : 1;   /* it cannot end while that task waits */
+    bool has_trail : 1;   /* see places.c */
     uint64_t declared_by; /* the last task that the scheduler knows to have waited for it */
 };
 

@@ -206,8 +206,18 @@ bool request_make(const client_t *client, const gdrt_task_desc_t *desc, request_
            request_check_inputs(client, desc->inputs, desc->n_inputs, fault);
 }
 
-static bool make_outputs(gdrt_t *rt, const wire_submit_t *head, gdrt_future_t **outputs)
+static bool may_drift(const request_t *request)
 {
+    for (uint32_t i = 0; i < request->n_inputs; i++)
+        if (request->inputs[i]->may_drift)
+            return true;
+    return request->may_drift || (request->own_input && request->own_input->may_drift);
+}
+
+static bool make_outputs(gdrt_t *rt, const request_t *request, gdrt_future_t **outputs)
+{
+    const wire_submit_t *head = &request->head;
+    const bool drifts = rt->client->config.survives && may_drift(request);
     for (uint32_t made = 0; made < head->n_outputs; made++) {
         outputs[made] = future_new(rt);
         if (!outputs[made]) {
@@ -216,6 +226,8 @@ static bool make_outputs(gdrt_t *rt, const wire_submit_t *head, gdrt_future_t **
             return false;
         }
         outputs[made]->kind = head->kind;
+        if (drifts)
+            outputs[made]->may_drift = true;
     }
     return true;
 }
@@ -239,7 +251,7 @@ bool request_write(gdrt_t *rt, message_type_t type, const void *head, size_t hea
     message_end(batch, begun);
     rt->client->bytes_since_ping +=
         batch->size - begun + (uint64_t)request->head.n_outputs * OUTPUT_BYTES;
-    if (make_outputs(rt, &request->head, outputs))
+    if (make_outputs(rt, request, outputs))
         return true;
     batch->size = begun;
     return FAIL_NO_HEAP(fault);

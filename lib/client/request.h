@@ -14,6 +14,7 @@ typedef struct request {
     uint32_t n_inputs;
     uint32_t n_ranks; /* 0 unless it is a gang */
     bool is_marked;
+    bool may_drift; /* for another reason than its inputs */
 } request_t;
 
 /* The first version of gdrt_task_desc_t, or a later one. */

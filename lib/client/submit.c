@@ -73,7 +73,8 @@ static bool post_shuffle(gdrt_t *rt, const gdrt_shuffle_desc_t *desc, gdrt_futur
                                         .args_size = head.args_size},
                                .args = desc->args,
                                .inputs = desc->inputs,
-                               .n_inputs = desc->n_inputs};
+                               .n_inputs = desc->n_inputs,
+                               .may_drift = desc->shared && desc->shared->may_drift};
     const bool ok = request_write(rt, MSG_SHUFFLE, &head, sizeof head, &request, outputs, fault);
     client->next_id += desc->n_inputs;
     if (ok && client->has_keys)

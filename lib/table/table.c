@@ -170,8 +170,11 @@ gdrt_table_t *table_of_futures(gdrt_t *rt, schema_t *schema, gdrt_future_t *cons
     if (!table)
         return NULL;
     table->plan = "made by the application's tasks";
-    for (uint32_t i = 0; i < n_partitions; i++)
+    for (uint32_t i = 0; i < n_partitions; i++) {
         table->partitions[i] = future_hold(partitions[i]);
+        if (partitions[i]->may_drift)
+            drift_add_all(&table->drift);
+    }
     if (resume_is_on(rt))
         table->key = table->cut = table_key_of_partitions(partitions, n_partitions);
     return table;
@@ -203,8 +206,11 @@ uint32_t gdrt_table_partition_count(const gdrt_table_t *table)
 gdrt_future_t *gdrt_table_partition(const gdrt_table_t *table, uint32_t index)
 {
     fault_t fault;
-    if (table_check_partition(table, index, &fault))
-        return future_hold(table->partitions[index]);
-    fault_publish_from(__func__, &fault);
-    return future_failed(&fault);
+    if (!table_check_partition(table, index, &fault)) {
+        fault_publish_from(__func__, &fault);
+        return future_failed(&fault);
+    }
+    if (drift_has_any(&table->drift))
+        table->partitions[index]->may_drift = true;
+    return future_hold(table->partitions[index]);
 }

@@ -27,6 +27,17 @@ static inline void drift_add(drift_t *drift, uint32_t column)
     drift->bits[column / 8] |= (uint8_t)(1U << column % 8);
 }
 
+static inline bool drift_has_any(const drift_t *drift)
+{
+    return memcmp(drift, &(drift_t){0}, sizeof *drift) != 0;
+}
+
+/* For what the application's tasks have made, since any column may come of one that drifts. */
+static inline void drift_add_all(drift_t *drift)
+{
+    memset(drift, UINT8_MAX, sizeof *drift);
+}
+
 struct gdrt_table {
     gdrt_t *rt;
     schema_t *schema; /* NULL if the table could not be made; its one partition then says why */

@@ -117,14 +117,16 @@ def test_a_join_a_group_by_and_a_sort_are_partly_rebuilt(job, plan, description,
     assert result.records("chained")[0].rebuilt > 0
 
 
-def test_a_sort_by_sums_of_floats_is_rebuilt_if_they_come_out_the_same(job):
-    assert makings(job("sums", "same", 12000, workers=3)) > 3
+@pytest.mark.parametrize("way", ["table", "tasks"])
+def test_a_sort_by_sums_of_floats_is_rebuilt_if_they_come_out_the_same(job, way):
+    assert makings(job("sums", "same", 12000, way, workers=3)) > 3
 
 
 def test_a_few_sums_of_floats_are_not_added_again(job):
     assert makings(job("sums", "reordered", 3000, workers=3)) == 3
 
 
-def test_a_sort_by_sums_that_are_rounded_differently_fails(job):
-    (refusal,) = refusals(job("sums", "reordered", 12000, workers=3))
+@pytest.mark.parametrize("way", ["table", "futures", "tasks"])
+def test_a_sort_by_sums_that_are_rounded_differently_fails(job, way):
+    (refusal,) = refusals(job("sums", "reordered", 12000, way, workers=3))
     assert "its sums of floats rounded differently" in refusal

@@ -1,6 +1,7 @@
 /* A sum of floats may be rounded differently when its partition is rebuilt. That is harmless until
  * it is a key: its row could then land in two partitions of a result, or in none. So in a job that
  * survives, tables note which columns come of such sums, and one that is used by those is checked.
+ * A partition's future that is handed out passes the mark on, through tasks, to a table of futures.
  */
 #ifndef GDRT_TABLE_PLANS_DRIFT_H
 #define GDRT_TABLE_PLANS_DRIFT_H

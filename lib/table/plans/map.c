@@ -26,8 +26,8 @@ static gdrt_table_t *submit(const gdrt_table_t *table, const gdrt_task_desc_t *d
     /* A call that cannot be made gives failed futures. */
     gdrt_map_futures(table->rt, desc, table->partitions, count, outputs);
     gdrt_table_t *result = table_of_futures(table->rt, schema, outputs, count, fault);
-    if (result && memcmp(&table->drift, &(drift_t){0}, sizeof table->drift) != 0)
-        memset(&result->drift, UINT8_MAX, sizeof result->drift); /* any may be made of those */
+    if (result && drift_has_any(&table->drift))
+        drift_add_all(&result->drift);
     gdrt_release_all(outputs, count);
     free(outputs);
     return result;

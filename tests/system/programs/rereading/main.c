@@ -49,6 +49,7 @@ int main(int argc, char **argv)
     upheavals_prepare();
     register_operations();
     gdrt_register("tell_pid", tell_pid);
+    gdrt_register("forward_partition", forward_partition);
     register_rows();
     register_results();
     return scenario_main(argc, argv, scenarios, COUNT_OF(scenarios));

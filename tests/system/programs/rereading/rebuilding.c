@@ -142,7 +142,28 @@ static void require_sums(const gdrt_table_t *ranking, const int64_t *keys, uint3
     free(totals);
 }
 
-/* The arguments are how the rows change, and the number of groups. */
+gdrt_status_t forward_partition(gdrt_task_t *task)
+{
+    return gdrt_task_forward(task, 0, 0, 0, gdrt_task_input_size(task, 0));
+}
+
+static gdrt_table_t *by_way_of_futures(gdrt_t *rt, const gdrt_table_t *table, bool runs_tasks)
+{
+    const uint32_t count = gdrt_table_partition_count(table);
+    gdrt_future_t **futures = allocate(2 * (size_t)count, sizeof(gdrt_future_t *));
+    for (uint32_t i = 0; i < count; i++)
+        futures[i] = gdrt_table_partition(table, i);
+    if (runs_tasks)
+        gdrt_map_futures(rt, &GDRT_TASK_DESC(.kind = "forward_partition"), futures, count,
+                         futures + count);
+    gdrt_table_t *remade =
+        gdrt_table_from_futures(rt, NULL, runs_tasks ? futures + count : futures, count);
+    gdrt_release_all(futures, 2 * (size_t)count);
+    free(futures);
+    return remade;
+}
+
+/* The arguments are how the rows change, the number of groups, and perhaps "futures" or "tasks". */
 int sort_sums(gdrt_t *rt)
 {
     const uint32_t n_keys = number_argument(1);
@@ -150,6 +171,8 @@ int sort_sums(gdrt_t *rt)
         make_rows(rt, (recipe_t){3, 2 * ROWS, n_keys, .change = change_argument(0)});
     gdrt_table_t *groups = sum_by_key(rows, "weight");
     groups = after(gdrt_table_select(groups, GDRT_NAMES("total", "count", "key"), NULL), groups);
+    if (argument_is(2, "futures") || argument_is(2, "tasks"))
+        groups = after(by_way_of_futures(rt, groups, argument_is(2, "tasks")), groups);
     gdrt_table_t *ranking =
         after(gdrt_table_sort(groups, &GDRT_SORT_DESC(.keys = GDRT_NAMES("total"))), groups);
     lose_part(rt, ranking, 1);

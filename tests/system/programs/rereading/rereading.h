@@ -64,6 +64,7 @@ int read_in_threads(gdrt_t *rt);
 int sort_ties(gdrt_t *rt);
 int chain_operators(gdrt_t *rt);
 int sort_sums(gdrt_t *rt);
+gdrt_status_t forward_partition(gdrt_task_t *task);
 
 /* operations.c */
 
