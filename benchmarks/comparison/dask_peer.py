@@ -1,6 +1,7 @@
 """Dask, with two worker processes. It is up only for its turn, since it works when idle."""
 
 import contextlib
+import gc
 import logging
 import time
 from collections.abc import Callable, Iterator
@@ -57,6 +58,8 @@ class DaskTables:
             "sort": lambda: frames["source"].sort_values("key"),
         }
         self._query = queries[benchmark]
+        self._client = client
+        self._last_keys: set[Any] = set()
 
     @staticmethod
     def _spread(client: Any, frame: Any) -> Any:
@@ -67,10 +70,21 @@ class DaskTables:
         ]
         return persisted(dask.dataframe.from_delayed(parts, meta=frame[:0]))
 
+    def _await_forgetting(self) -> None:
+        """The same query has the same keys, so a result that is still held would be reused."""
+        gc.collect()
+        deadline = time.monotonic() + 60
+        while self._last_keys & self._client.who_has().keys():
+            if time.monotonic() > deadline:
+                fail("Dask has not let go of its last result, so the next run cannot be timed")
+            time.sleep(0.05)
+
     def run(self) -> tuple[float, Any]:
+        self._await_forgetting()
         start = time.perf_counter()
         result = persisted(self._query())
         seconds = time.perf_counter() - start
+        self._last_keys = {future.key for future in distributed.futures_of(result)}
         return seconds, pyarrow.Table.from_pandas(result.compute(), preserve_index=False)
 
 
