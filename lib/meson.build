@@ -200,6 +200,7 @@ lib_sources = files(
   'worker/footprint.c',
   'worker/gang.c',
   'worker/growth.c',
+  'worker/growth_shares.c',
   'worker/intake.c',
   'worker/presence.c',
   'worker/quarantine.c',

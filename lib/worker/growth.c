@@ -1,9 +1,7 @@
-#include "worker/growth.h"
-
+/* Measuring tasks. */
 #include "base/clock.h"
-#include "worker/tally.h"
+#include "worker/growth_state.h"
 
-#define MIB INT64_C(1048576)
 #define RISE (16 * MIB)
 #define LONG_TIME MILLISECOND
 
@@ -13,35 +11,6 @@
 #define FIRST_CREDIT (2 * CREDIT_FOR_A_MIB)
 #define MOST_CREDIT (20 * CREDIT_FOR_A_MIB)
 #define MOST_DEBT (10 * CREDIT_FOR_A_MIB) /* of a task that keeps being interrupted */
-
-typedef struct kind_growth {
-    int64_t credit;
-    uint64_t n_tasks, n_unmeasured, busy;
-    int64_t known[GROWTH_PARTS];
-    tally_t tallies[GROWTH_PARTS]; /* of ordinary tasks; they include other threads' doings */
-} kind_growth_t;
-
-struct growth {
-    growth_gauge_t gauge;
-    uint64_t cost; /* of a reading */
-    int64_t parts[GROWTH_PARTS];
-    int64_t unsorted[GROWTH_PARTS];
-    growth_trend_t trend;
-    uint64_t paid_up_to, risen_to; /* own bytes */
-
-    growth_task_t *running;
-    growth_task_t *holder; /* an unfinished task that has taken much */
-    uint64_t switched_at;
-    uint64_t n_unseen; /* times that a task has run unmeasured since the last reading */
-
-    uint32_t n_kinds;
-    kind_growth_t kinds[];
-};
-
-static int64_t total(const int64_t parts[GROWTH_PARTS])
-{
-    return parts[0] + parts[1];
-}
 
 static void add(int64_t sum[GROWTH_PARTS], const int64_t parts[GROWTH_PARTS], int sign)
 {
@@ -89,12 +58,20 @@ static void pay_for_growth(growth_t *growth, uint64_t own)
     growth->paid_up_to = own;
 }
 
+static double expect_growth(const kind_growth_t *kind, uint64_t n_tasks)
+{
+    double sum = 0;
+    for (int part = 0; part < GROWTH_PARTS; part++) {
+        const double grown = tally_predict(&kind->tallies[part], n_tasks).value;
+        sum += grown > 0 ? grown : 0;
+    }
+    return sum;
+}
+
 static bool is_beyond_means(const growth_t *growth, int64_t bytes)
 {
     for (const kind_growth_t *kind = growth->kinds; kind < growth->kinds + growth->n_kinds; kind++)
-        if (tally_predict(&kind->tallies[0], growth->n_unseen - 1).value +
-                tally_predict(&kind->tallies[1], growth->n_unseen - 1).value >
-            (double)bytes / 2)
+        if (expect_growth(kind, growth->n_unseen - 1) > (double)bytes / 2)
             return false;
     return true;
 }
@@ -238,88 +215,4 @@ footprint_t growth_read(growth_t *growth)
 growth_trend_t growth_trend(const growth_t *growth)
 {
     return growth->trend;
-}
-
-/* How the kinds' predictions are made to add up to the growth that is unsorted. */
-typedef struct fit {
-    double variance; /* of them all */
-    double discount; /* for each unit of a prediction's variance, so a sure one loses nothing */
-    double factor;   /* for what is left */
-} fit_t;
-
-static estimate_t predict(const kind_growth_t *kind, int part, double discount)
-{
-    estimate_t predicted = tally_predict(&kind->tallies[part], kind->n_unmeasured);
-    predicted.value -= discount * predicted.variance;
-    return predicted.value > 0 ? predicted : (estimate_t){0};
-}
-
-static estimate_t predict_all(const growth_t *growth, int part, double discount)
-{
-    estimate_t all = {0};
-    for (uint32_t i = 0; i < growth->n_kinds; i++) {
-        const estimate_t one = predict(&growth->kinds[i], part, discount);
-        all.value += one.value;
-        all.variance += one.variance;
-    }
-    return all;
-}
-
-/* Predictions far below it stay there: the application's own threads may have caused the rest. */
-static fit_t find_fit(const growth_t *growth, int part)
-{
-    const double unsorted = (double)growth->unsorted[part];
-    estimate_t all = predict_all(growth, part, 0);
-    if (unsorted <= 0 || all.value <= 0)
-        return (fit_t){0};
-    fit_t fit = {.variance = all.variance};
-    /* Each round but the last brings a kind to zero, and leaves the rest to the others. */
-    for (uint32_t i = 0; i < growth->n_kinds && all.value > unsorted + 1 && all.variance > 0; i++) {
-        fit.discount += (all.value - unsorted) / all.variance;
-        all = predict_all(growth, part, fit.discount);
-    }
-    fit.factor = unsorted >= 2 * all.value ? 2 : unsorted / all.value;
-    return fit;
-}
-
-/* Zero unless it passes a mebibyte by two standard errors. */
-static uint64_t sure_growth(const kind_growth_t *kind, const fit_t fits[GROWTH_PARTS])
-{
-    estimate_t grown = {(double)total(kind->known), 0};
-    for (int part = 0; part < GROWTH_PARTS; part++) {
-        const fit_t fit = fits[part];
-        const estimate_t unmeasured = predict(kind, part, fit.discount);
-        grown.value += fit.factor * unmeasured.value;
-        if (fit.variance > 0) /* the sum is known, so it is no less sure than the others together */
-            grown.variance += unmeasured.variance * (1 - unmeasured.variance / fit.variance);
-    }
-    const double margin = grown.value - (double)MIB;
-    return margin >= 0 && margin * margin >= 4 * grown.variance ? (uint64_t)grown.value : 0;
-}
-
-static size_t rank_share(growth_share_t *shares, size_t count, size_t most, growth_share_t share)
-{
-    size_t at = count;
-    for (; at && shares[at - 1].bytes < share.bytes; at--)
-        if (at < most)
-            shares[at] = shares[at - 1];
-    if (at < most)
-        shares[at] = share;
-    return min_u64(count + 1, most);
-}
-
-size_t growth_largest(const growth_t *growth, growth_share_t *shares, size_t most)
-{
-    const uint64_t whole = growth->trend.last - min_u64(growth->trend.last, growth->trend.first);
-    const fit_t fits[GROWTH_PARTS] = {find_fit(growth, 0), find_fit(growth, 1)};
-    size_t count = 0;
-    for (uint32_t i = 0; whole >= MIB && i < growth->n_kinds; i++) {
-        const kind_growth_t *kind = &growth->kinds[i];
-        const uint64_t bytes = sure_growth(kind, fits);
-        if (bytes)
-            count = rank_share(shares, count, most, (growth_share_t){i, bytes, kind->n_tasks});
-    }
-    for (size_t i = 0; i < count; i++) /* another kind may have freed what this one took */
-        shares[i].bytes = min_u64(shares[i].bytes, whole);
-    return count;
 }

@@ -34,7 +34,7 @@ estimate_t tally_predict(const tally_t *tally, uint64_t count)
     tally_t clipped = *tally;
     clip(&clipped, tally->gains, 1);
     clip(&clipped, tally->losses, -1);
-    if (clipped.sum <= 0)
+    if (!clipped.count)
         return (estimate_t){0};
     const double n = (double)clipped.count, mean = clipped.sum / n;
     const double spread = clipped.squares / n - square(mean);

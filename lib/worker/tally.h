@@ -17,7 +17,7 @@ typedef struct estimate {
 } estimate_t;
 
 void tally_add(tally_t *tally, int64_t sample);
-/* Of the sum of `count` more samples; zeros unless that is positive. Each extreme counts as no more
+/* Of the sum of `count` more samples. Each extreme counts as no more
  * than the least of them. */
 estimate_t tally_predict(const tally_t *tally, uint64_t count);
 

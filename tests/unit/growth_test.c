@@ -166,6 +166,23 @@ TEST(a_kind_that_leaks_in_few_of_its_tasks_is_found)
     }
 }
 
+TEST(kinds_that_hand_memory_on_do_not_hide_a_leak)
+{
+    uint64_t seed = 1;
+    start_process(5 * MICROSECOND);
+    for (uint32_t i = 0; i < 1000000; i++) {
+        run(BRIEF, NULL, 100, KIB);
+        run(LEAKY, NULL, 100, random_below(&seed, 10) ? 0 : 2 * KIB);
+        run(SLOW, NULL, 100, -KIB);
+    }
+    growth_share_t shares[N_KINDS];
+    growth_read(process.growth);
+    assert_int_equal(growth_largest(process.growth, shares, N_KINDS), 2);
+    assert_int_equal(shares[1].kind, LEAKY);
+    assert_true(shares[1].bytes > 16 * MIB);
+    growth_free(process.growth);
+}
+
 TEST(a_rare_large_leak_of_a_brief_kind_is_its_own)
 {
     start_process(5 * MICROSECOND);
@@ -241,6 +258,7 @@ int main(void)
         cmocka_unit_test(a_sample_that_another_thread_has_spoilt_does_not_count),
         cmocka_unit_test(what_another_thread_often_takes_and_gives_back_is_no_leak),
         cmocka_unit_test(a_kind_that_leaks_in_few_of_its_tasks_is_found),
+        cmocka_unit_test(kinds_that_hand_memory_on_do_not_hide_a_leak),
         cmocka_unit_test(a_rare_large_leak_of_a_brief_kind_is_its_own),
         cmocka_unit_test(what_a_task_holds_while_it_waits_is_no_leak),
         cmocka_unit_test(growth_between_tasks_is_no_kinds),
