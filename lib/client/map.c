@@ -4,7 +4,7 @@
 #include "client/resume.h"
 
 /* What is submitted under one hold of the lock, so that workers start while the rest follows. */
-enum { CHUNK_TASKS = 256, CHUNK_BYTES = 1 << 18 };
+enum { CHUNK_TASKS = WIRE_MAX_MAP, CHUNK_BYTES = 1 << 18 };
 
 void map_aim(const map_call_t *map, size_t index, request_t *request)
 {

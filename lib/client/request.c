@@ -280,6 +280,9 @@ bool request_post_map(gdrt_t *rt, request_t *request, uint32_t count, bool has_i
     request_t all = *request;
     all.head.n_outputs *= count;
     all.head.args_size *= has_items ? count : 1;
+    /* What they share is sent once, but the scheduler has it for each. */
+    rt->client->bytes_since_ping += (count - 1) * (request->n_inputs * sizeof(uint64_t) +
+                                                   (has_items ? 0 : request->head.args_size));
     return request_write(rt, MSG_MAP, &head, sizeof head, &all, outputs, fault);
 }
 

@@ -240,7 +240,8 @@ bool graph_map(sched_t *sched, uint32_t client, reader_t *body, fault_t *fault)
     const wire_map_t *map = READ(body, wire_map_t);
     const reader_t rest = *body;
     submission_t read;
-    if (!map || !graph_read_submission(&map->first, map->count, client, body, &read) ||
+    if (!map || map->count > WIRE_MAX_MAP ||
+        !graph_read_submission(&map->first, map->count, client, body, &read) ||
         !may_pin(sched, &map->first) || map->first.index > NO_INDEX - map->count)
         return reject_message(fault);
     const size_t stride = map->has_items ? map->first.args_size : 0;

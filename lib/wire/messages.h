@@ -12,6 +12,7 @@ enum {
     WIRE_MAX_PEERS = 1 << 20,
     WIRE_MAX_ARGS = 16 << 20,
     WIRE_MAX_FAN = 1 << 20, /* inputs or outputs of a task or shuffle */
+    WIRE_MAX_MAP = 256,     /* tasks in one message */
     WIRE_MAX_INLINE = 1024, /* host objects up to this size travel inside messages */
     WIRE_MAX_RETRIES = UINT16_MAX,
     WIRE_MAX_DEPTH = 1 << 30,  /* deeper tasks count as this deep */

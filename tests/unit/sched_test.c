@@ -120,7 +120,7 @@ TEST(a_map_that_makes_no_sense_is_rejected)
         wire_map_t head;
         char items[16];
     } good = {{{.id = 1, .worker = ANY_WORKER, .n_outputs = 2, .args_size = 5}, 3, true}, ""};
-    struct three_items bad[] = {good, good, good, good, good, good, good};
+    struct three_items bad[] = {good, good, good, good, good, good, good, good};
     bad[0].head.count = 0;
     bad[1].head.count = 4; /* for which there are too few items */
     bad[2].head.first.n_outputs = WIRE_MAX_FAN;
@@ -128,6 +128,7 @@ TEST(a_map_that_makes_no_sense_is_rejected)
     bad[4].head.first.index = NO_INDEX - 2;
     bad[5].head.first.worker = 2;
     bad[6].head.first.n_inputs = 1;
+    bad[7].head = (wire_map_t){good.head.first, WIRE_MAX_MAP + 1, false};
     const message_t map = WHOLE(0, MSG_MAP, good);
     assert_true(ACCEPTS_LAST(map, WORDS(0, MSG_RELEASE, 6, 1, 2, 3, 4, 5)));
     assert_false(ACCEPTS_LAST(map, WORDS(0, MSG_RELEASE, 6, 7)));
