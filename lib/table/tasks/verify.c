@@ -48,7 +48,7 @@ bool verify_operator(operator_call_t *call)
     if (digest != load_unaligned(first->data, sizeof digest))
         return FAIL(call->fault, GDRT_ERR_TASK,
                     "a lost partition has been rebuilt with its sums of floats rounded "
-                    "differently, and one is a key here, so rows could be lost or doubled; sum "
+                    "differently, and one may be a key here, so rows could be lost or doubled; sum "
                     "integers, or save the group-by's result, or sort into one partition");
     const size_t size = task->inputs[0]->size;
     if (size <= LARGEST_KEPT)
