@@ -63,27 +63,14 @@ static bool is_short_of_memory(const intake_t *intake)
     return intake->fault->status == GDRT_ERR_MEMORY;
 }
 
-static bool may_use_disk(const intake_t *intake)
-{
-    return !intake->source->task && intake->source->store->disk;
-}
-
-static object_t *copy_for_driver(const intake_t *intake, const object_t *frame)
-{
-    store_t *store = intake->source->store;
-    object_t *copy = object_gather(store, frame, 0, frame->size, false, intake->fault);
-    return !copy && may_use_disk(intake) && is_short_of_memory(intake) &&
-                   !room_is_left(store, false)
-               ? object_gather_to_disk(store, frame, intake->fault)
-               : copy;
-}
-
 /* Complete on return. */
 static object_t *copy_frame(const intake_t *intake, const object_t *frame)
 {
     gdrt_task_t *task = intake->source->task;
+    if (intake->source->is_crowded_out)
+        return object_gather_to_disk(intake->source->store, frame, intake->fault);
     if (!task)
-        return copy_for_driver(intake, frame);
+        return object_gather(intake->source->store, frame, 0, frame->size, false, intake->fault);
     if (!task_enter(task, GDRT_MEMORY_HOST, intake->fault))
         return NULL;
     object_t *copy = task_duplicate(task, frame, true, intake->fault);
@@ -160,13 +147,26 @@ static attempt_t try_rows(intake_t *intake, uint64_t rows, uint64_t span)
     return attempt;
 }
 
+static bool ask_for_less(intake_t *intake, uint64_t *rows)
+{
+    arrow_source_t *source = intake->source;
+    if (source->is_crowded_out)
+        return false;
+    if (!room_is_left(source->store, intake->to_device))
+        return source->is_crowded_out = !source->task && source->store->disk;
+    const bool was_least = source->is_large && *rows == 1;
+    *rows = max_u64(*rows / 2, 1);
+    return !was_least;
+}
+
 /* Takes some of the next `*rows` rows of one batch, and says how many. */
 static bool take_rows(intake_t *intake, uint64_t *rows)
 {
     arrow_source_t *source = intake->source;
     /* What stays in memory together: a copy, or the whole batch. */
     const uint64_t span = source->must_copy ? *rows : arrow_source_batch_rows(source);
-    source->is_large |= span > capacity(intake) / 3 / intake->least_row_size;
+    source->is_large |=
+        source->is_crowded_out || span > capacity(intake) / 3 / intake->least_row_size;
     for (;;) {
         if (source->is_large) {
             *rows = min_u64(*rows, max_u64(step_size(intake) / intake->row_size, 1));
@@ -178,12 +178,8 @@ static bool take_rows(intake_t *intake, uint64_t *rows)
         const attempt_t attempt = try_rows(intake, *rows, span);
         if (attempt == TAKEN || attempt == FAILED)
             return attempt == TAKEN;
-        if (attempt == NO_ROOM &&
-            ((source->is_large && *rows == 1) ||
-             (!may_use_disk(intake) && !room_is_left(source->store, intake->to_device))))
+        if (attempt == NO_ROOM && !ask_for_less(intake, rows))
             return false;
-        if (attempt == NO_ROOM)
-            *rows = max_u64(*rows / 2, 1);
         source->is_large = true;
     }
 }

@@ -40,7 +40,7 @@ static bool import_validity(importer_t *importer, const arrow_rows_t *rows, uint
 bool arrow_read_validity(importer_t *importer, const arrow_rows_t *rows, const uint8_t **validity)
 {
     importer_t reader = {importer->store, importer->from_device, .kept = &importer->passing,
-                         .fault = importer->fault};
+                         .fault = importer->fault, .uses_heap = importer->uses_heap};
     const bool ok = import_validity(&reader, rows, (uint8_t **)validity);
     blocks_release(&reader.passing);
     return ok;

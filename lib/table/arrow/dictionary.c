@@ -95,7 +95,7 @@ static bool read_encoded(importer_t *importer, const arrow_rows_t *rows, encoded
     index_schema.dictionary = NULL;
     index_array.dictionary = NULL;
     importer_t reader = {importer->store, importer->from_device, .kept = &importer->passing,
-                         .fault = importer->fault};
+                         .fault = importer->fault, .uses_heap = importer->uses_heap};
     const bool ok = arrow_column_import(&reader, &index_schema, &index_array,
                                         rows->first - (uint64_t)index_array.offset, rows->count,
                                         &encoded->indexes) &&

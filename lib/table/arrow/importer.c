@@ -6,7 +6,9 @@ static const max_align_t nothing;
 
 static void *take(importer_t *importer, blocks_t *blocks, uint64_t size, bool on_device)
 {
-    object_t *block = object_new(importer->store, size, on_device, NULL, 0, importer->fault);
+    object_t *block = importer->uses_heap && !on_device
+                          ? object_allocate(size, NULL, 0, size, importer->fault)
+                          : object_new(importer->store, size, on_device, NULL, 0, importer->fault);
     if (!block || blocks_add(blocks, block))
         return block ? block->data : NULL;
     object_release(block);

@@ -11,6 +11,7 @@ typedef struct importer {
     blocks_t *kept;              /* what the columns point into */
     blocks_t passing;            /* what was needed only to make them; the caller releases it */
     fault_t *fault;
+    bool uses_heap; /* in place of the host budget, for what is only on its way to the disk */
 } importer_t;
 
 /* These take `size` bytes from `offset` of a producer's buffer, and fail if that is NULL and `size`

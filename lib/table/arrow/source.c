@@ -239,8 +239,9 @@ object_t *arrow_source_peek(const arrow_source_t *source, uint64_t rows, uint64_
     }
     *imported = (imported_t){{end_import}, batch, {0}};
     batch->refs++;
-    importer_t importer = {source->store, source->on_device, source->on_device,
-                           &imported->converted, .fault = fault};
+    importer_t importer = {source->store,     source->on_device,
+                           source->on_device, &imported->converted,
+                           .fault = fault,    .uses_heap = source->is_crowded_out};
     for (uint32_t i = 0; i < schema->n_columns; i++) {
         const bool ok =
             arrow_column_import(&importer, source->fields->children[i], batch->array.children[i],

@@ -23,7 +23,8 @@ typedef struct arrow_source {
     uint64_t rows;     /* in all the batches so far */
     size_t next_batch; /* where the next frame starts; it has let go of the earlier ones */
     uint64_t next_row;
-    bool is_large; /* that batch is too much for the budget, as its reader has found */
+    bool is_large;       /* that batch is too much for the budget, as its reader has found */
+    bool is_crowded_out; /* a task holds the budget, so the driver's rows go straight to the disk */
 } arrow_source_t;
 
 /* Each takes over the array or stream, which may be NULL, also on failure. They borrow `fields`,

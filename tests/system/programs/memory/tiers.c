@@ -1,7 +1,7 @@
 /* Results go down the tiers and come back, and a request that no spilling can meet fails alone. */
+#include "loads.h"
 #include "pressure.h"
 
-#include <gdrt/arrow_abi.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -134,51 +134,6 @@ TEST(the_driver_puts_broadcasts_and_scatters_more_than_any_budget)
     }
 }
 
-static gdrt_table_t *load_numbers(pattern_t pattern)
-{
-    return keep_table(gdrt_table_from_batch(
-        rt,
-        &GDRT_BATCH(.n_rows = pattern.size / sizeof(int64_t), .n_columns = 1,
-                    .names = GDRT_NAMES("number"), .types = (gdrt_type_t[]){GDRT_INT64},
-                    .data = (const void *[]){bytes_of(pattern)}),
-        2));
-}
-
-static void release_array(struct ArrowArray *array)
-{
-    array->release = NULL;
-}
-
-static void release_schema(struct ArrowSchema *schema)
-{
-    schema->release = NULL;
-}
-
-static gdrt_table_t *import_numbers(pattern_t pattern)
-{
-    struct holder {
-        const void *buffers[2];
-        struct ArrowArray column, *columns[1];
-    } *holder = keep_memory(allocate(1, sizeof *holder));
-    const int64_t rows = (int64_t)(pattern.size / sizeof(int64_t));
-    *holder = (struct holder){
-        {NULL, bytes_of(pattern)},
-        {.length = rows, .n_buffers = 2, .buffers = holder->buffers, .release = release_array},
-        {&holder->column}};
-    struct ArrowArray array = {.length = rows,
-                               .n_buffers = 1,
-                               .n_children = 1,
-                               .buffers = holder->buffers,
-                               .children = holder->columns,
-                               .release = release_array};
-    struct ArrowSchema field = {.format = "l", .name = "number", .release = release_schema};
-    const struct ArrowSchema schema = {.format = "+s",
-                                       .n_children = 1,
-                                       .children = (struct ArrowSchema *[]){&field},
-                                       .release = release_schema};
-    return keep_table(gdrt_table_from_arrow(rt, &schema, &array, 2));
-}
-
 /* It matters where the first worker is in the driver's process. */
 TEST(the_driver_puts_and_loads_while_a_task_holds_the_budget)
 {
@@ -195,7 +150,7 @@ TEST(the_driver_puts_and_loads_while_a_task_holds_the_budget)
         puts[N_WAYS * i + 1] = gdrt_broadcast(rt, bytes, sizes[i]);
         gdrt_scatter(rt, bytes, 1, sizes[i], 1, &puts[N_WAYS * i + 2]);
         tables[2 * i] = load_numbers(pattern_of(i, sizes[i]));
-        tables[2 * i + 1] = import_numbers(pattern_of(i, sizes[i]));
+        tables[2 * i + 1] = stream_numbers(pattern_of(i, sizes[i]));
     }
     flag_raise("all-is-put");
     assert_ok(outcome(holder));
@@ -209,6 +164,8 @@ TEST(the_driver_puts_and_loads_while_a_task_holds_the_budget)
         uint8_t *numbers = keep_memory(allocate(pattern.size, 1));
         assert_ok(gdrt_table_read(tables[i], "number", numbers, pattern.size));
         assert_int_equal(pattern_match(pattern, numbers), pattern.size);
+        if (i % 2 == 0 && pattern.size < budget / 8) /* a view must fit */
+            assert_texts(tables[i], pattern);
     }
 }
 
