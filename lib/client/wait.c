@@ -109,7 +109,7 @@ bool future_wait_all(gdrt_future_t *const *futures, size_t count, uint64_t deadl
     if (!check_set(&set, false, fault) ||
         (set.rt && !await_set(&set, are_all_settled, deadline, fault)))
         return false;
-    return set.n_succeeded == count || judge(futures[set.n_succeeded], fault);
+    return set.n_succeeded >= count || judge(futures[set.n_succeeded], fault);
 }
 
 bool future_wait(gdrt_future_t *future, uint64_t deadline, fault_t *fault)
