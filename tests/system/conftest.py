@@ -1,5 +1,6 @@
 """Options and fixtures of the end-to-end tests."""
 
+import signal
 import sys
 from pathlib import Path
 
@@ -15,7 +16,15 @@ def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="add the campaigns and the largest sizes")
 
 
+def keep_ignored_signals_from_jobs():
+    """nohup and a shell's & ignore these. Children inherit that, but not a handler."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+
+
 def pytest_configure(config):
+    keep_ignored_signals_from_jobs()
     config.addinivalue_line("markers", "long: a campaign or a large size, run only with --long")
     if not (BUILD / "build.ninja").exists():
         raise pytest.UsageError(f"{BUILD} is not a build; run tests/run, or set GDRT_TEST_BUILD")
