@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 from cluster import ANY_INTERFACE, bytes_received, login_node, slurm_cluster
 from job import Result, wait_until
-from launch import BUILD, HOST, MINI_SLURM, STAGED, TESTS, TIMEOUT, run
+from launch import BUILD, HOST, MINI_SLURM, PROGRESS, STAGED, TESTS, TIMEOUT, run
 
 JOBS = TESTS.parent / "docs/examples/jobs"
 EXAMPLES = BUILD / "docs/examples"
@@ -79,7 +79,8 @@ class Batch:
         ended = wait_until(self._status, TIMEOUT)
         assert ended, f"{self._script} was still running after {TIMEOUT} s"
         status = int(ended[1]) or -int(ended[2])
-        return Result(self._script, status, self._stdout.read_text(), self._stderr.read_text(), 0)
+        stderr = re.sub(PROGRESS, "", self._stderr.read_text(), flags=re.MULTILINE)
+        return Result(self._script, status, self._stdout.read_text(), stderr, 0)
 
 
 @pytest.fixture
